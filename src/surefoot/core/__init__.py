@@ -1,0 +1,1 @@
+"""Pure values: the plan, events, questions and the fold. No I/O."""

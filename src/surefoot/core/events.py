@@ -1,0 +1,405 @@
+"""Everything that can happen in a session.
+
+Stored events are the store's format: a field may be added with a default, and any other
+change needs a migration.
+"""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from surefoot.core.actions import Action
+from surefoot.core.messages import Attachment, Call, Reply, ToolSpec, Usage
+from surefoot.core.plan import CheckKind, Evidence, Mode, Outcome, Plan, PlanState, Step, StepState, Tally
+from surefoot.core.questions import Event as Event
+from surefoot.core.questions import Question as Question
+from surefoot.core.questions import QuestionKind
+from surefoot.core.settings import Permission
+from surefoot.core.values import ExitCode, Phrase
+
+LOCAL_HOST = "local"
+NO_HOST = "none"
+
+
+class Phase(StrEnum):
+    """What the model is being asked for in a run."""
+
+    CHAT = "chat"
+    PLANNING = "planning"  # a forced proposal: every change is refused
+    CAUTIOUS = "cautious"  # the forced proposal failed: every change asks
+    DIRECT = "direct"  # the user refused the plan: proposals are refused
+    STEP = "step"
+    REPLANNING = "replanning"
+    SUMMARY = "summary"
+
+
+class CallStatus(StrEnum):
+    OK = "ok"
+    FAILED = "failed"  # it ran, or was tried, and did not succeed
+    INVALID = "invalid"
+    REFUSED = "refused"  # by the gate or the engine
+    DENIED = "denied"  # by the user
+    CANCELLED = "cancelled"
+    UNKNOWN = "unknown"  # it started, and a crash or a lost connection hid the outcome
+
+
+class Category(StrEnum):
+    ACTION = "action"
+    EXPLORATION = "exploration"
+
+
+class SessionStarted(Event):
+    type: Literal["session"] = "session"
+    id: str
+    host: str
+    mode: Mode
+    permission: Permission
+    cwd: str | None = None
+    ssh_config: str | None = None
+    rollout: str | None = None
+    variables: dict[str, str] = {}
+    """A runbook's variables, without its secrets. Commands get them as environment variables."""
+
+
+class PermissionChanged(Event):
+    type: Literal["permission"] = "permission"
+    permission: Permission
+
+
+class PromptFixed(Event):
+    type: Literal["prompt"] = "prompt"
+    system: str
+    tools: tuple[ToolSpec, ...]
+
+
+class RunStarted(Event):
+    type: Literal["run_started"] = "run_started"
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+    force_plan: bool = False
+    continued: bool = False
+    """It goes on with the previous run's message, which is not sent again."""
+
+
+class RunPaused(Event):
+    """The driver left at an open question. Unlike a crash, this fails nothing."""
+
+    type: Literal["run_paused"] = "run_paused"
+
+
+class RunResumed(Event):
+    type: Literal["run_resumed"] = "run_resumed"
+
+
+class RunEnded(Event):
+    """The settlement: what the next run starts from."""
+
+    type: Literal["run_ended"] = "run_ended"
+    exit_code: ExitCode
+    text: str
+    elapsed: float
+    usage: Usage
+    session_usage: Usage
+    summary: str
+    facts: tuple[str, ...]
+    plan: Plan | None
+
+
+class PhaseEntered(Event):
+    type: Literal["phase"] = "phase"
+    phase: Phase
+
+
+class Told(Event):
+    """A user-role message from the engine to the model."""
+
+    type: Literal["told"] = "told"
+    kind: Literal["brief", "check", "proposal", "results", "reminder", "summary", "plan"]
+    text: str
+
+
+class Replied(Event):
+    type: Literal["reply"] = "reply"
+    reply: Reply
+
+
+class CallStarted(Event):
+    type: Literal["call_started"] = "call_started"
+    call: Call
+    change: bool
+    step: int | None = None
+    action: Action | None = None
+    """The call as a plan action, where it has that shape."""
+    authority: str = "tier"
+    """Why it may run: `tier`, `user` (an approval) or `plan` (`confirm_and_allow`, or a rollout)."""
+
+
+class CallEnded(Event):
+    """Every call gets exactly one, whether or not it started."""
+
+    type: Literal["call_ended"] = "call_ended"
+    call: Call
+    status: CallStatus
+    change: bool = False
+    worked: bool = False
+    """A host tool really ran, and it was not a change that failed."""
+    category: Category = Category.EXPLORATION
+    output: str = ""
+    exit_code: int | None = None
+    phrase: Phrase | None = None
+    message: str = ""
+    remark: str = ""
+    """What the model reads above the output."""
+
+
+class Answered(Event):
+    type: Literal["answered"] = "answered"
+    id: str
+    kind: QuestionKind
+    choice: str
+    note: str | None = None
+    by: str
+
+
+class QuestionWithdrawn(Event):
+    type: Literal["question_withdrawn"] = "question_withdrawn"
+    id: str
+
+
+class Granted(Event):
+    """The user allowed something for the rest of the session."""
+
+    type: Literal["granted"] = "granted"
+    key: str | None
+    """`None` ends all grants."""
+
+
+class PlanProposed(Event):
+    """A new plan, or with the current plan's id, its replanned draft."""
+
+    type: Literal["plan_proposed"] = "plan_proposed"
+    plan: Plan
+
+
+class PlanConfirmed(Event):
+    type: Literal["plan_confirmed"] = "plan_confirmed"
+    steps: tuple[Step, ...]
+    allow: bool
+
+
+class PlanMoved(Event):
+    type: Literal["plan_moved"] = "plan_moved"
+    state: PlanState
+
+
+class PlanConcluded(Event):
+    type: Literal["plan_concluded"] = "plan_concluded"
+    outcome: Outcome
+    reason: str
+
+
+class PlanInterrupted(Event):
+    type: Literal["plan_interrupted"] = "plan_interrupted"
+    reason: Literal["run_interrupted"] = "run_interrupted"
+    cause: str
+
+
+class PlanDismissed(Event):
+    type: Literal["plan_dismissed"] = "plan_dismissed"
+
+
+class StepMoved(Event):
+    type: Literal["step"] = "step"
+    index: int
+    title: str
+    state: StepState
+    evidence: Evidence | None = None
+    result: str | None = None
+    reason: Phrase | None = None
+
+
+class Checked(Event):
+    type: Literal["checked"] = "checked"
+    index: int
+    command: str
+    when: Literal["before", "after", "final"]
+    passed: bool
+    output: str = ""
+
+
+class CheckCorrected(Event):
+    type: Literal["check_corrected"] = "check_corrected"
+    index: int
+    check: str | None
+    check_kind: CheckKind | None
+
+
+class FileRead(Event):
+    type: Literal["file_read"] = "file_read"
+    path: str
+    whole: bool
+
+
+class FileChanging(Event):
+    """Committed with the backup, before the write. The digests tell later whether the write happened."""
+
+    type: Literal["file_changing"] = "file_changing"
+    call_id: str
+    plan_id: str | None
+    step: int | None
+    path: str
+    before: str
+    after: str
+    diff: str
+    sudo: bool = False
+    mode: int | None = None
+    uid: int | None = None
+    gid: int | None = None
+
+
+class FileSettled(Event):
+    """What became of the write that `call_id` announced."""
+
+    type: Literal["file_settled"] = "file_settled"
+    call_id: str
+    path: str
+    state: Literal["written", "untouched", "undone"]
+
+
+class Remembered(Event):
+    type: Literal["remembered"] = "remembered"
+    fact: str
+
+
+class Nudged(Event):
+    type: Literal["nudge"] = "nudge"
+    attempt: int
+    exhausted: bool
+
+
+class Compacted(Event):
+    type: Literal["compacted"] = "compacted"
+    summary: str
+    text: str
+    """The message that replaces the history: the summary, and the plan in the engine's words."""
+    keep: int = 0
+    """How many unanswered messages at the end stay as they are."""
+    usage: Usage = Usage()
+
+
+class Rewound(Event):
+    """The run that started at `to`, and all after it, leave the conversation."""
+
+    type: Literal["rewound"] = "rewound"
+    to: int
+
+
+class Tallied(Event):
+    type: Literal["tally"] = "tally"
+    tally: Tally
+    message: str = ""
+
+
+class Notice(Event):
+    type: Literal["notice"] = "notice"
+    phrase: Phrase
+    message: str = ""
+
+
+class Error(Event):
+    type: Literal["error"] = "error"
+    phrase: Phrase
+    message: str = ""
+
+
+class Text(Event):
+    type: Literal["text"] = "text"
+    text: str
+
+
+class Reasoning(Event):
+    type: Literal["reasoning"] = "reasoning"
+    text: str
+
+
+class ReplyDropped(Event):
+    """The text streamed since the last reply is void: its stream broke."""
+
+    type: Literal["reply_dropped"] = "reply_dropped"
+
+
+class Output(Event):
+    type: Literal["output"] = "output"
+    call_id: str
+    text: str
+
+
+class Progress(Event):
+    """A wait worth showing, such as a download."""
+
+    type: Literal["progress"] = "progress"
+    phrase: Phrase
+    message: str = ""
+    done: int = 0
+    total: int | None = None
+
+
+class PlanChanged(Event):
+    type: Literal["plan"] = "plan"
+    plan: Plan
+
+
+class Result(Event):
+    """The last event of a run, or of the part of it that ran before a pause."""
+
+    type: Literal["result"] = "result"
+    exit_code: ExitCode
+    text: str = ""
+    plan: Plan | None = None
+    usage: Usage = Usage()
+    session_usage: Usage = Usage()
+
+
+StoredEvent = (
+    SessionStarted
+    | PermissionChanged
+    | PromptFixed
+    | RunStarted
+    | RunPaused
+    | RunResumed
+    | RunEnded
+    | PhaseEntered
+    | Told
+    | Replied
+    | CallStarted
+    | CallEnded
+    | Question
+    | Answered
+    | QuestionWithdrawn
+    | Granted
+    | PlanProposed
+    | PlanConfirmed
+    | PlanMoved
+    | PlanConcluded
+    | PlanInterrupted
+    | PlanDismissed
+    | StepMoved
+    | Checked
+    | CheckCorrected
+    | FileRead
+    | FileChanging
+    | FileSettled
+    | Remembered
+    | Nudged
+    | Compacted
+    | Rewound
+    | Tallied
+    | Notice
+    | Error
+)
+StreamedEvent = Text | Reasoning | ReplyDropped | Output | Progress | PlanChanged | Result
+AnyEvent = Annotated[StoredEvent | StreamedEvent, Field(discriminator="type")]
+
+Emit = Callable[[AnyEvent], None]

@@ -1,0 +1,195 @@
+"""The one plan type, and the table of moves it may make."""
+
+from collections import Counter
+from enum import StrEnum
+from typing import Any, Literal, Self
+
+from surefoot.core.actions import Action, EditAction, RunAction, action_key
+from surefoot.core.text import digest, unified_diff
+from surefoot.core.values import Phrase, Value
+
+
+class Mode(StrEnum):
+    GUIDED = "guided"
+    CHECKLIST = "checklist"
+
+
+class StepState(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+class PlanState(StrEnum):
+    DRAFT = "draft"
+    EXECUTING = "executing"
+    DONE = "done"
+    CANCELLED = "cancelled"
+    TERMINATED = "terminated"
+
+
+class Evidence(StrEnum):
+    VERIFIED = "verified"
+    WORKED = "worked"
+    CLAIMED = "claimed"
+
+
+class CheckKind(StrEnum):
+    READ = "read"
+    CHANGE = "change"  # not provably read-only: gated, and run once per attempt
+    VACUOUS = "vacuous"  # cannot fail, so it counts as none and never runs
+
+
+Outcome = Literal["resolved", "blocked"]
+
+PLAN_MOVES: dict[Mode, dict[PlanState, set[PlanState]]] = {
+    Mode.GUIDED: {
+        PlanState.DRAFT: {PlanState.EXECUTING, PlanState.CANCELLED},
+        PlanState.EXECUTING: {PlanState.DRAFT, PlanState.DONE, PlanState.CANCELLED},
+    },
+    Mode.CHECKLIST: {
+        PlanState.EXECUTING: {PlanState.DONE, PlanState.TERMINATED, PlanState.CANCELLED},
+        PlanState.TERMINATED: {PlanState.EXECUTING, PlanState.DONE, PlanState.CANCELLED},
+    },
+}
+
+_GUIDED_STEP_MOVES = {
+    StepState.PENDING: {StepState.RUNNING, StepState.SKIPPED},
+    StepState.RUNNING: {StepState.DONE, StepState.FAILED, StepState.SKIPPED},
+    StepState.FAILED: {StepState.RUNNING, StepState.SKIPPED},
+}
+_CLOSING = {StepState.DONE, StepState.SKIPPED}
+
+STEP_MOVES: dict[tuple[Mode, PlanState], dict[StepState, set[StepState]]] = {
+    (Mode.GUIDED, PlanState.EXECUTING): _GUIDED_STEP_MOVES,
+    (Mode.CHECKLIST, PlanState.EXECUTING): {state: set(StepState) - {state} for state in StepState},
+    (Mode.CHECKLIST, PlanState.DONE): dict.fromkeys(set(StepState) - _CLOSING, _CLOSING),
+}
+
+
+class IllegalTransition(Exception):
+    """A move that the tables do not list. It is a fault in the caller, not in the user's input."""
+
+
+class Step(Value):
+    id: str = ""
+    title: str
+    detail: str = ""
+    actions: tuple[Action, ...] = ()
+    check: str | None = None
+    check_kind: CheckKind | None = None
+    state: StepState = StepState.PENDING
+    result: str | None = None
+    reason: Phrase | None = None
+    """Why the engine failed or skipped the step. Interfaces get it worded, as `result`."""
+    evidence: Evidence | None = None
+    reworded: bool = False
+    """The user wrote the title, so it overrides the detail."""
+    held_before: bool | None = None
+    check_passed: bool | None = None
+    check_output: str = ""
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in (StepState.PENDING, StepState.RUNNING)
+
+    @property
+    def is_closed(self) -> bool:
+        return self.state in _CLOSING
+
+    @property
+    def usable_check(self) -> str | None:
+        return None if self.check_kind is CheckKind.VACUOUS else self.check
+
+
+class Preview(Value):
+    """A planned write, compared with the file as it was when the draft was shown."""
+
+    diff: str
+    before: str
+
+
+class Tally(Value):
+    verified: int = 0
+    worked: int = 0
+    claimed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    open: int = 0
+    regressed: tuple[str, ...] = ()
+    """Titles of verified steps whose check no longer held at the end."""
+
+
+class Plan(Value):
+    id: str
+    mode: Mode
+    goal: str
+    state: PlanState
+    steps: tuple[Step, ...]
+    reason: str | None = None
+    """`run_interrupted` on a terminated plan; the model's reason on one concluded early."""
+    cause: str | None = None
+    outcome: Outcome | None = None
+    replaced: tuple[Step, ...] = ()
+    """The steps that the latest replan took out."""
+    previews: dict[str, Preview] = {}
+    dismissed: bool = False
+
+    def moved(self, state: PlanState, **changes: Any) -> Self:
+        if state not in PLAN_MOVES[self.mode].get(self.state, ()):
+            raise IllegalTransition(f"a {self.mode} plan cannot go from {self.state} to {state}")
+        return self.model_copy(update={"state": state, **changes})
+
+    def can_move_step(self, index: int, state: StepState) -> bool:
+        return state in STEP_MOVES.get((self.mode, self.state), {}).get(self.steps[index].state, ())
+
+    def step_moved(
+        self, index: int, state: StepState, evidence: Evidence | None = None, **changes: Any
+    ) -> Self:
+        if not self.can_move_step(index, state):
+            before = self.steps[index].state
+            raise IllegalTransition(
+                f"a step of a {self.state} {self.mode} plan cannot go from {before} to {state}"
+            )
+        if (state is StepState.DONE) != (evidence is not None):
+            raise IllegalTransition("a step has evidence exactly when it is done")
+        return self.with_step(index, state=state, evidence=evidence, **changes)
+
+    def with_step(self, index: int, **changes: Any) -> Self:
+        step = self.steps[index].model_copy(update=changes)
+        return self.model_copy(update={"steps": (*self.steps[:index], step, *self.steps[index + 1 :])})
+
+    @property
+    def is_live(self) -> bool:
+        return self.state in (PlanState.DRAFT, PlanState.EXECUTING)
+
+    @property
+    def open_steps(self) -> list[int]:
+        return [index for index, step in enumerate(self.steps) if step.is_open]
+
+    def first(self, *states: StepState) -> int | None:
+        return next((index for index, step in enumerate(self.steps) if step.state in states), None)
+
+    def tally(self) -> Tally:
+        counts = Counter("open" if step.is_open else str(step.evidence or step.state) for step in self.steps)
+        verified = (step for step in self.steps if step.evidence is Evidence.VERIFIED)
+        regressed = tuple(step.title for step in verified if step.check_passed is False)
+        return Tally.model_validate({**counts, "regressed": regressed})
+
+    def diff_of(self, action: Action) -> str | None:
+        """What a file action will do, as far as the draft can know. `None` for a command."""
+        if isinstance(action, RunAction):
+            return None
+        if isinstance(action, EditAction):
+            old, new = (
+                text.removesuffix("\n") + "\n" for text in (action.edit.old_text, action.edit.new_text)
+            )
+            return unified_diff(action.edit.path, old, new if action.edit.new_text else "")
+        preview = self.previews.get(preview_key(action))
+        return preview.diff if preview else unified_diff(action.write.path, None, action.write.content)
+
+
+def preview_key(action: Action) -> str:
+    return digest(action_key(action).encode())[:16]

@@ -1,0 +1,95 @@
+"""Whatever needs a person, and what they may answer."""
+
+from collections.abc import Awaitable, Callable
+from enum import StrEnum
+from typing import Any, Literal
+
+from pydantic import Field, model_validator
+
+from surefoot.core.actions import Action
+from surefoot.core.values import Phrase, Value
+
+
+class Event(Value):
+    """`seq` is the position in the session's log, or 0 for an event that is only streamed."""
+
+    seq: int = 0
+    at: float = 0
+
+
+class QuestionKind(StrEnum):
+    PLAN = "plan"
+    APPROVAL = "approval"
+    STEP_FAILED = "step_failed"
+    TIMEOUT = "timeout"
+    HOST_KEY = "host_key"
+    PASSWORD = "password"
+    UNRECORDED = "unrecorded"
+
+
+OPTIONS: dict[QuestionKind, tuple[str, ...]] = {
+    QuestionKind.PLAN: ("confirm", "confirm_and_allow", "refuse", "discard"),
+    QuestionKind.APPROVAL: ("allow", "allow_session", "deny"),
+    QuestionKind.STEP_FAILED: ("retry", "skip", "abort", "replan"),
+    QuestionKind.TIMEOUT: ("wait", "kill"),
+    QuestionKind.HOST_KEY: ("allow", "deny"),
+    QuestionKind.PASSWORD: ("submit", "cancel"),
+    QuestionKind.UNRECORDED: ("allow", "deny"),
+}
+
+
+class Question(Event):
+    type: Literal["question"] = "question"
+    id: str = ""
+    kind: QuestionKind
+    options: tuple[str, ...]
+    phrase: Phrase
+    """What is asked, or why. Interfaces get it worded, as `message`."""
+    message: str = ""
+    step: int | None = None
+    """0-based, like every step index in events."""
+    tool: str | None = None
+    command: str | None = None
+    """The whole command, or the arguments of an outside tool."""
+    purpose: str | None = None
+    """The model's own reason for the command."""
+    path: str | None = None
+    diff: str | None = None
+    sudo: bool = False
+
+
+def question(kind: QuestionKind, phrase: Phrase, **details: Any) -> Question:
+    return Question(**{"kind": kind, "phrase": phrase, "options": OPTIONS[kind], **details})
+
+
+class EditedStep(Value):
+    """A step as the user left it in a draft. Fields that are left out keep their proposed value."""
+
+    id: str | None = None
+    title: str
+    detail: str | None = None
+    actions: tuple[Action, ...] | None = None
+    check: str | None = None
+    keep: bool = False
+    """Keep the proposed actions and check although the title changed."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_title(cls, step: Any) -> Any:
+        return {"title": step} if isinstance(step, str) else step
+
+
+class Answer(Value):
+    id: str
+    choice: str
+    steps: tuple[EditedStep, ...] | None = None
+    """With `confirm` or `confirm_and_allow`: the edited list."""
+    check: str | None = None
+    """With `retry`: a corrected check. An empty one removes it."""
+    note: str | None = None
+    """Words for the model."""
+    value: str | None = Field(None, repr=False)
+    """A password or passphrase. It is never recorded."""
+
+
+Ask = Callable[[Question], Awaitable[Answer]]

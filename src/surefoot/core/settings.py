@@ -1,0 +1,49 @@
+"""What `config.toml` can say."""
+
+from enum import StrEnum
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from surefoot.core.actions import Strict
+from surefoot.core.plan import Mode
+
+Language = Literal["en", "zh"]
+
+
+class Permission(StrEnum):
+    READONLY = "readonly"
+    MANUAL = "manual"
+    RISKY = "risky"
+    FULL = "full"
+
+
+class McpServer(Strict):
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    url: str | None = None
+    headers: dict[str, str] = {}
+    reads: tuple[str, ...] = ()
+    """Tools that the user declares read-only. The server's own hints never count."""
+
+    @model_validator(mode="after")
+    def _has_one_transport(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError("set either command or url")
+        return self
+
+
+class Settings(Strict):
+    model: str | None = None
+    base_url: str | None = None
+    context_window: int | None = Field(None, ge=2048)
+    require_finish_reason: bool = True
+    """Turn off for a server that ends its streams with `[DONE]` alone."""
+    language: Language | None = None
+    mode: Mode = Mode.GUIDED
+    permission: Permission = Permission.MANUAL
+    max_tool_rounds: int = Field(6, ge=1, le=200)
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    mcp: dict[str, McpServer] = {}

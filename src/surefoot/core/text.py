@@ -1,0 +1,60 @@
+"""Cutting and comparing text."""
+
+import difflib
+import hashlib
+
+ELLIPSIS = "…"
+
+
+def size(text: str) -> int:
+    return len(text.encode(errors="replace"))
+
+
+def clip(text: str, characters: int) -> str:
+    return text if len(text) <= characters else text[: characters - 1] + ELLIPSIS
+
+
+def clip_bytes(text: str, limit: int) -> str:
+    """At most `limit` bytes of UTF-8, cut between characters."""
+    if size(text) <= limit:
+        return text
+    room = limit - size(ELLIPSIS)
+    return text.encode(errors="replace")[:room].decode(errors="ignore") + ELLIPSIS if room > 0 else ""
+
+
+def head_and_tail(text: str, limit: int, *, total: int = 0) -> str:
+    """Both ends of `text` within `limit` bytes. `total` is its size before any earlier cut."""
+    data = text.encode(errors="replace")
+    if len(data) <= limit:
+        return text
+    half = (limit - 64) // 2
+    omitted = max(total, len(data)) - 2 * half
+    head, tail = data[:half].decode(errors="ignore"), data[-half:].decode(errors="ignore")
+    return f"{head}\n[... {omitted} bytes omitted ...]\n{tail}"
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines with their ends. Only a line feed ends one, as on the host."""
+    *whole, last = text.split("\n")
+    return [line + "\n" for line in whole] + ([last] if last else [])
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def unified_diff(path: str, before: str | None, after: str | None) -> str:
+    """`None` stands for a file that does not exist."""
+    lines = difflib.unified_diff(
+        split_lines(before or ""),
+        split_lines(after or ""),
+        "/dev/null" if before is None else path,
+        "/dev/null" if after is None else path,
+    )
+    return "".join(
+        line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in lines
+    )

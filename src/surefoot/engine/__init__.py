@@ -1,0 +1,1 @@
+"""Sessions, the tool loop and its two drivers."""

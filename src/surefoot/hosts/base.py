@@ -1,0 +1,139 @@
+"""What the tools need from a machine."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from surefoot.core.actions import ABSENT
+from surefoot.core.text import digest
+from surefoot.core.values import SurefootError
+
+
+class HostError(SurefootError):
+    """An operation failed and changed nothing, such as reading a missing file."""
+
+
+class ConnectionLost(SurefootError):
+    """The host cannot be reached, or went away. What was running may or may not have finished."""
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str
+    strict: bool = False
+    """Stop at the first failing command, as `sh -e` does."""
+    sudo: bool = False
+    """The text calls sudo, which must then work without a terminal."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    job: str | None = None
+    """Set for a change: it outlives the connection and leaves a record under this name."""
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    exit_code: int | None
+    """`None` when the job left no outcome."""
+    tail: bytes = b""
+
+
+@dataclass(frozen=True)
+class Ownership:
+    mode: int
+    uid: int
+    gid: int
+
+
+@dataclass(frozen=True)
+class FileState:
+    path: str
+    """Absolute, with every symlink resolved."""
+    content: bytes | None
+    """`None` when the file does not exist."""
+    ownership: Ownership | None = None
+    links: int = 1
+
+    @property
+    def digest(self) -> str:
+        return ABSENT if self.content is None else digest(self.content)
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    path: str
+    """Absolute, with every symlink resolved."""
+    content: bytes
+    size: int
+    """Of the whole file, in bytes."""
+    clipped: bool
+    """The lines asked for held more than `max_bytes`."""
+
+
+class Process(Protocol):
+    async def wait(self) -> int:
+        """The exit code, once all output is delivered. Cancelling the wait leaves the command running."""
+
+    async def kill(self) -> tuple[int, ...]:
+        """End the command and its children, TERM first. Returns the ids of any that survive."""
+
+
+class Terminal(Protocol):
+    async def read(self) -> bytes:
+        """Empty once the shell has ended."""
+
+    def write(self, data: bytes) -> None: ...
+
+    def resize(self, columns: int, rows: int) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+class Host(Protocol):
+    """Every operation connects, or reconnects, when it needs to. None is ever sent twice."""
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """Passwords given so far, which must never appear in output."""
+
+    async def connect(self) -> None: ...
+
+    async def prepare_sudo(self) -> None:
+        """Make sure that sudo works, asking for the password if needed. Free once it has succeeded."""
+
+    async def facts(self) -> str:
+        """A few lines on the system, the user and the working folder."""
+
+    async def start(self, command: Command, on_output: Callable[[bytes], None]) -> Process:
+        """Start a command, with stderr merged into its output."""
+
+    async def recover(self, job: str) -> JobRecord:
+        """Wait for the job if it still runs, then read what it left."""
+
+    async def read_file(self, path: str, *, sudo: bool = False) -> FileState:
+        """A whole regular file, for changing it."""
+
+    async def read_lines(
+        self, path: str, start: int, count: int, *, max_bytes: int, sudo: bool = False
+    ) -> Excerpt:
+        """`count` lines from the 1-based `start`, or from `-start` lines before the end.
+
+        Past `max_bytes`, a positive `start` keeps the first bytes and a negative one the last.
+        """
+
+    async def replace_file(
+        self,
+        path: str,
+        content: bytes | None,
+        *,
+        expect: str,
+        sudo: bool = False,
+        ownership: Ownership | None = None,
+    ) -> None:
+        """Atomically write the resolved `path`, or remove it for `None`, if its digest is still `expect`.
+
+        Owner, mode and extended attributes are kept, unless `ownership` sets the first two.
+        """
+
+    async def open_terminal(self, columns: int, rows: int) -> Terminal: ...
+
+    async def close(self) -> None:
+        """Reads end with the connection; changes go on."""

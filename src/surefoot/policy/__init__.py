@@ -1,0 +1,1 @@
+"""Pure rules: shell analysis, verdicts and redaction."""

@@ -1,0 +1,1 @@
+"""The one route every action takes: validate, gate, record, run, redact, record."""

@@ -1,0 +1,1 @@
+"""Wording and panel state, in English and Chinese, for every interface."""
