@@ -1,0 +1,71 @@
+"""What a provider's failure means, and whether trying again can help."""
+
+import re
+from dataclasses import dataclass
+
+from surefoot.core.text import clip, one_line
+from surefoot.core.values import SurefootError, UsageError
+from surefoot.models.base import ContextOverflow, ModelError
+
+# Seconds before each further attempt.
+PATIENT = (1.0, 2.0, 4.0, 8.0, 16.0)
+BRIEF = (0.25, 1.0)
+
+OVERFLOW = re.compile(
+    r"context.length.exceeded|prompt is too long|maximum context length|range of input length"
+    r"|exceeded model token limit|exceeds the maximum number of tokens|exceed.context.size"
+    r"|exceeds? (the )?(available )?context (window|size|limit)|context.window.exceeded"
+    r"|request_too_large|code=1261\b",
+    re.IGNORECASE,
+)
+BILLING = re.compile(
+    r"insufficient.(quota|balance|credits)|credit.balance|spend_limit|arrearage|exceeded_current_quota"
+    r"|code=(1113|130[89]|131[013-9]|132[01])\b",
+    re.IGNORECASE,
+)
+# Qwen reports its per-minute throttle with OpenAI's code for an empty account.
+THROTTLE = re.compile(r"allocated quota|token-limit|aliyun|alibaba", re.IGNORECASE)
+BAD_KEY = re.compile(
+    r"api.key.(not.valid|invalid|expired)|(invalid|incorrect).(x-)?api.key|authentication_error",
+    re.IGNORECASE,
+)
+UNKNOWN_MODEL = re.compile(
+    r"model.not.(found|exist)|unknown model|invalid model|not a valid model|code=1211\b"
+    r"|model\b.{0,100}(not found|does not exist)",
+    re.IGNORECASE,
+)
+RATE_LIMIT = re.compile(r"rate.?limit|code=130[25]\b", re.IGNORECASE)
+BAD_REQUEST = re.compile(r"invalid.request|invalid.prompt|content.(filter|policy)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A failed attempt: the error to raise in the end, and the waits to try before that."""
+
+    error: SurefootError
+    waits: tuple[float, ...] = ()
+    retry_after: float | None = None
+
+
+def judge(model: str, status: int | None, code: str, message: str) -> Fault:
+    """`status` is `None` for an error inside a stream. `message` must not hold the key."""
+    said = f"code={code} {message}"
+    detail = clip(one_line(message), 400) or code or f"HTTP {status}"
+    throttled = status == 429 and THROTTLE.search(said)
+    if status == 402 or (BILLING.search(said) and not throttled):
+        return Fault(ModelError("model.billing", model=model, detail=detail))
+    if status == 429 or (status is None and RATE_LIMIT.search(said)):
+        return Fault(ModelError("model.rate_limited", model=model, detail=detail), PATIENT)
+    if status == 413 or OVERFLOW.search(said):
+        return Fault(ContextOverflow("model.context_overflow", model=model, detail=detail))
+    if status == 401 or BAD_KEY.search(said):
+        return Fault(UsageError("model.key_rejected", model=model, detail=detail))
+    if status == 403:
+        return Fault(UsageError("model.access_denied", model=model, detail=detail))
+    if status in (408, 409) or (status or 0) >= 500:
+        return Fault(ModelError("model.server_error", model=model, detail=detail), PATIENT)
+    if status in (404, 405) or UNKNOWN_MODEL.search(said):
+        return Fault(UsageError("model.unknown_model", model=model, detail=detail))
+    if status is None and not BAD_REQUEST.search(said):
+        return Fault(ModelError("model.server_error", model=model, detail=detail), PATIENT)
+    return Fault(ModelError("model.request_rejected", model=model, detail=detail))
