@@ -1,0 +1,100 @@
+"""Finds the body lines of private keys, also where the BEGIN or END line was cut off."""
+
+import re
+from collections.abc import Callable
+
+_ARMOUR = re.compile(r"---- ?(BEGIN|END) ([A-Za-z0-9 ]{1,40}?) ?----")
+_PRIVATE = re.compile(r"PRIVATE|SECRET|Static key|tls-crypt")
+_PUTTY = re.compile(r"(Public|Private)-Lines: \d")
+_HEADER = re.compile(r"(?:Proc-Type|DEK-Info|Version|Comment|Charset): |^\W*$|^\S*\d+[:-]\s*$|^\s*\d+\s*$")
+# Matched against the reversed line, so that any prefix (grep -n, diff, a log) is skipped in linear time.
+_REVERSED_BODY = re.compile(r"((?:[\s\"',;$+]{0,4}[\"']|M?\^|\$M\^|\$)?(?:n\\)?)([A-Za-z0-9+/=]+)")
+_MIXED = re.compile(r"(?=.*[A-Z].*[A-Z])(?=.*[a-z])(?=.*[0-9+=])")
+_WORDS = re.compile(r"/[a-z]{3,}/.*[a-z]{4}|=[^=]")
+_WIDTHS = (64, 70, 76)
+_SHORTEST_GUESS = 12
+_MOST_HELD = 200
+
+
+class KeyBlocks:
+    """Takes lines and gives them back. Base64 without a BEGIN line is held until its end shows what it is."""
+
+    def __init__(self, hide: Callable[[str], str]) -> None:
+        self._hide = hide
+        self._private: bool | None = None  # None outside any block.
+        self._held: list[tuple[str, str, str]] = []
+
+    def feed(self, line: str) -> str:
+        if "----" in line and (marks := _ARMOUR.findall(line)):
+            edge, label = marks[-1]
+            private = _PRIVATE.search(label) is not None
+            released = (
+                self._release(bool(_PRIVATE.search(marks[0][1]))) if marks[0][0] == "END" else self.flush()
+            )
+            self._private = private if edge == "BEGIN" else None
+            return released + line
+        if "-Lines: " in line and (putty := _PUTTY.search(line)):
+            released = self.flush()
+            self._private = putty[1] == "Private"
+            return released + line
+        before, body, after = parts = _split(line)
+        if self._private is not None:
+            if _HEADER.search(line[:200]):
+                return line
+            if body and (len(body) >= 32 or not before.strip(" \t+-<>#\"'") or _is_tail(before, body)):
+                return before + self._hide(body) + after if self._private else line
+            if "[REDACTED-" not in line:
+                self._private = None
+        follows = self._held and len(self._held[-1][1]) in _WIDTHS and body and _is_tail(before, body)
+        if follows or (_SHORTEST_GUESS <= len(body) <= _WIDTHS[-1] and _is_random(body)):
+            self._held.append(parts)
+            return self.flush() if len(self._held) >= _MOST_HELD else ""
+        return self.flush() + line if self._held else line
+
+    def flush(self) -> str:
+        return self._release(None)
+
+    def _release(self, private: bool | None) -> str:
+        """With no END line to say, full-width lines and the line after one are taken for a key."""
+        lines = []
+        after_full = False
+        for before, body, after in self._held:
+            full = len(body) in _WIDTHS and not before.endswith(("sha384-", "ssh-ed25519 "))
+            hidden = (full or after_full) if private is None else private
+            lines.append(before + (self._hide(body) if hidden else body) + after)
+            after_full = full
+        self._held.clear()
+        return "".join(lines)
+
+
+def _split(line: str) -> tuple[str, str, str]:
+    """What stands before the base64 at the end of a line, the base64, and what follows it."""
+    end = len(line.rstrip())
+    match = _REVERSED_BODY.match(line[max(end - 4096, 0) : end][::-1])
+    if not match:
+        return line, "", ""
+    start, end = end - match.end(2), end - match.start(2)
+    if line[start] == "+" and end - start - 1 in _WIDTHS:  # The mark of an added line in a diff.
+        start += 1
+    return line[:start], line[start:end], line[end:]
+
+
+def _is_random(body: str) -> bool:
+    if len(body) in _WIDTHS:
+        return not (
+            body.islower() or body.isupper() or body.isdigit() or _WORDS.search(body) and _is_path(body)
+        )
+    return bool(_MIXED.match(body)) and not _WORDS.search(body)
+
+
+def _is_path(body: str) -> bool:
+    return sum(map(str.isupper, body)) * 6 < len(body) or "=" in body.rstrip("=")
+
+
+def _is_tail(before: str, body: str) -> bool:
+    """Whether this can be the short last line of a key, behind a prefix."""
+    return (
+        body.endswith("=")
+        or bool(_MIXED.match(body))
+        or (not before.strip() and len(body) % 4 == 0 and not body.islower())
+    )

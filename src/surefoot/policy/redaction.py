@@ -1,0 +1,141 @@
+"""Turns secrets into placeholders, and back for the file they came from."""
+
+import hmac
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from surefoot.core.text import split_lines
+from surefoot.core.values import SurefootError
+from surefoot.policy.key_blocks import KeyBlocks
+from surefoot.policy.secret_patterns import Span, secret_spans
+
+_PLACEHOLDER = re.compile(r"\[REDACTED-[0-9a-f]{12}\]")
+_WINDOW = 65536  # A longer line is handled in pieces that overlap by the margin.
+_MARGIN = 8192
+_PASSES = 4
+_SHORT_LITERAL = 6
+
+Hide = Callable[[str], str]
+
+
+def has_placeholder(text: str) -> bool:
+    return _PLACEHOLDER.search(text) is not None
+
+
+class Redactor:
+    def __init__(self, key: bytes, literals: Callable[[], Iterable[str]]) -> None:
+        self._key = key
+        self._literals = literals
+
+    def redact(self, text: str) -> str:
+        return self._redact(text, self._placeholder)
+
+    def redact_literals(self, text: str) -> str:
+        return _replace(text, _literal_spans(text, self._literals()), self._placeholder)
+
+    def stream(self) -> "StreamRedactor":
+        return StreamRedactor(self._placeholder, self._literals)
+
+    def restore(self, text: str, source: str) -> str:
+        """`text` with each placeholder replaced by the secret of `source` that it stands for."""
+        if not has_placeholder(text):
+            return text
+        originals = {written: written for written in _PLACEHOLDER.findall(source)}
+
+        def remember(secret: str) -> str:
+            placeholder = self._placeholder(secret)
+            originals[placeholder] = secret
+            return placeholder
+
+        # The source may hold both a secret and, as plain text, that secret's placeholder.
+        if self._redact(source, remember) == text:
+            return source
+        try:
+            return _PLACEHOLDER.sub(lambda match: originals[match[0]], text)
+        except KeyError:
+            raise SurefootError("gate.foreign_placeholder") from None
+
+    def _redact(self, text: str, hide: Hide) -> str:
+        stream = StreamRedactor(hide, self._literals)
+        return stream.feed(text) + stream.flush()
+
+    def _placeholder(self, secret: str) -> str:
+        digest = hmac.digest(self._key, secret.encode(errors="surrogatepass"), "sha256")
+        return f"[REDACTED-{digest[:6].hex()}]"
+
+
+class StreamRedactor:
+    """Gives the same text however the input is split, since it works on whole lines or fixed windows."""
+
+    def __init__(self, hide: Hide, literals: Callable[[], Iterable[str]]) -> None:
+        self._hide = hide
+        self._literals = literals
+        self._keys = KeyBlocks(hide)
+        self._pending = ""
+
+    def feed(self, text: str) -> str:
+        released = []
+        for start in range(0, len(text), _WINDOW):
+            self._pending += text[start : start + _WINDOW]
+            while (end := self._pending.rfind("\n", 0, _WINDOW) + 1) or len(self._pending) >= _WINDOW:
+                released.append(self._take_lines(end) if end else self._take_window())
+        return "".join(released)
+
+    def flush(self) -> str:
+        return self._take_lines(len(self._pending)) + self._scrub(self._keys.flush())
+
+    def _take_lines(self, end: int) -> str:
+        lines, self._pending = self._pending[:end], self._pending[end:]
+        return self._scrub("".join(map(self._keys.feed, split_lines(lines))))
+
+    def _take_window(self) -> str:
+        window = self._pending[:_WINDOW]
+        # A secret that starts near the end may be incomplete, so it waits for the next window.
+        spans = [span for span in self._spans(window) if span[0] < _WINDOW - _MARGIN]
+        window = _replace(window, spans, self._hide)
+        cut = max(len(window) - 2 * _MARGIN, 0)
+        if (split := _PLACEHOLDER.search(window, max(cut - 32, 0), cut + 32)) and split.start() < cut:
+            cut = split.end()
+        self._pending = window[cut:] + self._pending[_WINDOW:]
+        return self._scrub(self._keys.flush()) + window[:cut]
+
+    def _spans(self, text: str) -> list[Span]:
+        return [*secret_spans(text), *_literal_spans(text, self._literals())]
+
+    def _scrub(self, text: str) -> str:
+        # A placeholder can change how its neighbours read; repeating keeps redaction idempotent.
+        for _ in range(_PASSES if text else 0):
+            text, before = _replace(text, self._spans(text), self._hide), text
+            if text == before:
+                break
+        return text
+
+
+def _literal_spans(text: str, literals: Iterable[str]) -> Iterator[Span]:
+    for literal in literals:
+        for line in literal.splitlines():
+            if line.strip() and line in text:
+                pattern = re.escape(line)
+                if len(line) < _SHORT_LITERAL:  # Or the password "a" would garble every other word.
+                    pattern = rf"(?<![A-Za-z0-9]){pattern}(?![A-Za-z0-9])"
+                yield from (match.span() for match in re.finditer(pattern, text))
+
+
+def _replace(text: str, spans: Iterable[Span], hide: Hide) -> str:
+    """Hides the union of the spans, leaving alone the placeholders that are already there."""
+    edges = [edge for start, end in spans for edge in ((start, 1, 0), (end, -1, 0))]
+    if not edges:
+        return text
+    for match in _PLACEHOLDER.finditer(text):
+        edges += [(match.start(), 0, 1), (match.end(), 0, -1)]
+    pieces = []
+    copied = secrets = placeholders = 0
+    hiding = False
+    for position, secret, placeholder in sorted(edges):
+        secrets += secret
+        placeholders += placeholder
+        if hiding != (secrets > 0 and placeholders == 0):
+            piece = text[copied:position]
+            pieces.append(hide(piece) if hiding and piece else piece)
+            copied, hiding = position, not hiding
+    return "".join(pieces) + text[copied:]
