@@ -1,1 +1,23 @@
-"""Model providers and the embedded model."""
+"""Model providers and the embedded model. Importing this package loads none of their libraries."""
+
+from surefoot.core.settings import Settings
+from surefoot.core.values import UsageError
+from surefoot.models.base import Model
+from surefoot.models.choices import Choice, model_choices
+from surefoot.models.embedded import EMBEDDED, EmbeddedModel
+from surefoot.models.keys import save_key
+from surefoot.models.providers import KEY_VARIABLES, find_endpoint
+from surefoot.models.remote import RemoteModel
+
+__all__ = ["KEY_VARIABLES", "Choice", "model_choices", "open_model", "save_key"]
+
+
+def open_model(settings: Settings) -> Model:
+    """Returns at once: whatever is slow waits for `Model.load`."""
+    name = (settings.model or "").strip()
+    if not name:
+        raise UsageError("model.not_set")
+    prefix, _, source = name.partition(":")
+    if prefix.lower() == EMBEDDED:
+        return EmbeddedModel(source, settings.context_window)
+    return RemoteModel(find_endpoint(name, settings.base_url), settings)

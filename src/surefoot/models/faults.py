@@ -8,8 +8,9 @@ from surefoot.core.values import SurefootError, UsageError
 from surefoot.models.base import ContextOverflow, ModelError
 
 # Seconds before each further attempt.
-PATIENT = (1.0, 2.0, 4.0, 8.0, 16.0)
-BRIEF = (0.25, 1.0)
+THROTTLED = (1.0, 2.0, 4.0, 8.0, 16.0)
+PATIENT = (0.5, 1.0, 2.0, 4.0, 8.0)
+BRIEF = (0.5, 1.0, 2.0)
 
 OVERFLOW = re.compile(
     r"context.length.exceeded|prompt is too long|maximum context length|range of input length"
@@ -38,8 +39,8 @@ RATE_LIMIT = re.compile(r"rate.?limit|code=130[25]\b", re.IGNORECASE)
 BAD_REQUEST = re.compile(r"invalid.request|invalid.prompt|content.(filter|policy)", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Fault:
+@dataclass(eq=False)
+class Fault(Exception):
     """A failed attempt: the error to raise in the end, and the waits to try before that."""
 
     error: SurefootError
@@ -47,15 +48,19 @@ class Fault:
     retry_after: float | None = None
 
 
+def brief(message: str) -> str:
+    return clip(one_line(message), 400)
+
+
 def judge(model: str, status: int | None, code: str, message: str) -> Fault:
     """`status` is `None` for an error inside a stream. `message` must not hold the key."""
     said = f"code={code} {message}"
-    detail = clip(one_line(message), 400) or code or f"HTTP {status}"
+    detail = brief(message) or code or f"HTTP {status}"
     throttled = status == 429 and THROTTLE.search(said)
     if status == 402 or (BILLING.search(said) and not throttled):
         return Fault(ModelError("model.billing", model=model, detail=detail))
     if status == 429 or (status is None and RATE_LIMIT.search(said)):
-        return Fault(ModelError("model.rate_limited", model=model, detail=detail), PATIENT)
+        return Fault(ModelError("model.rate_limited", model=model, detail=detail), THROTTLED)
     if status == 413 or OVERFLOW.search(said):
         return Fault(ContextOverflow("model.context_overflow", model=model, detail=detail))
     if status == 401 or BAD_KEY.search(said):

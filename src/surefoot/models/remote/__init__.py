@@ -1,0 +1,124 @@
+"""A model behind an HTTP API: loading its libraries, and trying again."""
+
+import asyncio
+import itertools
+import math
+import random
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
+
+from surefoot.core.events import AnyEvent, Emit, Notice, ReplyDropped
+from surefoot.core.messages import Reply
+from surefoot.core.settings import Settings
+from surefoot.core.values import phrase
+from surefoot.models import ollama
+from surefoot.models.base import ModelError, Request
+from surefoot.models.faults import Fault
+from surefoot.models.keys import find_key, secrets
+from surefoot.models.providers import OLLAMA, Endpoint
+
+if TYPE_CHECKING:
+    from surefoot.models.remote.client import Client
+
+# A guess that is too high costs one overflow error; one that is too low loses history for nothing.
+DEFAULT_WINDOW = 128_000
+LONGEST_WAIT = 120.0
+
+
+class RemoteModel:
+    def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
+        self._endpoint = endpoint
+        self._settings = settings
+        self._window = settings.context_window
+        self._key: str | None = None
+        self._loading: Future[Client] | None = None
+
+    @property
+    def name(self) -> str:
+        return self._endpoint.name
+
+    @property
+    def secrets(self) -> Sequence[str]:
+        password = unquote(urlsplit(self._endpoint.base_url or "").password or "")
+        return secrets(self._key or "", password)
+
+    @property
+    def context_window(self) -> int:
+        return self._window or DEFAULT_WINDOW
+
+    async def load(self, emit: Emit) -> None:
+        await self._client()
+
+    async def close(self) -> None:
+        loading, self._loading = self._loading, None
+        # A client that is still being built has no connections.
+        if loading and loading.done() and not loading.exception():
+            await loading.result().close()
+
+    async def respond(self, request: Request, emit: Emit) -> Reply:
+        client = await self._client()
+        streamed = False
+
+        def forward(event: AnyEvent) -> None:
+            nonlocal streamed
+            streamed = streamed or not isinstance(event, Notice)
+            emit(event)
+
+        attempts = itertools.count()
+        while True:
+            try:
+                return await client.attempt(request, forward)
+            except Fault as fault:
+                if streamed:
+                    emit(ReplyDropped())
+                    streamed = False
+                await _wait_to_retry(fault, next(attempts), self.name, emit)
+
+    async def _client(self) -> "Client":
+        loading = self._loading
+        if loading is None or (loading.done() and loading.exception()):
+            loading = self._loading = Future()
+            # Once running, the future ignores a waiter's cancellation.
+            loading.set_running_or_notify_cancel()
+            # An executor's thread would be joined at exit.
+            threading.Thread(target=self._build, args=(loading,), name="model-load", daemon=True).start()
+        return loading.result() if loading.done() else await asyncio.wrap_future(loading)
+
+    def _build(self, loading: "Future[Client]") -> None:
+        endpoint = self._endpoint
+        try:
+            self._key = find_key(endpoint)
+            from surefoot.models.remote.client import Client
+
+            client = Client(endpoint, self._key, self._settings.require_finish_reason)
+            if not self._window and endpoint.provider is OLLAMA:
+                self._window = ollama.context_window(endpoint.base_url, endpoint.model)
+            self._window = self._window or client.context_window
+            loading.set_result(client)
+        except Exception as error:
+            loading.set_exception(error)
+
+
+async def _wait_to_retry(fault: Fault, attempt: int, model: str, emit: Emit) -> None:
+    # The library's exception may quote the key, so it is never chained.
+    if attempt >= len(fault.waits):
+        raise fault.error from None
+    wait = fault.retry_after
+    if wait is None:
+        wait = fault.waits[attempt] * random.uniform(0.75, 1)
+    elif wait > LONGEST_WAIT:
+        raise ModelError("model.retry_later", model=model, minutes=math.ceil(wait / 60)) from None
+    cause = fault.error.phrase
+    notice = phrase(
+        "model.retrying",
+        model=model,
+        detail=cause.values.get("detail") or cause.code.partition(".")[2].replace("_", " "),
+        seconds=math.ceil(wait),
+        attempt=attempt + 1,
+        attempts=len(fault.waits),
+    )
+    emit(Notice(phrase=notice))
+    await asyncio.sleep(wait)

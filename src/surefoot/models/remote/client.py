@@ -1,0 +1,249 @@
+"""One attempt at a request, through pydantic-ai. Importing this takes about a second."""
+
+import asyncio
+import re
+from decimal import Decimal
+from typing import Any
+
+import httpx2
+from pydantic_ai.exceptions import (
+    ModelAPIError,
+    ModelConnectionError,
+    ModelInvalidResponseError,
+    ModelRequestRejectedError,
+    UserError,
+)
+from pydantic_ai.messages import (
+    InstructionPart,
+    ModelResponse,
+    ModelResponseStreamEvent,
+    PartDeltaEvent,
+    PartStartEvent,
+    TextPart,
+    TextPartDelta,
+    ThinkingPart,
+    ThinkingPartDelta,
+)
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.tools import ToolDefinition
+
+from surefoot.core.events import Emit, Notice, Reasoning, Text
+from surefoot.core.messages import Reply, Said, Turn, Usage
+from surefoot.core.values import UsageError, phrase
+from surefoot.models.base import ModelError, Request
+from surefoot.models.calls import valid_text
+from surefoot.models.faults import BRIEF, PATIENT, Fault, brief, judge
+from surefoot.models.keys import SHORTEST_SECRET
+from surefoot.models.providers import OLLAMA, Endpoint, address
+from surefoot.models.remote.build import build_model, http_client, model_settings
+from surefoot.models.remote.history import History
+
+SILENCE = 300.0
+LEAKED_CALL = re.compile(
+    r"<｜DSML｜|<｜tool▁calls▁begin｜>|<\|tool_calls_section_begin\|>|^<tool_call>", re.MULTILINE
+)
+IMAGE_REFUSED = re.compile(r"image|vision|multi-?modal", re.IGNORECASE)
+REASONING_REFUSED = re.compile(r"encrypted.content|invalid.{1,3}signature|thought.signature", re.IGNORECASE)
+
+
+class Client:
+    def __init__(self, endpoint: Endpoint, key: str | None, require_finish: bool) -> None:
+        self._endpoint = endpoint
+        self._name = endpoint.name
+        self._key = key
+        try:
+            self._http = http_client()
+            self._model = build_model(endpoint, key, self._http, require_finish)
+        except (UserError, ImportError, ValueError, OSError, httpx2.InvalidURL) as error:
+            # Mostly a proxy or certificate variable that cannot be used.
+            raise UsageError("model.cannot_start", model=self._name, detail=self._detail(error)) from None
+        self.context_window = self._model.context_window
+        self._address = address(self._model.base_url or "")
+        self._history = History(f"{self._name} {self._address}")
+        self._has_answered = False
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def attempt(self, request: Request, emit: Emit) -> Reply:
+        """Raises `Fault`."""
+        try:
+            response = await self._stream(request, emit)
+        except Fault:
+            raise
+        except _Unheard as unheard:
+            raise unheard.error from None
+        except Exception as error:
+            fault = self._fault(error)
+            if self._leave_out_refused(fault, request, emit):
+                return await self.attempt(request, emit)
+            raise fault from None
+        self._has_answered = True
+        reply = self._history.reply(response, self._usage(response), cut=self._is_cut(response))
+        quoted = "`" in reply.text.partition("<")[0]
+        if request.usable and not (reply.calls or reply.cut or quoted) and LEAKED_CALL.search(reply.text):
+            raise Fault(ModelError("model.call_written_as_text", model=self._name), BRIEF[:2])
+        return reply
+
+    async def _stream(self, request: Request, emit: Emit) -> ModelResponse:
+        messages = self._history.convert(request.messages)
+        settings = model_settings(self._endpoint, request.cache_key)
+        loop = asyncio.get_running_loop()
+        async with (
+            asyncio.timeout(SILENCE) as silence,
+            self._model.request_stream(messages, settings, _parameters(request)) as stream,
+        ):
+            async for event in stream:
+                silence.reschedule(loop.time() + SILENCE)
+                _show(event, emit)
+            return stream.get()
+
+    def _is_cut(self, response: ModelResponse) -> bool:
+        details = response.provider_details or {}
+        given = str(details.get("finish_reason") or "")
+        match response.finish_reason:
+            case "stop" | "tool_call":
+                return False
+            case "content_filter":
+                detail = self._detail(details.get("refusal") or given or "content_filter")
+                raise Fault(ModelError("model.refused", model=self._name, detail=detail))
+            case "error":
+                raise Fault(ModelError("model.server_error", model=self._name, detail=given), PATIENT)
+            case None if not given:
+                raise Fault(ModelError("model.stream_dropped", model=self._name), BRIEF)
+        return True
+
+    def _usage(self, response: ModelResponse) -> Usage:
+        usage = response.usage
+        return Usage(
+            requests=1,
+            input_tokens=usage.input_tokens,
+            cached_tokens=usage.cache_read_tokens,
+            output_tokens=usage.output_tokens,
+            cost=None if self._endpoint.provider in (None, OLLAMA) else _cost(response),
+        )
+
+    def _fault(self, error: Exception) -> Fault:
+        name = self._name
+        if isinstance(error, TimeoutError):
+            return Fault(ModelError("model.silent", model=name, minutes=round(SILENCE / 60)))
+        status = getattr(error, "status_code", None) or getattr(error.__cause__, "status_code", None)
+        if isinstance(error, ModelConnectionError) and status is None:
+            if error.phase != "connect":
+                return Fault(ModelError("model.stream_dropped", model=name), BRIEF)
+            # A server that has never answered is more likely a wrong setting than a passing fault.
+            unreachable = ModelError(
+                "model.unreachable", address=self._address, detail=self._detail(_root_cause(error))
+            )
+            return Fault(unreachable, BRIEF if self._has_answered else ())
+        if isinstance(error, UserError):
+            return Fault(ModelError("model.request_rejected", model=name, detail=self._detail(error)))
+        if isinstance(error, ModelInvalidResponseError) or not isinstance(error, ModelAPIError):
+            # The libraries meet a malformed stream with whatever exception comes first.
+            return Fault(ModelError("model.unreadable", model=name, detail=self._detail(error)), BRIEF[:1])
+        if status is None and isinstance(error, ModelRequestRejectedError):
+            status = 400
+        code = f"{error.provider_error_code or ''} {error.provider_error_type or ''}".strip()
+        fault = judge(name, status, code, self._scrub(_message(error.body) or error.message))
+        fault.retry_after = error.retry_after
+        if (getattr(error, "headers", None) or {}).get("x-should-retry") == "false":
+            fault.waits = ()
+        return fault
+
+    def _leave_out_refused(self, fault: Fault, request: Request, emit: Emit) -> bool:
+        """History never shrinks, so one thing that the provider refuses would end the session for good."""
+        detail = str(fault.error.phrase.values.get("detail", ""))
+        if fault.error.phrase.code not in (
+            "model.request_rejected",
+            "model.unknown_model",
+            "model.server_error",
+        ):
+            return False
+        with_images = [each for each in request.messages if isinstance(each, Said) and each.images]
+        if IMAGE_REFUSED.search(detail.replace(self._endpoint.model, "")) and self._history.make_plain(
+            with_images
+        ):
+            emit(Notice(phrase=phrase("model.images_refused", model=self._name, detail=detail)))
+            return True
+        turns = [each for each in request.messages if isinstance(each, Turn)]
+        return bool(REASONING_REFUSED.search(detail)) and self._history.make_plain(turns)
+
+    def _scrub(self, text: str) -> str:
+        if not self._key:
+            return text
+        edge = r"\b" if len(self._key) < SHORTEST_SECRET else ""
+        return re.sub(edge + re.escape(self._key) + edge, "[key]", text)
+
+    def _detail(self, cause: object) -> str:
+        return brief(self._scrub(str(cause) or type(cause).__name__))
+
+
+class _Unheard(Exception):
+    """The listener failed, which is no fault of the provider's."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
+def _parameters(request: Request) -> ModelRequestParameters:
+    # `tool_choice` is never set: many models refuse it, and changing it empties their caches.
+    tools = [
+        ToolDefinition(
+            name=tool.name, description=tool.description, parameters_json_schema=tool.parameters, strict=False
+        )
+        for tool in request.tools
+    ]
+    instructions = [InstructionPart(content=valid_text(request.system))] if request.system else []
+    return ModelRequestParameters(function_tools=tools, instruction_parts=instructions)
+
+
+def _show(event: ModelResponseStreamEvent, emit: Emit) -> None:
+    kind: type[Text | Reasoning]
+    match event:
+        case (
+            PartStartEvent(part=TextPart(content=text))
+            | PartDeltaEvent(delta=TextPartDelta(content_delta=text))
+        ):
+            kind = Text
+        case (
+            PartStartEvent(part=ThinkingPart(content=text))
+            | PartDeltaEvent(delta=ThinkingPartDelta(content_delta=str(text)))
+        ):
+            kind = Reasoning
+        case _:
+            return
+    try:
+        if text:
+            emit(kind(text=valid_text(text)))
+    except Exception as error:
+        raise _Unheard(error) from None
+
+
+def _cost(response: ModelResponse) -> float | None:
+    billed = (response.provider_details or {}).get("cost")
+    if isinstance(billed, int | float | Decimal):
+        return float(billed)
+    try:
+        return float(response.cost().total_price)
+    except (LookupError, ValueError):
+        return None
+
+
+def _message(body: Any) -> str:
+    if isinstance(body, list) and body:
+        return _message(body[0])
+    if not isinstance(body, dict):
+        return str(body or "")
+    # OpenRouter puts the upstream provider's words in `metadata.raw`.
+    metadata = body.get("metadata")
+    raw = metadata.get("raw", "") if isinstance(metadata, dict) else ""
+    return f"{_message(body.get('error') or body.get('message') or body.get('detail'))} {raw}".strip()
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    """The innermost exception that says anything."""
+    found = error
+    cause: BaseException | None = error
+    while cause := cause and (cause.__cause__ or cause.__context__):
+        found = cause if isinstance(cause, OSError) and str(cause) else found
+    return found
