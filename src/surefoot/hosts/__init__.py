@@ -1,1 +1,36 @@
 """Machines that commands run on."""
+
+from collections.abc import Collection
+
+from surefoot.core.events import LOCAL_HOST, Emit
+from surefoot.core.questions import Ask
+from surefoot.hosts.base import Host
+from surefoot.hosts.local import LocalTransport
+from surefoot.hosts.posix import PosixHost
+from surefoot.hosts.shell import Transport
+from surefoot.hosts.targets import configured_hosts, parse_target
+
+__all__ = ["configured_hosts", "open_host"]
+
+
+def open_host(
+    target: str,
+    *,
+    cwd: str | None,
+    ssh_config: str | None,
+    ask: Ask,
+    emit: Emit,
+    hidden_env: Collection[str] = (),
+) -> Host:
+    """`target` is `local` or `[user@]host[:port]`. Nothing connects until the host is used.
+
+    `hidden_env` names variables that local commands and terminals do not inherit.
+    """
+    transport: Transport
+    if target == LOCAL_HOST:
+        transport = LocalTransport(hidden_env)
+    else:
+        from surefoot.hosts.ssh import SshTransport
+
+        transport = SshTransport(parse_target(target), ssh_config, ask, emit)
+    return PosixHost(transport, cwd=cwd, ask=ask, emit=emit)

@@ -1,0 +1,121 @@
+"""Builds the text that a host's shell reads. The logic itself is in `scripts/`."""
+
+import re
+from functools import cache
+from importlib.resources import files
+from shlex import quote
+
+from surefoot.hosts.base import Command, HostError
+
+UNATTENDED = {
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "MANPAGER": "cat",
+    "SYSTEMD_PAGER": "cat",
+    "TERM": "dumb",
+    "GIT_TERMINAL_PROMPT": "0",
+    "DEBIAN_FRONTEND": "noninteractive",
+}
+PASSWORD_BLOCK = 512
+PRINTF_CHUNK = 16384
+
+# Options that would keep sudo from using askpass are dropped.
+SUDO_FUNCTION = (
+    "sudo() { while :; do case ${1-} in -n|-S|--non-interactive|--stdin) shift;; *) break;; esac; done; "
+    'command sudo -A "$@"; }'
+)
+PRINTF_ESCAPES = [
+    chr(byte) if 32 <= byte < 127 and chr(byte) not in "'%\\-" else f"\\{byte:03o}" for byte in range(256)
+]
+
+
+def encode(text: str) -> bytes:
+    if "\0" in text:
+        raise HostError("host.nul_character")
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        raise HostError("host.invalid_text") from None
+
+
+def _load(*names: str) -> str:
+    text = "".join((files(__package__) / "scripts" / f"{name}.sh").read_text("utf-8") for name in names)
+    return "\n".join(line for line in map(str.strip, text.splitlines()) if line and line[0] != "#")
+
+
+@cache
+def _library() -> str:
+    shared = _load("common", "processes", "files")
+    return f'sf_library={quote(shared)}\neval "$sf_library"\n{_load("sudo", "commands")}'
+
+
+def prelude(mark: str) -> str:
+    """What a new shell reads first."""
+    return (
+        "exec 2>/dev/null 3<&0 5>&1; set +aeu; unset CDPATH IFS TMOUT sf_password sf_script sf_uid\n"
+        f"sf_mark={mark} sf_start=$PWD\n{_library()}\nsay ready\n"
+    )
+
+
+def path_word(path: str) -> str:
+    """`path` as one shell word, in which only a leading `~` or `~user` is expanded."""
+    home = re.match(r"~([A-Za-z_][\w.-]*)?(/|\Z)", path, re.ASCII)
+    return home[0] + quote(path[home.end() :]) if home else quote(path)
+
+
+def request(body: str, *, name: str, cwd: str | None, password: str | None) -> str:
+    """The braces make the shell read all of it before running any, so half a request does nothing."""
+    padding = "\n" * (PASSWORD_BLOCK - len(encode(password))) if password else ""
+    folder = path_word(cwd or ".")
+    enter = 'cd "$sf_start"' if cwd is None else f'{{ cd "$sf_start"; cd -P -- {folder}; }}'
+    return (
+        f"{{ sf_request={name} sf_password={quote(password or '')} sf_padding={quote(padding)}\n"
+        f"if {enter}; then {body}\nelse say failed cwd_missing; fi; }}\n"
+    )
+
+
+def call(body: str) -> str:
+    """A short operation, which may `fail` without ending the shell."""
+    return f"({body}\n) </dev/null 3<&- 5>&-; say exit $?"
+
+
+def file_call(body: str, path: str, *, sudo: bool) -> str:
+    """`body` gets the path as `$1`, with `~` still meaning the login's home under sudo."""
+    return f"{'as_root' if sudo else 'as_login'} {quote(body)} {path_word(path)}"
+
+
+def content_function(content: bytes) -> str:
+    """Defines `content`, which prints any bytes using only the shell itself."""
+    chunks = (content[at : at + PRINTF_CHUNK] for at in range(0, len(content), PRINTF_CHUNK))
+    lines = "".join(f"printf '{chunk.decode('latin-1').translate(PRINTF_ESCAPES)}'\n" for chunk in chunks)
+    return f"content() {{ :\n{lines}}}"
+
+
+def job_word(job: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,200}", job):
+        raise ValueError(f"invalid job id: {job!r}")
+    return job
+
+
+def run(command: Command, *, askpass: bool, tidy: bool) -> str:
+    for name in command.env:
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+            raise HostError("host.invalid_variable_name", name=name)
+    text = command.text
+    # `command` keeps a shell that lacks the option alive.
+    setup = ['echo "pid $$"', "exec </dev/null", "command set -o pipefail 2>/dev/null"]
+    setup.append("export " + " ".join(f"{k}={quote(v)}" for k, v in {**UNATTENDED, **command.env}.items()))
+    if "|" in text:
+        from surefoot.hosts import pipelines
+
+        setup.append(pipelines.FUNCTION)
+        text = pipelines.forgive_sigpipe(text)
+    if askpass:
+        setup.append(SUDO_FUNCTION)
+    if command.strict:
+        setup.append("set -e")
+    # On one line, so that the shell's messages count lines as the author of the text does.
+    script = f"{{ {'; '.join(setup)}; eval {quote(text)}; exit; }}\n"
+    job = "" if command.job is None else job_word(command.job)
+    flags = f"sf_job={job} sf_sudo={'1' * command.sudo} sf_tidy={'1' * tidy}"
+    return f"sf_script={quote(script)} {flags}; run_command"

@@ -1,0 +1,156 @@
+# Running commands. Descriptor 3 is the client's control line, and 5 the way back to it.
+
+private_folders() {
+  : "${sf_uid:=$(id -u)}"
+  for sf_folder in /var/tmp/surefoot /tmp/surefoot /dev/shm/surefoot "$HOME/.surefoot"; do
+    "$@" "$sf_folder-$sf_uid" && return
+  done
+  return 1
+}
+
+is_ours() { [ -d "$1" ] && [ ! -L "$1" ] && [ -O "$1" ]; }
+
+try_folder() { { [ -e "$2" ] || mkdir -m 700 "$2"; is_ours "$2"; } && "$1" "$2"; }
+
+# Calls $1 with one private folder after another, until it succeeds.
+in_private_folder() { private_folders try_folder "$1"; }
+
+# A job's record is a few lines in one block, so it can be completed even if the disk fills up meanwhile.
+create_record() {
+  echo begun >"$1/$sf_job.job" || { rm -f "$1/$sf_job.job"; return 1; }
+  sf_record=$1/$sf_job
+  [ -z "$sf_tidy" ] || find "$1" ! -type d -mtime +30 -exec rm -f {} +
+  return 0
+}
+
+note() { [ -z "$sf_record" ] || echo "$*" >>"$sf_record.job"; }
+
+if has bash; then sf_shell=bash; else sf_shell=sh; fi
+
+# The command gets a session, or at least a process group, of its own. Its text arrives on stdin.
+if has setsid; then
+  launch() { put "$sf_script" | setsid $sf_shell 2>&1 3<&- 5>&-; }
+else
+  launch() { put "$sf_script" | (set -m; $sf_shell <&0 2>&1 3<&- 5>&- & wait $!); }
+fi
+
+stop_command() {
+  [ -n "$sf_sudo" ] && report=$(as_root 'end_family "$1"' "$pid") || report=$(end_family "$pid")
+  put "$report$newline"
+}
+
+# The client sends one line for each command: `release` to use this shell again, `leave` if something
+# in the background still holds the output, or `stop`. With no line, the client has gone.
+watch() {
+  read -r order
+  case $order in
+    release) return ;;
+    leave) ;;
+    stop) stop_command; sleep 1 ;;
+    *)
+      if [ -n "$sf_job" ]; then
+        while lives "$pid" "$born"; do sleep 1; done
+        sleep 1
+      elif lives "$pid" "$born"; then
+        stop_command
+      fi
+      ;;
+  esac
+  # Ending the copier completes the tail, and ending the main shell frees its SSH session.
+  lives "$copier" "$copier_born" && kill "$copier"
+  kill -s KILL $$
+}
+
+# Copies the command's output with "$@". Afterwards it drains, so that a daemon never meets a closed pipe.
+relay() {
+  trap '' PIPE
+  while read -r word pid && [ "$word" != pid ]; do :; done
+  identify "$pid"
+  born=$birth
+  note pid "$pid" "$born"
+  say started >&5
+  exec 6<&0
+  "$@" <&6 4>&1 >&5 &
+  copier=$!
+  identify "$copier"
+  copier_born=$birth
+  (exec <&3 >&5 6<&-; watch) &
+  if wait "$copier"; then
+    [ -n "$sf_record" ] || say idle >&5
+    exec >/dev/null 5>&-
+  else
+    exec >/dev/null 5>&-
+    cat <&6 3<&- &
+  fi
+  wait
+}
+
+keep_tail() {
+  tail -c 16384 >"$sf_record.tail" || cat >/dev/null
+  note closed
+}
+
+run_command() {
+  sf_record= sf_fifo=
+  if [ -n "$sf_sudo" ] && [ -n "$sf_password" ]; then
+    sf_fifo=$(prepare_password && put "$sf_fifo") || { put "$sf_fifo$newline"; return; }
+  fi
+  [ -z "$sf_job" ] || in_private_folder create_record
+  {
+    with_password launch
+    set -- $?
+    note exit "$1"
+    say exit "$1"
+  } | {
+    sf_request=$sf_request.stop
+    if [ -n "$sf_record" ]; then
+      relay tee /dev/fd/4 | { keep_tail; say idle; }
+    else
+      relay cat
+    fi
+  }
+}
+
+find_record() { is_ours "$1" && [ -f "$1/$sf_job.job" ] && sf_record=$1/$sf_job; }
+
+read_record() {
+  while read -r key value rest; do
+    case $key in
+      pid) pid=$value born=$rest ;;
+      exit) status=$value ;;
+      closed) closed=1 ;;
+    esac
+  done <"$sf_record.job"
+}
+
+recover_job() {
+  pid= status= closed= patience=30
+  private_folders find_record || return 0
+  while read_record; [ -z "$closed" ] && [ $patience -gt 0 ]; do
+    if [ -z "$status" ] && [ -n "$pid" ] && lives "$pid" "$born"; then
+      # Writing ends this loop once nobody is listening.
+      say waiting || exit
+    else
+      patience=$((patience - 1))
+    fi
+    nap
+  done
+  cat "$sf_record.tail"
+  say record "$status"
+}
+
+describe_host() {
+  [ -r /etc/os-release ] && . /etc/os-release
+  echo "system: ${PRETTY_NAME:-$(sw_vers -productName) $(sw_vers -productVersion)} ($(uname -srm))"
+  echo "hostname: $(uname -n)"
+  echo "user: $(id)"
+  echo "working folder: $PWD"
+  echo "shell: $sf_shell"
+  [ -d /run/systemd/system ] && echo "init: systemd"
+  put programs:
+  for program in sudo apt-get dnf yum zypper apk pacman brew systemctl rc-service launchctl \
+    docker podman kubectl nginx git curl python3; do
+    has $program && put " $program"
+  done
+  echo
+}

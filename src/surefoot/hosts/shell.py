@@ -1,0 +1,210 @@
+"""One long-lived `sh` on a host, and the pool that lends them out."""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple, Protocol
+
+from surefoot.hosts import script
+from surefoot.hosts.base import ConnectionLost, HostError, Terminal
+
+MAX_SHELLS = 8
+"""Leaves room for terminals within sshd's default of ten sessions."""
+MAX_IDLE = 4
+START_TIMEOUT = 30
+SESSION_RETRY = 0.05
+SESSION_PATIENCE = 10
+
+
+class NoFreeSession(Exception):
+    """The server refused another session. Nothing was sent."""
+
+
+class Pipe(Protocol):
+    def write(self, data: bytes) -> None: ...
+
+    def close(self) -> None:
+        """Close both directions, without signalling the process."""
+
+
+class Transport(Protocol):
+    """A way to start `sh` on a host, in a process session of its own."""
+
+    name: str
+    secrets: list[str]
+
+    async def spawn(self, shell: "Shell") -> None:
+        """Connect if need be. Calls the shell's `attach`, `received` and `ended`."""
+
+    async def open_terminal(self, columns: int, rows: int, cwd: str | None) -> Terminal: ...
+
+    async def close(self) -> None: ...
+
+
+class Message(NamedTuple):
+    word: str
+    values: list[str]
+    data: bytes
+    """What came between the previous message and this one."""
+
+
+class Shell:
+    """Splits a shell's output into data and the messages that its scripts `say`."""
+
+    def __init__(self, host: str) -> None:
+        self.host = host
+        self.closed = False
+        self.on_output: Callable[[bytes], None] | None = None
+        """Takes the data between `started` and `exit`, which is then not kept."""
+        mark = secrets.token_hex(8)
+        self._mark = f"\x1e{mark} ".encode()
+        self._unsent = script.encode(script.prelude(mark))
+        self._pipe: Pipe | None = None
+        self._ready = False
+        self._refused = False
+        self._sink: Callable[[bytes], None] | None = None
+        self._held = b""
+        self._data = bytearray()
+        self._messages: asyncio.Queue[Message | None] = asyncio.Queue()
+
+    def attach(self, pipe: Pipe) -> None:
+        self._pipe = pipe
+        if self.closed:
+            pipe.close()
+        else:
+            pipe.write(self._unsent)
+        self._unsent = b""
+
+    def send(self, data: bytes) -> None:
+        if self._pipe is None:
+            self._unsent += data
+        elif not self.closed:
+            self._pipe.write(data)
+
+    def received(self, chunk: bytes) -> None:
+        rest = self._held + chunk
+        while (at := rest.find(self._mark)) >= 0 and (end := rest.find(b"\n", at)) >= 0:
+            self._deliver(rest[:at])
+            self._announce(rest[at + len(self._mark) : end].decode(errors="replace").split())
+            rest = rest[end + 1 :]
+        if at < 0:
+            at = rest.rfind(self._mark[:1], -len(self._mark))
+            if at < 0 or not self._mark.startswith(rest[at:]):
+                at = len(rest)
+        self._deliver(rest[:at])
+        self._held = rest[at:]
+
+    def complained(self, chunk: bytes) -> None:
+        """Error output, which matters only as the reason that a shell did not start."""
+        if not self._ready:
+            self._data += chunk
+
+    def _deliver(self, data: bytes) -> None:
+        if data:
+            (self._sink or self._data.extend)(data)
+
+    def _announce(self, words: list[str]) -> None:
+        message = Message(words[0], words[1:], bytes(self._data))
+        self._data.clear()
+        if message.word == "ready":
+            self._ready = True
+            return
+        if message.word == "started":
+            self._sink = self.on_output
+        elif message.word == "exit" and self._sink:
+            self._sink = lambda _: None  # a daemon's output is nobody's
+        elif message.word == "idle":
+            self._sink = None
+        self._messages.put_nowait(message)
+
+    def ended(self, *, lost: bool = True) -> None:
+        """`lost` is false if the connection is still there."""
+        self._refused = not lost and not self._ready
+        self.close()
+
+    async def next(self) -> Message:
+        try:
+            async with asyncio.timeout(None if self._ready else START_TIMEOUT):
+                message = await self._messages.get()
+        except TimeoutError:
+            if self._ready:
+                return await self.next()
+            self.ended(lost=False)
+            message = None
+        if message is not None:
+            return message
+        self._messages.put_nowait(None)
+        if self._refused:
+            detail = self._data[-500:].decode(errors="replace").strip()
+            raise HostError("host.no_shell", host=self.host, detail=detail)
+        raise ConnectionLost("host.connection_lost", host=self.host)
+
+    def close(self) -> None:
+        if not self.closed:
+            self.closed = True
+            self._messages.put_nowait(None)
+            if self._pipe:
+                self._pipe.close()
+
+
+class ShellPool:
+    """Reusing shells makes an operation one round trip, with no login and no start-up files."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._idle: list[Shell] = []
+        self._busy: set[Shell] = set()
+        self._slots = asyncio.Semaphore(MAX_SHELLS)
+
+    async def send(self, request: bytes) -> Shell:
+        """Send `request` to a free shell, which the caller must `release`."""
+        await self._slots.acquire()
+        try:
+            refusals = 0
+            while not (shell := await self._try(request)):
+                # The server's limit is lower than ours, or it has yet to free a closed session.
+                refusals = 0 if self._busy else refusals + 1
+                if refusals * SESSION_RETRY > SESSION_PATIENCE:
+                    raise HostError("host.no_free_session", host=self._transport.name)
+                await asyncio.sleep(SESSION_RETRY)
+        except BaseException:
+            self._slots.release()
+            raise
+        self._busy.add(shell)
+        return shell
+
+    async def _try(self, request: bytes) -> Shell | None:
+        while self._idle:
+            if not (shell := self._idle.pop()).closed:
+                shell.send(request)
+                return shell
+        shell = Shell(self._transport.name)
+        shell.send(request)
+        with suppress(NoFreeSession):
+            try:
+                await self._transport.spawn(shell)
+            except BaseException:
+                shell.close()
+                raise
+            return shell
+        return None
+
+    def release(self, shell: Shell, *, reuse: bool) -> None:
+        if shell not in self._busy:
+            return
+        self._busy.remove(shell)
+        self._slots.release()
+        if reuse and len(self._idle) < MAX_IDLE:
+            self._idle.append(shell)
+        else:
+            shell.close()
+
+    def close_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def close(self) -> None:
+        self.close_idle()
+        for shell in list(self._busy):
+            self.release(shell, reuse=False)
