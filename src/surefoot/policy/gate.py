@@ -114,7 +114,8 @@ def _command(command: str, standing: Standing) -> Verdict:
     secrets = (
         opened.pattern
         for opened in analysis.opened
-        if paths.may_reach_secret(opened.pattern, recursive=opened.recursive, protected=standing.protected)
+        if opened.secret
+        or paths.may_reach_secret(opened.pattern, opened.recursive, opened.names, standing.protected)
     )
     secret = next(secrets, None)
     if analysis.read_only:

@@ -82,7 +82,7 @@ def _split(line: str) -> tuple[str, str, str]:
 def _is_random(body: str) -> bool:
     if len(body) in _WIDTHS:
         return not (
-            body.islower() or body.isupper() or body.isdigit() or _WORDS.search(body) and _is_path(body)
+            body.islower() or body.isupper() or body.isdigit() or (_WORDS.search(body) and _is_path(body))
         )
     return bool(_MIXED.match(body)) and not _WORDS.search(body)
 

@@ -1,6 +1,7 @@
 """Which files are critical, which grant access or run code, and which hold secrets."""
 
 import posixpath
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cache
@@ -66,7 +67,7 @@ def locate(path: str, cwd: str | None) -> str:
 
 def is_critical(path: str) -> bool:
     parts = _parts(path)
-    return _listed(parts, _CRITICAL) and not (_starts(parts, ("/", "dev", "shm", "*")))
+    return _listed(parts, _CRITICAL) and not _listed(parts, "/dev/shm/*")
 
 
 def is_powerful(path: str) -> bool:
@@ -84,14 +85,13 @@ def is_inside(path: str, folders: Iterable[str]) -> bool:
     return any(_overlaps(parts, place) and len(parts) >= len(place) for place in _places(folders))
 
 
-def may_reach_secret(pattern: str, *, recursive: bool, protected: Iterable[str]) -> bool:
-    """Whether reading what the glob `pattern` names, or all below it, can open a secret file."""
+def may_reach_secret(pattern: str, recursive: bool, names: tuple[str, ...], protected: Iterable[str]) -> bool:
+    """Whether reading what the glob `pattern` names can open a secret file.
+
+    Recursion opens the files below it too: all, or those that match one of `names`.
+    """
     parts = _parts(pattern)
     if is_secret(pattern) or is_inside(pattern, protected):
-        return True
-    if recursive and (
-        is_secret(f"{pattern}/-") or any(_overlaps(parts, place) for place in _places(protected))
-    ):
         return True
     if (
         parts
@@ -99,10 +99,17 @@ def may_reach_secret(pattern: str, *, recursive: bool, protected: Iterable[str])
         and any(fnmatchcase(name, parts[-1]) for name in (".env", ".netrc"))
     ):
         return True
-    return any(
-        _overlaps(parts, place) and (len(parts) == len(place) or (recursive and len(parts) < len(place)))
-        for place in _usual_places()
-    )
+    if recursive:
+        if any(is_secret(f"{pattern}/{name}") for name in names or ["-"]):
+            return True
+        if not names and any(_overlaps(parts, place) for place in _places(protected)):
+            return True
+    for place in _usual_places():
+        below = recursive and len(parts) < len(place)
+        wanted = not names or any(fnmatchcase(place[-1], name.lower()) for name in names)
+        if (len(parts) == len(place) or (below and wanted)) and _overlaps(parts, place):
+            return True
+    return False
 
 
 def _parts(path: str) -> Parts:
@@ -138,17 +145,17 @@ def _places(folders: Iterable[str]) -> Iterable[Parts]:
                 yield ("/", "home", "~", *parts[len(home) :])
 
 
-def _starts(parts: Parts, pattern: Parts) -> bool:
-    return len(parts) >= len(pattern) and all(map(fnmatchcase, parts, pattern))
+@cache
+def _compiled(listing: str) -> re.Pattern[str]:
+    globs = [re.escape("/".join(parts)).replace(r"\*", "[^/]{0,255}") for parts in _patterns(listing)]
+    return re.compile(
+        "(?:^|(?<=/))(?:" + "|".join("^" * glob.startswith("/") + glob for glob in globs) + ")/"
+    )
 
 
 def _listed(parts: Parts, listing: str) -> bool:
     """A pattern covers all below it. One that is not absolute matches at any depth."""
-    return any(
-        _starts(parts[depth : depth + len(pattern)], pattern)
-        for pattern in _patterns(listing)
-        for depth in range(1 if pattern[0] == "/" else len(parts))
-    )
+    return _compiled(listing).search("/".join(parts) + "/") is not None
 
 
 def _overlaps(glob: Parts, place: Parts) -> bool:

@@ -1,17 +1,122 @@
-"""The user's allow and deny rules."""
+"""The user's allow and deny rules. Allowing is strict and denying is generous."""
+
+import posixpath
+import re
+import shlex
+from fnmatch import fnmatchcase
+from functools import cache
 
 from surefoot.core.values import Phrase, UsageError, phrase
-from surefoot.policy.shell import Analysis
+from surefoot.policy.shell import Analysis, Call
+from surefoot.policy.shell.calls import is_system_program, program_name
+from surefoot.policy.shell.findings import Argv
+from surefoot.policy.shell.words import Word
+
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|\\.""")
+_SHORT_FLAGS = re.compile(r"-[A-Za-z]+")
 
 
 def validate_rule(rule: str) -> None:
-    if not rule.strip():
+    _words(rule)
+
+
+@cache
+def _words(rule: str) -> tuple[str, ...]:
+    try:
+        words = tuple(shlex.split(rule))
+    except ValueError:
+        raise UsageError("gate.rule_unclosed_quote", rule=rule) from None
+    if not words or not words[0]:
         raise UsageError("gate.rule_empty")
+    if re.search(r"[|&;<>()`$\n]|^\w+=|^#", _QUOTED.sub("_", rule.strip())) or " " in words[0]:
+        raise UsageError("gate.rule_not_one_command", rule=rule)
+    return words
 
 
 def denial(analysis: Analysis, rules: tuple[str, ...]) -> Phrase | None:
-    return phrase("gate.may_be_denied_by_rule", rule=rules[0]) if rules and not analysis.read_only else None
+    for rule in rules:
+        if any(_denies(_words(rule), call, unknown=False) for call in analysis.calls):
+            return phrase("gate.denied_by_rule", rule=rule)
+    for rule in rules:
+        if analysis.opaque or any(_denies(_words(rule), call, unknown=True) for call in analysis.calls):
+            return phrase("gate.may_be_denied_by_rule", rule=rule)
+    return None
 
 
 def allowing_rule(analysis: Analysis, rules: tuple[str, ...]) -> str | None:
-    return None
+    """One of the rules used, if they cover every part of the command that is not a read."""
+    if analysis.opaque or analysis.shell_effects:
+        return None
+    used = None
+    for call in analysis.calls:
+        if not call.read and not call.guessed:
+            forms = (*call.via, call.words)
+            used = next((rule for rule in rules for words in forms if _allows(_words(rule), words)), None)
+            if used is None:
+                return None
+    return used
+
+
+def _allows(rule: tuple[str, ...], words: Argv) -> bool:
+    """Word for word, where a lone `*` stands for any number of words."""
+    if is_system_program(words[0]) and "/" not in rule[0]:
+        words = (Word(program_name(words[0])), *words[1:])
+    elif "/" not in rule[0] and rule[0] != "*":
+        return False
+    reached = {0}  # How many words the rule so far can have used up.
+    for pattern in rule:
+        if pattern == "*":
+            reached = set(range(min(reached), len(words) + 1))
+        else:
+            reached = {n + 1 for n in reached if n < len(words) and _certainly(words[n], pattern)}
+        if not reached:
+            return False
+    return len(words) in reached
+
+
+def _certainly(word: Word, pattern: str) -> bool:
+    if word.has_marks or word.wild:
+        return False
+    if word.text == pattern:
+        return True
+    climbs = any(part == ".." or (word.glob and part.startswith(".")) for part in word.text.split("/"))
+    return not climbs and (not word.glob or "?" not in pattern) and fnmatchcase(word.text, pattern)
+
+
+def _denies(rule: tuple[str, ...], call: Call, *, unknown: bool) -> bool:
+    """The program matches, and each further word of the rule is among its arguments, in any order."""
+    if not fnmatchcase(program_name(call.words[0]).lower(), posixpath.basename(rule[0]).lower()):
+        return False
+    arguments = call.words[1:]
+    letters = {letter for word in arguments if _SHORT_FLAGS.fullmatch(word.text) for letter in word.text}
+    for pattern in rule[1:]:
+        if pattern == "*" or (_SHORT_FLAGS.fullmatch(pattern) and set(pattern) <= letters):
+            continue
+        if any(_names(word, pattern) for word in arguments):
+            continue
+        # In a proven read, an unknown word can be a path but never another subcommand.
+        if not (
+            unknown
+            and (not call.read or "/" in pattern)
+            and any(_might_be(word, pattern) for word in arguments)
+        ):
+            return False
+    return True
+
+
+def _names(word: Word, pattern: str) -> bool:
+    text = word.text
+    spellings = {text, text.removesuffix(".service"), f"{text}.service", text.partition("=")[0]}
+    if "/" in text:
+        spellings.add(re.sub("^//", "/", posixpath.normpath(text)))
+    patterns = (pattern, pattern.rstrip("/") or "/")
+    return any(fnmatchcase(spelling, each) for spelling in spellings for each in patterns)
+
+
+def _might_be(word: Word, pattern: str) -> bool:
+    if word.known or not (word.glob or word.has_marks):
+        return False
+    fixed = re.split(r"[*?\[]", pattern)[0]
+    if fixed == pattern and not word.wild:
+        return fnmatchcase(pattern, word.pattern)
+    return fixed.startswith(word.prefix) or word.prefix.startswith(fixed)

@@ -135,10 +135,10 @@ def _is_other_name(name: str, stem: str) -> bool:
         return True
     others = r"(?:OLD)?PWD|NOPASSWD|PASS|(?i:.*(?:proxy|cgi|grpc|memcached)_pass|.*(?:page|next|continuation)_?token)"
     return (
-        _compiled(others).fullmatch(name) is not None
-        and name != "PASS"
-        or name == "PASS"
-        and "-" in stem[-3:]
+        (_compiled(others).fullmatch(name) is not None
+        and name != "PASS")
+        or (name == "PASS"
+        and "-" in stem[-3:])
     )
 
 

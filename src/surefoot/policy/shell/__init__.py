@@ -1,30 +1,71 @@
-"""Proves shell commands read-only."""
+"""Proves shell commands read-only. Whatever cannot be proved is a change."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import lru_cache
 
-from surefoot.core.values import Phrase, phrase
+from surefoot.core.values import phrase
+from surefoot.policy.paths import locate
+from surefoot.policy.shell.calls import program_name
+from surefoot.policy.shell.environment import require_harmless
+from surefoot.policy.shell.findings import Analysis, Call, Findings, Opened, TooComplex
+from surefoot.policy.shell.outcome import can_fail
+from surefoot.policy.shell.walker import Walker
+from surefoot.policy.shell.words import ANY_WORD, Word
 
+__all__ = ["Analysis", "Call", "Opened", "analyse"]
 
-@dataclass(frozen=True)
-class Opened:
-    pattern: str
-    recursive: bool = False
-
-
-@dataclass(frozen=True)
-class Analysis:
-    read_only: bool
-    reason: Phrase
-    sudo: bool
-    can_fail: bool
-    opened: tuple[Opened, ...] = ()
+_LONGEST = 100_000
+_MOST_FOLDERS = 16
+_SUDO = re.compile(r"(?<![\w.-])sudo(?![\w./-])")
 
 
 def analyse(command: str, *, variables: Mapping[str, str] = {}, cwd: str | None = None) -> Analysis:
-    read = bool(
-        re.fullmatch(r"(cat|ls|grep|test|echo|true|false|pwd|id|head|tail|sleep)( [\w ./=:'\"-]*)?", command)
+    """`variables` are environment variables whose values are known."""
+    return _analyse(command, tuple(variables.items()), cwd)
+
+
+@lru_cache(maxsize=512)
+def _analyse(command: str, variables: tuple[tuple[str, str], ...], cwd: str | None) -> Analysis:
+    mentions_sudo = _SUDO.search(command) is not None
+    if Word(command).has_marks:
+        return Analysis(False, phrase("shell.syntax"), mentions_sudo, True, opaque=True)
+    found = Findings(budget=50_000 + 20 * (len(command) + sum(len(value) for _, value in variables)))
+    values = {name: ANY_WORD if Word(value).has_marks else Word(value) for name, value in variables}
+    for name, value in values.items():
+        with found.in_shell():
+            require_harmless(name, value, exported=False)
+    try:
+        if len(command) > _LONGEST:
+            raise TooComplex
+        script = Walker(found, values).source(command)
+        fails = script is None or can_fail(script)
+    except (TooComplex, RecursionError):
+        return Analysis(False, phrase("shell.too_complex"), mentions_sudo, True, opaque=True)
+    return Analysis(
+        read_only=found.reason is None,
+        reason=found.reason or phrase("shell.only_reads"),
+        sudo=any(program_name(call.words[0]) == "sudo" for call in found.calls)
+        or (found.opaque and mentions_sudo),
+        can_fail=fails,
+        calls=tuple(found.calls),
+        opened=_opened(found, cwd),
+        opaque=found.opaque,
+        shell_effects=found.shell_effects,
     )
-    reason = phrase("shell.only_reads") if read else phrase("shell.syntax")
-    return Analysis(read, reason, "sudo" in command.split(), not re.fullmatch(r"true|:|echo [\w ]*", command))
+
+
+def _opened(found: Findings, cwd: str | None) -> tuple[Opened, ...]:
+    """Each file, as seen from every folder that the command can be in."""
+    folders = [cwd]
+    for target in found.folders:
+        reached = [locate(target, folder) for folder in reversed(folders)]
+        folders = list(dict.fromkeys([*folders, *reversed(reached)]))[-_MOST_FOLDERS:]
+    files = dict.fromkeys(found.opened + (found.named if found.opens_unknown else []))
+    located = (
+        file if file.secret else replace(file, pattern=locate(file.pattern, folder))
+        for file in files
+        for folder in dict.fromkeys([cwd, *folders])
+    )
+    return tuple(dict.fromkeys(located))

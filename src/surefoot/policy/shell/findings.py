@@ -1,0 +1,81 @@
+"""What the analysis of a command has found."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from surefoot.core.values import Phrase
+from surefoot.policy.shell.words import Unproven, Word
+
+Argv = tuple[Word, ...]
+
+
+class TooComplex(Exception):
+    """The analysis has used up the work allowed for a command of this size."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """One program that the command can start."""
+
+    words: Argv
+    read: bool  # Leaving aside what it starts in turn, which is listed by itself.
+    via: tuple[Argv, ...] = ()  # The wrappers around it, outermost first.
+    guessed: bool = False  # Its place among a launcher's arguments is a guess.
+
+
+@dataclass(frozen=True)
+class Opened:
+    """Files whose content the command can show."""
+
+    pattern: str
+    recursive: bool = False
+    names: tuple[str, ...] = ()  # Recursion opens only files that match one of these.
+    secret: bool = False  # It is no file, but known to be a secret.
+
+
+@dataclass(frozen=True)
+class Analysis:
+    read_only: bool
+    reason: Phrase
+    sudo: bool
+    can_fail: bool
+    calls: tuple[Call, ...] = ()
+    opened: tuple[Opened, ...] = ()
+    opaque: bool = False  # It can start programs that are not among `calls`.
+    shell_effects: bool = False  # The shell itself changes something, as with a redirection.
+
+
+@dataclass
+class Findings:
+    budget: int
+    reason: Phrase | None = None
+    calls: list[Call] = field(default_factory=list)
+    opened: list[Opened] = field(default_factory=list)
+    named: list[Opened] = field(default_factory=list)  # These count as opened if unknown files are.
+    folders: list[str] = field(default_factory=list)  # Where `cd` can lead.
+    opens_unknown: bool = False
+    opaque: bool = False
+    shell_effects: bool = False
+
+    def spend(self, work: int) -> None:
+        self.budget -= work
+        if self.budget < 0:
+            raise TooComplex
+
+    def doubt(self, unproven: Unproven) -> None:
+        self.reason = self.reason or unproven.reason
+
+    @contextmanager
+    def in_shell(self) -> Iterator[None]:
+        """Notes a doubt about the shell's own doing, and goes on."""
+        try:
+            yield
+        except Unproven as unproven:
+            self.doubt(unproven)
+            self.shell_effects = True
+
+    def opens(self, word: Word, *, recursive: bool = False, names: tuple[str, ...] = ()) -> None:
+        self.opens_unknown |= word.has_marks
+        if word.pattern != "*" or word.glob:
+            self.opened.append(Opened(word.pattern, recursive, names))
