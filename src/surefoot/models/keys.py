@@ -37,9 +37,9 @@ def find_key(endpoint: Endpoint) -> str | None:
     """`None` for a server that may not need one."""
     if key := stored_key(endpoint):
         return checked_key(key)
-    if endpoint.provider in (None, OLLAMA):
+    if endpoint.provider is None or endpoint.provider is OLLAMA:
         return None
-    raise UsageError("model.key_missing", model=endpoint.name, variable=endpoint.key_variables[0])
+    raise UsageError("model.key_missing", model=endpoint.name, variable=endpoint.provider.key_variables[0])
 
 
 def checked_key(text: str) -> str:

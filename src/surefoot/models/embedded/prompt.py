@@ -5,6 +5,7 @@ is one JSON object, held to a schema: `{"tool": NAME, "arguments": {...}}` or `{
 """
 
 import json
+import re
 from typing import Any
 
 from pydantic_core import from_json
@@ -127,4 +128,4 @@ def _closed(shape: Any) -> Any:
 
 def _inert(text: str) -> str:
     """Text from a host must not be read as the template's own markers, such as `<|im_end|>`."""
-    return valid_text(text).replace("<|", "< |")
+    return re.sub(r"<(?=\|\w+\|>)", "< ", valid_text(text))

@@ -35,6 +35,7 @@ class RemoteModel:
         self._window = settings.context_window
         self._key: str | None = None
         self._loading: Future[Client] | None = None
+        self._clients: list[Client] = []
 
     @property
     def name(self) -> str:
@@ -53,10 +54,9 @@ class RemoteModel:
         await self._client()
 
     async def close(self) -> None:
-        loading, self._loading = self._loading, None
-        # A client that is still being built has no connections.
-        if loading and loading.done() and not loading.exception():
-            await loading.result().close()
+        self._loading = None
+        while self._clients:
+            await self._clients.pop().close()
 
     async def respond(self, request: Request, emit: Emit) -> Reply:
         client = await self._client()
@@ -75,6 +75,8 @@ class RemoteModel:
                 if streamed:
                     emit(ReplyDropped())
                     streamed = False
+                if fault.error.phrase.code == "model.key_rejected":
+                    self._loading = None  # the next request looks for a corrected key
                 await _wait_to_retry(fault, next(attempts), self.name, emit)
 
     async def _client(self) -> "Client":
@@ -97,6 +99,7 @@ class RemoteModel:
             if not self._window and endpoint.provider is OLLAMA:
                 self._window = ollama.context_window(endpoint.base_url, endpoint.model)
             self._window = self._window or client.context_window
+            self._clients.append(client)
             loading.set_result(client)
         except Exception as error:
             loading.set_exception(error)

@@ -1,14 +1,20 @@
 """Sets up pydantic-ai's model for an endpoint. Each SDK is imported only when it is the one in use."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import httpx2
 from pydantic_ai.exceptions import DeprecatedModelWarning, UnsupportedSettingWarning
-from pydantic_ai.models import Model, infer_model
+from pydantic_ai.messages import InstructionPart
+from pydantic_ai.models import Model, ModelRequestParameters, infer_model
 from pydantic_ai.providers import infer_provider_class
+from pydantic_ai.tools import ToolDefinition
 
-from surefoot.models.providers import Endpoint
+from surefoot.core.messages import ToolSpec
+from surefoot.models.base import Request
+from surefoot.models.calls import valid_text
+from surefoot.models.providers import OPENAI, Endpoint
 
 # Keep-alive comments would reset a read timeout, so the client times silence between events itself.
 TIMEOUT = httpx2.Timeout(None, connect=10)
@@ -53,15 +59,17 @@ def build_model(endpoint: Endpoint, key: str | None, http: httpx2.AsyncClient, r
     if endpoint.prefix != "google":
         provider.client.max_retries = 0
     if endpoint.prefix not in ("google", "anthropic"):
-        from surefoot.models.remote.openai_sdk import adapt
+        from surefoot.models.remote.openai_sdk import adapt, forget_openai_account
 
+        if endpoint.provider is not OPENAI:
+            forget_openai_account(provider.client)
         adapt(model, provider.client, require_finish)
     return model
 
 
 def model_settings(endpoint: Endpoint, cache_key: str) -> Any:
     settings: dict[str, Any] = {"cache": True} if endpoint.prefix else {}
-    if endpoint.prefix.startswith("openai"):
+    if endpoint.provider is OPENAI:
         # Requests hold output from production hosts: ask OpenAI not to keep them.
         settings["openai_store"] = False
         if cache_key:
@@ -70,3 +78,30 @@ def model_settings(endpoint: Endpoint, cache_key: str) -> Any:
         # Otherwise a long call arrives whole, after a long silence.
         settings["extra_body"] = {"tool_stream": True}
     return settings
+
+
+class Parameters:
+    """A request's tools and instructions. The schemas are fitted to the provider once."""
+
+    def __init__(self, model: Any) -> None:
+        self._fit = model.customize_request_parameters
+        model.customize_request_parameters = lambda fitted: fitted
+        self._tools: list[ToolSpec] | None = None
+        self._fitted = ModelRequestParameters()
+
+    def of(self, request: Request) -> ModelRequestParameters:
+        # `tool_choice` is never set: many models refuse it, and changing it empties their caches.
+        tools = list(request.tools)
+        if tools != self._tools:
+            definitions = [
+                ToolDefinition(
+                    name=tool.name,
+                    description=tool.description,
+                    parameters_json_schema=tool.parameters,
+                    strict=False,
+                )
+                for tool in tools
+            ]
+            self._tools, self._fitted = tools, self._fit(ModelRequestParameters(function_tools=definitions))
+        instructions = [InstructionPart(content=valid_text(request.system))] if request.system else []
+        return replace(self._fitted, instruction_parts=instructions)

@@ -1,6 +1,7 @@
 """One attempt at a request, through pydantic-ai. Importing this takes about a second."""
 
 import asyncio
+import json
 import re
 from decimal import Decimal
 from typing import Any
@@ -9,12 +10,10 @@ import httpx2
 from pydantic_ai.exceptions import (
     ModelAPIError,
     ModelConnectionError,
-    ModelInvalidResponseError,
     ModelRequestRejectedError,
     UserError,
 )
 from pydantic_ai.messages import (
-    InstructionPart,
     ModelResponse,
     ModelResponseStreamEvent,
     PartDeltaEvent,
@@ -24,8 +23,6 @@ from pydantic_ai.messages import (
     ThinkingPart,
     ThinkingPartDelta,
 )
-from pydantic_ai.models import ModelRequestParameters
-from pydantic_ai.tools import ToolDefinition
 
 from surefoot.core.events import Emit, Notice, Reasoning, Text
 from surefoot.core.messages import Reply, Said, Turn, Usage
@@ -35,7 +32,7 @@ from surefoot.models.calls import valid_text
 from surefoot.models.faults import BRIEF, PATIENT, Fault, brief, judge
 from surefoot.models.keys import SHORTEST_SECRET
 from surefoot.models.providers import OLLAMA, Endpoint, address
-from surefoot.models.remote.build import build_model, http_client, model_settings
+from surefoot.models.remote.build import Parameters, build_model, http_client, model_settings
 from surefoot.models.remote.history import History
 
 SILENCE = 300.0
@@ -60,6 +57,7 @@ class Client:
         self.context_window = self._model.context_window
         self._address = address(self._model.base_url or "")
         self._history = History(f"{self._name} {self._address}")
+        self._parameters = Parameters(self._model)
         self._has_answered = False
 
     async def close(self) -> None:
@@ -91,7 +89,7 @@ class Client:
         loop = asyncio.get_running_loop()
         async with (
             asyncio.timeout(SILENCE) as silence,
-            self._model.request_stream(messages, settings, _parameters(request)) as stream,
+            self._model.request_stream(messages, settings, self._parameters.of(request)) as stream,
         ):
             async for event in stream:
                 silence.reschedule(loop.time() + SILENCE)
@@ -138,7 +136,7 @@ class Client:
             return Fault(unreachable, BRIEF if self._has_answered else ())
         if isinstance(error, UserError):
             return Fault(ModelError("model.request_rejected", model=name, detail=self._detail(error)))
-        if isinstance(error, ModelInvalidResponseError) or not isinstance(error, ModelAPIError):
+        if not isinstance(error, ModelAPIError) or isinstance(error.__cause__, json.JSONDecodeError):
             # The libraries meet a malformed stream with whatever exception comes first.
             return Fault(ModelError("model.unreadable", model=name, detail=self._detail(error)), BRIEF[:1])
         if status is None and isinstance(error, ModelRequestRejectedError):
@@ -183,18 +181,6 @@ class _Unheard(Exception):
 
     def __init__(self, error: Exception) -> None:
         self.error = error
-
-
-def _parameters(request: Request) -> ModelRequestParameters:
-    # `tool_choice` is never set: many models refuse it, and changing it empties their caches.
-    tools = [
-        ToolDefinition(
-            name=tool.name, description=tool.description, parameters_json_schema=tool.parameters, strict=False
-        )
-        for tool in request.tools
-    ]
-    instructions = [InstructionPart(content=valid_text(request.system))] if request.system else []
-    return ModelRequestParameters(function_tools=tools, instruction_parts=instructions)
 
 
 def _show(event: ModelResponseStreamEvent, emit: Emit) -> None:

@@ -1,7 +1,6 @@
 """Sits between pydantic-ai and the OpenAI SDK, to mend servers' quirks and to save CPU."""
 
 import asyncio
-import contextlib
 import json
 import re
 from collections.abc import AsyncGenerator, Callable
@@ -40,6 +39,12 @@ def adapt(model: Model, client: AsyncOpenAI, require_finish: bool) -> None:
         _intercept(client.responses, "input", lambda stream: stream)
 
 
+def forget_openai_account(client: AsyncOpenAI) -> None:
+    """The SDK fills these from OPENAI_* variables, whatever server it talks to."""
+    client.organization = client.project = client.admin_api_key = None
+    client._custom_headers = {}
+
+
 def _intercept(resource: Any, history: str, wrap: Callable[[Any], Any]) -> None:
     create = resource.create
 
@@ -62,6 +67,8 @@ class ChatStream:
         self._require_finish = require_finish
         self._calls = CallNumbering()
         self._started = self._finished = self._done = False
+        self._arrived: asyncio.Queue[bytes] = asyncio.Queue()
+        self._receiving = asyncio.create_task(self._receive())
         self._chunks = self._read()
 
     def __aiter__(self) -> AsyncGenerator[ChatCompletionChunk]:
@@ -74,21 +81,33 @@ class ChatStream:
         await self.close()
 
     async def close(self) -> None:
+        self._receiving.cancel()
+        await asyncio.gather(self._receiving, return_exceptions=True)
         await self._response.aclose()
+
+    async def _receive(self) -> None:
+        """Runs ahead of `_read`, which then takes all that has arrived at once. Empty bytes mark the end."""
+        try:
+            async for data in self._response.aiter_bytes():
+                if data:
+                    self._arrived.put_nowait(data)
+        finally:
+            self._arrived.put_nowait(b"")
 
     async def _read(self) -> AsyncGenerator[ChatCompletionChunk]:
         rest = b""
-        body = self._response.aiter_bytes()
-        async for data in body:
-            *events, rest = EVENT_END.split(rest + data)
+        pieces: list[bytes] = []
+        while not self._done and b"" not in pieces[-1:]:
+            pieces = [await self._arrived.get()]
+            pieces += (self._arrived.get_nowait() for _ in range(self._arrived.qsize()))
+            *events, rest = EVENT_END.split(b"".join([rest, *pieces]))
             for chunk in self._parse(events):
                 yield chunk
-            if self._done:
-                # Only a body that was read to its end leaves the connection fit for the next request.
-                with contextlib.suppress(TimeoutError, httpx2.TransportError):
-                    async with asyncio.timeout(0.25):
-                        await anext(body, None)
-                break
+        if self._done:
+            # Only a body that was read to its end leaves the connection fit for the next request.
+            await asyncio.wait([self._receiving], timeout=0.25)
+        else:
+            await self._receiving
         if rest.rstrip().endswith((b"}", b"[DONE]")):
             for chunk in self._parse([rest]):
                 yield chunk
