@@ -40,8 +40,8 @@ def parse_target(text: str) -> Target:
     return Target(text, match["address"] or match["host"], match["user"], port)
 
 
-def config_lines(path: Path, seen: set[Path]) -> Iterator[tuple[str, list[str]]]:
-    """Each keyword, in lower case, with its arguments. Includes are followed, and unreadable parts skipped."""
+def _host_patterns(path: Path, seen: set[Path]) -> Iterator[str]:
+    """Includes are followed, and whatever cannot be read is skipped."""
     if path.resolve() in seen:
         return
     seen.add(path.resolve())
@@ -55,15 +55,15 @@ def config_lines(path: Path, seen: set[Path]) -> Iterator[tuple[str, list[str]]]
         except ValueError:
             continue
         if keyword.lower() == "host":
-            yield "host", arguments
+            yield from arguments
             continue
         for pattern in arguments:
             full = os.path.join(os.path.expanduser("~/.ssh"), os.path.expanduser(pattern))
             for included in sorted(glob.glob(full)):
-                yield from config_lines(Path(included), seen)
+                yield from _host_patterns(Path(included), seen)
 
 
 def configured_hosts(ssh_config: str | None) -> list[str]:
     """The aliases without wildcards, in the order written."""
-    lines = config_lines(Path(ssh_config or USER_CONFIG).expanduser(), set())
-    return list(dict.fromkeys(name for _, names in lines for name in names if not re.search(r"[*?!]", name)))
+    patterns = _host_patterns(Path(ssh_config or USER_CONFIG).expanduser(), set())
+    return list(dict.fromkeys(name for name in patterns if not re.search(r"[*?!]", name)))
