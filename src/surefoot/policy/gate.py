@@ -1,6 +1,6 @@
 """The one gate: every action is judged here, and then runs, asks or is refused."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -8,7 +8,7 @@ from surefoot.core.settings import Permission
 from surefoot.core.values import Phrase, phrase
 from surefoot.policy import paths
 from surefoot.policy.rules import allowing_rule, denial, validate_rule
-from surefoot.policy.shell import analyse
+from surefoot.policy.shell import Analysis, analyse
 
 __all__ = [
     "CallTool",
@@ -111,18 +111,30 @@ def _command(command: str, standing: Standing) -> Verdict:
     if denied := denial(analysis, standing.deny):
         return Verdict(Decision.REFUSE, denied, not analysis.read_only, analysis.sudo)
     grant = f"run:{command}"
-    secrets = (
-        opened.pattern
-        for opened in analysis.opened
-        if opened.secret
-        or paths.may_reach_secret(opened.pattern, opened.recursive, opened.names, standing.protected)
-    )
-    secret = next(secrets, None)
+    secret = next(_secrets(analysis, standing.protected), None)
     if analysis.read_only:
         return _read(standing, analysis.reason, grant, analysis.sudo, secret)
-    rule = None if secret else allowing_rule(analysis, standing.allow)
+    # An allow rule must not carry a read past the question that it would get by itself.
+    sudo_read = _reads_with_sudo(analysis)
+    asks = secret is not None or (sudo_read and _SUDO_READS not in standing.grants)
+    rule = None if asks else allowing_rule(analysis, standing.allow)
     waiver = phrase("gate.allowed_by_rule", rule=rule) if rule else None
     return _change(standing, analysis.reason, grant, analysis.sudo, waiver)
+
+
+def _secrets(analysis: Analysis, protected: tuple[str, ...]) -> Iterator[str]:
+    for file in analysis.opened:
+        if file.secret or paths.may_reach_secret(file.pattern, file.recursive, file.names, protected):
+            yield file.pattern
+    yield from (path for path in analysis.paths if "*" not in path and paths.is_inside(path, protected))
+
+
+def _reads_with_sudo(analysis: Analysis) -> bool:
+    wrappers = {words for call in analysis.calls for words in call.via}
+    return any(
+        call.read and call.words not in wrappers and any(words[0].name == "sudo" for words in call.via)
+        for call in analysis.calls
+    )
 
 
 def _read_path(path: str, standing: Standing, *, sudo: bool, opens: bool) -> Verdict:

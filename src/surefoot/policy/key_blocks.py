@@ -6,11 +6,11 @@ from collections.abc import Callable
 _ARMOUR = re.compile(r"---- ?(BEGIN|END) ([A-Za-z0-9 ]{1,40}?) ?----")
 _PRIVATE = re.compile(r"PRIVATE|SECRET|Static key|tls-crypt")
 _PUTTY = re.compile(r"(Public|Private)-Lines: \d")
-_HEADER = re.compile(r"(?:Proc-Type|DEK-Info|Version|Comment|Charset): |^\W*$|^\S*\d+[:-]\s*$|^\s*\d+\s*$")
+# Headers, and the blank line after them behind any prefix.
+_HEADER = re.compile(r"(?:Proc-Type|DEK-Info|Version|Comment|Charset): |^\W*$|^\S*\d[:-]\s*$|^\s*\d+\t\s*$")
 # Matched against the reversed line, so that any prefix (grep -n, diff, a log) is skipped in linear time.
 _REVERSED_BODY = re.compile(r"((?:[\s\"',;$+]{0,4}[\"']|M?\^|\$M\^|\$)?(?:n\\)?)([A-Za-z0-9+/=]+)")
-_MIXED = re.compile(r"(?=.*[A-Z].*[A-Z])(?=.*[a-z])(?=.*[0-9+=])")
-_WORDS = re.compile(r"/[a-z]{3,}/.*[a-z]{4}|=[^=]")
+_PREFIX = re.compile(r"(?:\S*[:-]|\s*\d+\t)?[\s+<>#\"'-]*+")
 _WIDTHS = (64, 70, 76)
 _SHORTEST_GUESS = 12
 _MOST_HELD = 200
@@ -41,7 +41,7 @@ class KeyBlocks:
         if self._private is not None:
             if _HEADER.search(line[:200]):
                 return line
-            if body and (len(body) >= 32 or not before.strip(" \t+-<>#\"'") or _is_tail(before, body)):
+            if body and (len(body) >= 32 or _PREFIX.fullmatch(before[-200:]) or _is_tail(before, body)):
                 return before + self._hide(body) + after if self._private else line
             if "[REDACTED-" not in line:
                 self._private = None
@@ -59,7 +59,7 @@ class KeyBlocks:
         lines = []
         after_full = False
         for before, body, after in self._held:
-            full = len(body) in _WIDTHS and not before.endswith(("sha384-", "ssh-ed25519 "))
+            full = len(body) in _WIDTHS and not before.endswith("sha384-")
             hidden = (full or after_full) if private is None else private
             lines.append(before + (self._hide(body) if hidden else body) + after)
             after_full = full
@@ -80,21 +80,17 @@ def _split(line: str) -> tuple[str, str, str]:
 
 
 def _is_random(body: str) -> bool:
+    """Whether it looks like base64 of random bytes, and not like a path, a word, a rule or a hex sum."""
+    capitals, small = sum(map(str.isupper, body)), sum(map(str.islower, body))
+    if "=" in body.rstrip("=") or not (capitals and small):
+        return False
     if len(body) in _WIDTHS:
-        return not (
-            body.islower() or body.isupper() or body.isdigit() or (_WORDS.search(body) and _is_path(body))
-        )
-    return bool(_MIXED.match(body)) and not _WORDS.search(body)
-
-
-def _is_path(body: str) -> bool:
-    return sum(map(str.isupper, body)) * 6 < len(body) or "=" in body.rstrip("=")
+        return body.count("/") < 3 or capitals * 5 > len(body)
+    return capitals * 6 > len(body) and not body.isalpha()
 
 
 def _is_tail(before: str, body: str) -> bool:
     """Whether this can be the short last line of a key, behind a prefix."""
-    return (
-        body.endswith("=")
-        or bool(_MIXED.match(body))
-        or (not before.strip() and len(body) % 4 == 0 and not body.islower())
-    )
+    padded = body.endswith("=") and len(body) - len(body.rstrip("=")) <= 2 and body != "=="
+    prefixed = _PREFIX.fullmatch(before[-200:]) is not None
+    return padded or _is_random(body) or (prefixed and not (body.islower() or body.isdigit()))

@@ -25,8 +25,9 @@ autostart launchagents launchdaemons /etc/pam* /etc/security /etc/polkit-1 /etc/
 *.pth sitecustomize.py usercustomize.py pg_hba.conf
 """
 _SECRET = """
-/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/master.passwd /etc/security/opasswd /var/backups/*shadow*
-/etc/ssh/ssh_host_*_key /etc/ssl/private /etc/pki/tls/private /etc/wireguard /etc/ipsec.secrets /etc/ppp/*-secrets
+/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/master.passwd /etc/security/opasswd
+/var/backups/*shadow* /etc/ipsec.secrets
+/etc/ssh/ssh_host_*_key /etc/ssl/private /etc/pki/tls/private /etc/wireguard /etc/ppp/*-secrets
 /etc/mysql/debian.cnf /etc/kubernetes/admin.conf /etc/kubernetes/super-admin.conf /etc/rancher/k3s/k3s.yaml
 /etc/networkmanager/system-connections /run/secrets /var/run/secrets /proc/*/environ /proc/*/task/*/environ
 /proc/*/mem /proc/kcore /dev/mem
@@ -138,6 +139,7 @@ def _usual_places() -> tuple[Parts, ...]:
 
 
 def _places(folders: Iterable[str]) -> Iterable[Parts]:
+    """The folders, and how those in a home folder are spelt with `~`."""
     for parts in map(_parts, folders):
         yield parts
         for home in map(_parts, _HOMES):

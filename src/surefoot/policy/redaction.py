@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from surefoot.core.text import split_lines
 from surefoot.core.values import SurefootError
 from surefoot.policy.key_blocks import KeyBlocks
-from surefoot.policy.secret_patterns import Span, secret_spans
+from surefoot.policy.secret_patterns import Span, shape_spans
+from surefoot.policy.secret_settings import NextLineValues, setting_spans
 
 _PLACEHOLDER = re.compile(r"\[REDACTED-[0-9a-f]{12}\]")
 _WINDOW = 65536  # A longer line is handled in pieces that overlap by the margin.
@@ -71,6 +72,7 @@ class StreamRedactor:
         self._hide = hide
         self._literals = literals
         self._keys = KeyBlocks(hide)
+        self._values = NextLineValues(hide)
         self._pending = ""
 
     def feed(self, text: str) -> str:
@@ -86,7 +88,7 @@ class StreamRedactor:
 
     def _take_lines(self, end: int) -> str:
         lines, self._pending = self._pending[:end], self._pending[end:]
-        return self._scrub("".join(map(self._keys.feed, split_lines(lines))))
+        return self._scrub("".join(self._keys.feed(self._values.feed(line)) for line in split_lines(lines)))
 
     def _take_window(self) -> str:
         window = self._pending[:_WINDOW]
@@ -100,7 +102,7 @@ class StreamRedactor:
         return self._scrub(self._keys.flush()) + window[:cut]
 
     def _spans(self, text: str) -> list[Span]:
-        return [*secret_spans(text), *_literal_spans(text, self._literals())]
+        return [*shape_spans(text), *setting_spans(text), *_literal_spans(text, self._literals())]
 
     def _scrub(self, text: str) -> str:
         # A placeholder can change how its neighbours read; repeating keeps redaction idempotent.

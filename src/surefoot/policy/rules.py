@@ -7,13 +7,16 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from surefoot.core.values import Phrase, UsageError, phrase
+from surefoot.policy.paths import locate
 from surefoot.policy.shell import Analysis, Call
-from surefoot.policy.shell.calls import is_system_program, program_name
+from surefoot.policy.shell.calls import is_system_program
 from surefoot.policy.shell.findings import Argv
 from surefoot.policy.shell.words import Word
 
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|\\.""")
-_SHORT_FLAGS = re.compile(r"-[A-Za-z]+")
+_SYNONYMS = {"--recursive": "-r", "--force": "-f"}
+
+Folders = tuple[str | None, ...]
 
 
 def validate_rule(rule: str) -> None:
@@ -35,10 +38,12 @@ def _words(rule: str) -> tuple[str, ...]:
 
 def denial(analysis: Analysis, rules: tuple[str, ...]) -> Phrase | None:
     for rule in rules:
-        if any(_denies(_words(rule), call, unknown=False) for call in analysis.calls):
+        if any(_denies(_words(rule), call, analysis.folders, unknown=False) for call in analysis.calls):
             return phrase("gate.denied_by_rule", rule=rule)
     for rule in rules:
-        if analysis.opaque or any(_denies(_words(rule), call, unknown=True) for call in analysis.calls):
+        if analysis.opaque or any(
+            _denies(_words(rule), call, analysis.folders, unknown=True) for call in analysis.calls
+        ):
             return phrase("gate.may_be_denied_by_rule", rule=rule)
     return None
 
@@ -50,17 +55,27 @@ def allowing_rule(analysis: Analysis, rules: tuple[str, ...]) -> str | None:
     used = None
     for call in analysis.calls:
         if not call.read and not call.guessed:
-            forms = (*call.via, call.words)
+            forms = _forms(call)
             used = next((rule for rule in rules for words in forms if _allows(_words(rule), words)), None)
             if used is None:
                 return None
     return used
 
 
+def _forms(call: Call) -> list[Argv]:
+    """The call with and without each wrapper. A rule for this host does not reach into a container."""
+    forms = []
+    for words in (*call.via, call.words):
+        forms.append(words)
+        if words[0].name in ("docker", "podman", "kubectl"):
+            break
+    return forms
+
+
 def _allows(rule: tuple[str, ...], words: Argv) -> bool:
     """Word for word, where a lone `*` stands for any number of words."""
     if is_system_program(words[0]) and "/" not in rule[0]:
-        words = (Word(program_name(words[0])), *words[1:])
+        words = (Word(words[0].name), *words[1:])
     elif "/" not in rule[0] and rule[0] != "*":
         return False
     reached = {0}  # How many words the rule so far can have used up.
@@ -83,16 +98,16 @@ def _certainly(word: Word, pattern: str) -> bool:
     return not climbs and (not word.glob or "?" not in pattern) and fnmatchcase(word.text, pattern)
 
 
-def _denies(rule: tuple[str, ...], call: Call, *, unknown: bool) -> bool:
+def _denies(rule: tuple[str, ...], call: Call, folders: Folders, *, unknown: bool) -> bool:
     """The program matches, and each further word of the rule is among its arguments, in any order."""
-    if not fnmatchcase(program_name(call.words[0]).lower(), posixpath.basename(rule[0]).lower()):
+    if not fnmatchcase(call.words[0].name.lower(), posixpath.basename(rule[0]).lower()):
         return False
     arguments = call.words[1:]
-    letters = {letter for word in arguments if _SHORT_FLAGS.fullmatch(word.text) for letter in word.text}
+    letters = set().union(*(_letters(word.text) for word in arguments))
     for pattern in rule[1:]:
-        if pattern == "*" or (_SHORT_FLAGS.fullmatch(pattern) and set(pattern) <= letters):
+        if pattern == "*" or set() < _letters(pattern) <= letters:
             continue
-        if any(_names(word, pattern) for word in arguments):
+        if any(_names(word, pattern, folders) for word in arguments):
             continue
         # In a proven read, an unknown word can be a path but never another subcommand.
         if not (
@@ -104,12 +119,17 @@ def _denies(rule: tuple[str, ...], call: Call, *, unknown: bool) -> bool:
     return True
 
 
-def _names(word: Word, pattern: str) -> bool:
+def _letters(flag: str) -> set[str]:
+    flag = _SYNONYMS.get(flag, flag)
+    return set(flag[1:].replace("R", "r")) if re.fullmatch(r"-[A-Za-z]+", flag) else set()
+
+
+def _names(word: Word, pattern: str, folders: Folders) -> bool:
     text = word.text
     spellings = {text, text.removesuffix(".service"), f"{text}.service", text.partition("=")[0]}
-    if "/" in text:
-        spellings.add(re.sub("^//", "/", posixpath.normpath(text)))
-    patterns = (pattern, pattern.rstrip("/") or "/")
+    if "/" in pattern and not text.startswith("-"):
+        spellings |= {locate(text, folder) for folder in folders}
+    patterns = (pattern, locate(pattern, None))
     return any(fnmatchcase(spelling, each) for spelling in spellings for each in patterns)
 
 

@@ -75,107 +75,23 @@ _SHAPES: tuple[tuple[str, str], ...] = (
     ("login machine", r"\b(?:login|machine) \S{1,200}+[ \t]++password[ \t]++(\S++)"),
     (": psk", r': PSK "([^"\r\n]++)"'),
     # .pgpass: host, port, database, user, password.
-    (":543 :643 :*:", r"(?m)(?<=[\w*]):(?:[56]43\d|\*):[\w*-]{1,64}+:[\w*.@-]{1,64}+:(\S++)(?=\r?$)"),
+    (":543 :643 :*:", r"(?m)(?<=[\w*]):(?:[56]43\d|\*):(?!\d+:)[\w*-]{1,64}+:[\w*.@-]{1,64}+:(\S++)(?=\r?$)"),
     ("define", r"define\( ?['\"]\w{0,30}(?:PASSWORD|_KEY|_SALT|SECRET|TOKEN)['\"], ?'([^'\r\n]++)'"),
     (
         "password> secret> token> key>",
         r"(?i)<[\w:-]{0,30}(?:password|secret|token|api_?key)>(?!\$\{)([^<\r\n]++)</",
     ),
     ('value="', r'(?i)(?:password|secret|token|api_?key)" value="(?!\$\{)([^"\r\n]++)"'),
+    ('"value":', r'(?i)(?:password|secret|token|_key)", ?"value": ?"((?:[^"\\\r\n]|\\.)++)"'),
+    ("_key=", r"""(?<!PUBLIC)(?<!GPG)(?<!PUB)_KEY=["']?(?![/$~.])((?=\S{0,40}\d)[\w+/=.:-]{16,}+)"""),
     ("密码 口令 密钥", r"(?:密码|口令|密钥) ?[:：=] ?([!-~]{4,}+)"),
 )
 
-_NAME_HINTS = ("pass", "pwd", "secret", "token", "key", "psk", "credential", "masterauth", "rootpw", "bindpw")
-_NAME = (
-    r"(?i)(?:pass(?:word|wd|phrase)|(?<![a-z])pass|(?:require|db|store|key|auth)pass|pwd|secret|token|psk"
-    r"|credentials?|masterauth|rootpw|bindpw|secret[_-]?(?:key[_-]base|id)|key-data|(?:api|access|secret"
-    r"|private|account|app|auth|client|encryption|signing|master|license|preshared|shared)[_.-]?key)"
-    r"(?:[_-]?(?:hash|b64|base64|prod|\d{1,2}))?(?![\w-])"
-)
-_ASSIGNMENT = r"""(?:\\?["'])?\]?[ \t]{0,40}(?:=>|:=|=(?!=)|:(?!:))[ \t]{0,40}"""
-_SETTING = rf"""(?:({_ASSIGNMENT})|[ \t]{{1,40}})(?:\\"([^"\\\r\n]{{1,4096}}+)\\"|{_VALUE})"""
-_NO_SECRET = (
-    r"(?i)(?:yes|no|true|false|on|off|none|null|nil|~|x|[01]|\*+|\(.*|<.*>|[|>][-+]?|[{\[\]}\"',]+|required"
-    r"|optional|requisite|sufficient|include|substack|prompt|ask|always|never|(?:en|dis)abled|all|files|compat"
-    r"|md5|scram-sha-256|permission|no[tn]|invalid|expired|missing|incorrect|unknown|\$\{.*|\$\(.*|\{\{.*"
-    r"|%\(.*|%s|!vault|\[success=.*|(?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+)|(?:os\.|process\.env|ENV\[).*"
-    r"|(?:~|\.\.?|file:)?(?:/[\w.@-]+)+/?|https?://[^@]*)[,;]?"
-)
-_compiled = cache(re.compile)  # Compiling on first use keeps start-up short.
+compiled = cache(re.compile)  # Compiling on first use keeps start-up short.
 
 
-def secret_spans(text: str) -> Iterator[Span]:
+def shape_spans(text: str) -> Iterator[Span]:
     lower = text.lower()
     for hints, pattern in _SHAPES:
         if any(hint in lower for hint in hints.split()):
-            yield from (match.span(match.lastindex or 0) for match in _compiled(pattern).finditer(text))
-    if any(hint in lower for hint in _NAME_HINTS):
-        yield from _settings(text)
-
-
-def _settings(text: str) -> Iterator[Span]:
-    """Values of settings, variables and flags whose name ends like `password` or `api_key`."""
-    position = 0
-    while name := _compiled(_NAME).search(text, position):
-        position = name.end()
-        lead = text[max(name.start() - 120, 0) : name.start()].rpartition("\n")[2]
-        stem = lead.rstrip("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-")
-        full_name = lead[len(stem) :] + name[0]
-        if _is_other_name(full_name, stem):
-            continue
-        if setting := _compiled(_SETTING).match(text[position : position + 4200].partition("\n")[0]):
-            start, end = _value_span(setting, full_name, stem)
-            if end > start:
-                yield position + start, position + end
-                position += end
-
-
-def _is_other_name(name: str, stem: str) -> bool:
-    if stem.endswith("/") and not stem.endswith(":/"):  # /etc/passwd:root:x:0:0
-        return True
-    others = r"(?:OLD)?PWD|NOPASSWD|PASS|(?i:.*(?:proxy|cgi|grpc|memcached)_pass|.*(?:page|next|continuation)_?token)"
-    return (
-        (_compiled(others).fullmatch(name) is not None
-        and name != "PASS")
-        or (name == "PASS"
-        and "-" in stem[-3:])
-    )
-
-
-def _value_span(setting: re.Match[str], name: str, stem: str) -> Span:
-    """The secret part of a setting's value; empty if it has none."""
-    group = setting.lastindex or 0
-    value, start, rest = setting[group], setting.start(group), setting.string[setting.end() :]
-    assignment, quoted = setting[1] or "", group < 5
-    # Nothing but indentation, a comment mark, or a prefix from grep, diff or cat -n stands before it.
-    own_line = _compiled(r"(?:\S*[:-]|\s*\d+\t)?[\s#;+<>-]*").fullmatch(stem) is not None
-    last = not rest.strip(" \t\r;") or rest.lstrip().startswith("#")
-    if not assignment:
-        flag = name.startswith("-") and name[1:2] != " " and not value.startswith("-") and "ask-" not in name
-        directive = own_line and last and (quoted or not value.isalpha() or name.lower() in _DIRECTIVES)
-        if not (flag or directive) or name.startswith("--no-"):
-            return 0, 0
-    elif not quoted:
-        if "=" in assignment and assignment[0] == "=" and assignment[-1] != "=":
-            return 0, 0  # An empty value, and then another word.
-        if stem.endswith(("?", "&")):
-            value = value.partition("&")[0]
-        if not own_line:
-            value = _compiled(r";[\w ]+=|;$").split(value.rstrip("\"',})"), maxsplit=1)[0]
-        if (
-            ":" in assignment
-            and not last
-            and value.rstrip(",.:").isalpha()
-            and (not own_line or name == "passwd")
-        ):
-            return 0, 0  # Prose, as in "invalid token: signature is wrong".
-        if own_line and not last and assignment != "=" and not _compiled(_NO_SECRET).fullmatch(value):
-            value = (value + rest).partition(" #")[0].rstrip()
-    if _compiled(_NO_SECRET).fullmatch(value) or (
-        value.isdigit() and name.lower().endswith(("token", "pass")) and len(value) < 4
-    ):
-        return 0, 0
-    return start, start + len(value)
-
-
-_DIRECTIVES = frozenset({"requirepass", "masterauth", "rootpw", "bindpw", "auth_pass", "password"})
+            yield from (match.span(match.lastindex or 0) for match in compiled(pattern).finditer(text))

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 
+from surefoot.core.text import clip
 from surefoot.core.values import phrase
 from surefoot.policy.paths import locate
-from surefoot.policy.shell.calls import program_name
 from surefoot.policy.shell.environment import require_harmless
 from surefoot.policy.shell.findings import Analysis, Call, Findings, Opened, TooComplex
 from surefoot.policy.shell.outcome import can_fail
@@ -17,7 +17,8 @@ from surefoot.policy.shell.words import ANY_WORD, Word
 __all__ = ["Analysis", "Call", "Opened", "analyse"]
 
 _LONGEST = 100_000
-_MOST_FOLDERS = 16
+_MOST_FOLDERS = 8
+_LONGEST_PATH = 1024
 _SUDO = re.compile(r"(?<![\w.-])sudo(?![\w./-])")
 
 
@@ -43,29 +44,34 @@ def _analyse(command: str, variables: tuple[tuple[str, str], ...], cwd: str | No
         fails = script is None or can_fail(script)
     except (TooComplex, RecursionError):
         return Analysis(False, phrase("shell.too_complex"), mentions_sudo, True, opaque=True)
+    folders = _folders(found.folders, cwd)
     return Analysis(
         read_only=found.reason is None,
         reason=found.reason or phrase("shell.only_reads"),
-        sudo=any(program_name(call.words[0]) == "sudo" for call in found.calls)
-        or (found.opaque and mentions_sudo),
+        sudo=any(call.words[0].name == "sudo" for call in found.calls) or (found.opaque and mentions_sudo),
         can_fail=fails,
         calls=tuple(found.calls),
-        opened=_opened(found, cwd),
+        opened=_locate(found.opened + (found.named if found.opens_unknown else []), folders),
+        paths=tuple(file.pattern for file in _locate(found.named, folders)),
+        folders=folders,
         opaque=found.opaque,
         shell_effects=found.shell_effects,
     )
 
 
-def _opened(found: Findings, cwd: str | None) -> tuple[Opened, ...]:
-    """Each file, as seen from every folder that the command can be in."""
+def _folders(targets: list[str], cwd: str | None) -> tuple[str | None, ...]:
+    """Any `cd` may have failed or been skipped, so each is followed from every folder reached before."""
     folders = [cwd]
-    for target in found.folders:
-        reached = [locate(target, folder) for folder in reversed(folders)]
-        folders = list(dict.fromkeys([*folders, *reversed(reached)]))[-_MOST_FOLDERS:]
-    files = dict.fromkeys(found.opened + (found.named if found.opens_unknown else []))
+    for target in targets:
+        reached = (clip(locate(target, folder), _LONGEST_PATH) for folder in folders)
+        folders = list(dict.fromkeys([*folders, *reached]))[-_MOST_FOLDERS:]
+    return tuple(dict.fromkeys([cwd, *folders]))
+
+
+def _locate(files: list[Opened], folders: tuple[str | None, ...]) -> tuple[Opened, ...]:
     located = (
         file if file.secret else replace(file, pattern=locate(file.pattern, folder))
-        for file in files
-        for folder in dict.fromkeys([cwd, *folders])
+        for file in dict.fromkeys(files)
+        for folder in folders
     )
     return tuple(dict.fromkeys(located))

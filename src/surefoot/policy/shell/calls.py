@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from surefoot.policy.shell.environment import require_harmless
 from surefoot.policy.shell.findings import Argv, Call, Findings, Opened
+from surefoot.policy.shell.launchers import guess_launched
 from surefoot.policy.shell.special import open_all, prove
 from surefoot.policy.shell.usage import Arguments, Usage
 from surefoot.policy.shell.words import ANY_WORDS, UNKNOWN, Unproven, Word
@@ -29,13 +30,6 @@ _WRAPPERS = {
         0,
     ),
 }
-# These run a command too, but are changes in themselves. Deny rules look for it among their arguments.
-_LAUNCHERS = re.compile(
-    r"nohup|setsid|exec|builtin|doas|pkexec|su|runuser|sg|chroot|flock|watch|nsenter|unshare|chrt|taskset|strace"
-    r"|ltrace|systemd-run|systemd-inhibit|setpriv|prlimit|script|parallel|ssh|eval|trap|alias|screen|tmux|fakeroot"
-    r"|unbuffer|numactl|gosu|su-exec|daemonize|start-stop-daemon|caffeinate|[zk]sh|fish|t?csh"
-)
-_READS_COMMANDS = re.compile(r"(ba|da|a|z|k|c|tc|fi)?sh|su|at|batch|parallel")
 _CONTAINER_EXEC = Usage.of("-itT -uw= --interactive --tty --user= --workdir=")
 _POD_EXEC = Usage.of("-itq -nc= --namespace= --container= --context= --stdin --tty 2")
 _FIND_SWITCHES = re.compile(
@@ -46,10 +40,6 @@ _FIND_TESTS = re.compile(
     r"-(i?(l?name|path|wholename|regex)|regextype|x?type|fstype|(max|min)depth|[acm](time|min|newer)|newer(\w\w)?"
     r"|size|perm|user|group|[ug]id|inum|links|samefile|used|context|printf)"
 )
-
-
-def program_name(word: Word) -> str:
-    return word.text.rpartition("/")[2]
 
 
 def is_system_program(word: Word) -> bool:
@@ -65,7 +55,7 @@ class Caller:
     def call(self, words: Argv, via: tuple[Argv, ...]) -> None:
         self.found.spend(len(words) + len(via))
         self.found.named += [Opened(word.pattern) for word in words[1:] if word.prefix]
-        program = program_name(words[0])
+        program = words[0].name
         read = True
         try:
             if not words[0].known:
@@ -79,7 +69,7 @@ class Caller:
             read = False
             self.found.doubt(unproven)
             open_all(words[1:], self.found)
-            self._guess(program, words[1:], (*via, words))
+            guess_launched((*via, words), self.found, self.shell)
         self.found.calls.append(Call(words, read, via))
 
     def _follow(self, program: str, words: Argv, via: tuple[Argv, ...]) -> None:
@@ -135,7 +125,9 @@ class Caller:
     def _shell(self, program: str, words: Argv, via: tuple[Argv, ...]) -> None:
         arguments = Usage.of("-ceuxn -o=pipefail").match(program, words, stop_at_operand=True)
         script = arguments.operands[0] if arguments.operands else ANY_WORDS
-        if not script.known or script.text.startswith("+"):
+        # To a shell, the letters after `-o` are more flags and not its value.
+        attached = any(re.fullmatch(r"-\w*opipefail", word.text) for word in words)
+        if attached or not script.known or script.text.startswith("+"):
             raise Unproven("shell.form", program=program)
         if arguments.has("-c"):
             self.shell(script.text, via)
@@ -167,44 +159,6 @@ class Caller:
         if doubts:
             raise doubts[0]
 
-    def _guess(self, program: str, words: Argv, via: tuple[Argv, ...]) -> None:
-        """Notes what a call that is no read might start, for the deny rules."""
-        texts = [word.text for word in words]
-        in_container = program in ("docker", "podman", "kubectl", "ip") and (
-            "exec" in texts or "run" in texts
-        )
-        if not (
-            in_container
-            or program in _WRAPPERS
-            or _LAUNCHERS.fullmatch(program)
-            or _READS_COMMANDS.fullmatch(program)
-        ):
-            self.found.opaque |= program in (".", "source") and any(
-                text.startswith("/dev/") for text in texts
-            )
-            return
-        plain = [word for word in words if not word.text.startswith("-")]
-        for start, word in enumerate(words):
-            self.found.spend(len(words) - start)
-            rest = words[start:] + (ANY_WORDS,) * (program in ("xargs", "parallel"))
-            if word.known and re.search(r"[\s;&|`(]", word.text):
-                self.shell(re.sub(r"^(-S|--[\w-]+=|\w+=(?=\S*$)|\w+=(?!\S*$))?", "", word.text), via)
-            elif word.known:
-                self.found.calls.append(Call(rest, False, via, guessed=True))
-        takes_code = program in ("eval", "watch", "trap", "ssh") or any(
-            re.fullmatch(r"-\w*[cS]", t) for t in texts
-        )
-        unknown = [
-            word for word in (plain if takes_code or program not in _SHELLS else plain[:1]) if word.has_marks
-        ]
-        last = program_name(plain[-1]) if plain else program
-        from_input = (
-            (_READS_COMMANDS.fullmatch(last) and not takes_code)
-            or ({"-s", "-", "/dev/stdin"} & set(texts)
-            and program in _SHELLS)
-        )
-        self.found.opaque |= bool(unknown or from_input or (program == "sudo" and not plain))
-
 
 def _with_input(arguments: Arguments) -> list[Word]:
     """The command of xargs, with what it reads from its input in place."""
@@ -216,7 +170,7 @@ def _with_input(arguments: Arguments) -> list[Word]:
             raise Unproven("shell.unknown_value", program="xargs", text=marker.shown)
         command = [replace(word, text=word.text.replace(marker.text, UNKNOWN)) for word in command]
     # A later -L or -n cancels the replacing.
-    return [*command, ANY_WORDS] if arguments.has("-L", "-n") else command
+    return [*command, ANY_WORDS] if arguments.has("-L", "-n", "--max-args") else command
 
 
 def _exec_command(waiting: list[Word], roots: list[Word], doubts: list[Unproven]) -> list[Word]:
@@ -227,8 +181,11 @@ def _exec_command(waiting: list[Word], roots: list[Word], doubts: list[Unproven]
         word = waiting.pop()
         if word.text == ";":
             break
-        if word.text == "+" and command and command[-1].text == path:
-            command[-1] = replace(command[-1], many=True)
+        if word.text == "+":
+            if command and command[-1].text == path:
+                command[-1] = replace(command[-1], many=True)
+            else:  # BusyBox ends the command here, and GNU find does not.
+                doubts.append(Unproven("shell.argument", program="find", argument="+"))
             break
         if (not word.known and not word.prefix.strip(";+")) or word.wild:  # It could end the command early.
             doubts.append(Unproven("shell.unknown_value", program="find", text=word.shown))

@@ -42,6 +42,8 @@ class Analysis:
     can_fail: bool
     calls: tuple[Call, ...] = ()
     opened: tuple[Opened, ...] = ()
+    paths: tuple[str, ...] = ()  # Every argument, taken for a path.
+    folders: tuple[str | None, ...] = ()  # Where it can be when it runs them.
     opaque: bool = False  # It can start programs that are not among `calls`.
     shell_effects: bool = False  # The shell itself changes something, as with a redirection.
 

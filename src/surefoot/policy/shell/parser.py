@@ -29,7 +29,7 @@ from surefoot.policy.shell.syntax import (
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
-# These are flattened and regrouped here, because tree-sitter binds redirections and `!` too widely or narrowly.
+# These are flattened and regrouped here, because tree-sitter gets the reach of redirections and `!` wrong.
 _STRUCTURE = re.compile(
     r"program|list|pipeline|negated_command|heredoc_redirect|subshell|do_group|el(if|se)_clause|case_item"
     r"|function_definition|(redirected|compound|if|for|while|case)_statement"
@@ -61,7 +61,9 @@ def parse(source: str) -> Script:
     if source.count("<<") > _MOST_HERE_DOCUMENTS:
         raise Unparsed
     # One byte for each character keeps offsets equal, and leaves only the shell's own blanks blank.
-    root = Parser(_language()).parse(re.sub(r"[^\t\n -~]", ".", source).encode() + b"\n").root_node
+    # The grammar trips over `<<<` after another redirection; the lexer still sees it.
+    plain = re.sub(r"[^\t\n -~]", ".", source).replace("<<<", "<  ")
+    root = Parser(_language()).parse(plain.encode() + b"\n").root_node
     if root.has_error:
         raise Unparsed
     substitutions = {}
@@ -188,7 +190,11 @@ class _Reader:
 
     def _pipeline(self, joint: str) -> Pipeline:
         pipeline = Pipeline(joint, self._take("!") is not None, [self._command()])
-        while self._take("|", "|&"):
+        while pipe := self._take("|", "|&"):
+            if pipe.kind == "|&":
+                pipeline.stages[-1].redirections.append(
+                    Redirection(">&", RawWord("1", (Text("1", False),)), "2")
+                )
             self._line_ends()
             pipeline.stages.append(self._command())
         return pipeline

@@ -19,9 +19,10 @@ _SED_COMMAND = re.compile(
 )
 
 _AWK_TOKEN = re.compile(
-    r"""(?:[ \t]|\#[^\n]*+|\\\n)*+
-    (>>?[ ]*"/dev/std(?:err|out)"(?=[ ]*[;}\n])|"(?:[^"\\\n]|\\.)*+"|[A-Za-z_]\w*+|[\d.]++|\|\||\+\+|--|[^"\\]|\Z)""",
-    re.VERBOSE | re.ASCII,
+    r"(?:[ \t]|#[^\n]*+|\\\n)*+"
+    r'(>>? *+"/dev/std(?:err|out)"(?= *+[;}\n])|"(?:[^"\\\n]|\\.)*+"'
+    r'|[A-Za-z_]\w*+|[\d.]++|\|\||\+\+|--|[^"\\]|\Z)',
+    re.ASCII,
 )
 # A slash in brackets ends the regex in some awks and not in others.
 _AWK_REGEX = re.compile(r"(?:\\.|\[\^?+\]?+(?:\[:[a-z]++:\]|\\[^/\n]|[^\]\\/\n])*+\]|[^\\/\[\n])*+/")

@@ -11,8 +11,8 @@ from surefoot.policy.shell.words import UNKNOWN, Unproven, Word
 
 _LOOPBACK = r"(?:localhost|127(?:\.(?:0|[1-9]\d?|1\d\d|2[0-4]\d|25[0-5])){3}|\[::1\]|0\.0\.0\.0)"
 _SEARCH = Usage.of(
-    "-EFGPiyvwxcLloqsbHhnTZzaIrRUuV# -efmABCdD= --regexp= --file= --include= --exclude= --exclude-dir= --color"
-    " --colour --recursive --ignore-case --line-number --count --quiet --no-messages --max-count= --text"
+    "-EFGPiyvwxcLloqsbHhnTZzaIrRUuV# -efmABCdD= --regexp= --file= --include= --exclude= --exclude-dir="
+    " --color --colour --recursive --ignore-case --line-number --count --quiet --no-messages --max-count="
 )
 _TAR_LETTERS = re.compile(r"[tvzjJ]*f?[tvzjJ]*")
 
@@ -56,16 +56,15 @@ def _test(program: str, words: Sequence[Word]) -> None:
 def _conditional(program: str, words: Sequence[Word]) -> None:
     if not words or words[-1].source != "]]" or words[0].source == "]]":
         raise Unproven("shell.form", program=program)
-    alternative = False
     for before, word, after in zip([Word(""), *words], words, words[1:], strict=False):
         if word.text in ("-eq", "-ne", "-lt", "-le", "-gt", "-ge") and not (
             before.is_number and after.is_number
         ):
             raise Unproven("shell.construct", text=f"[[ {before.shown} {word.text} {after.shown} ]]")
-        # dash has no `[[`, and would run what follows `||` as a command.
-        alternative |= word.source == "||"
-        runs = (
-            alternative and word.source in ("||", "&&", "!") and not re.fullmatch(r"-[a-z]|!", after.source)
+        # dash has no `[[`, and can run what follows `&&` or `||` as a command.
+        runs = word.source in ("||", "&&") and not re.fullmatch(r"-[a-z]|!", after.source)
+        runs |= (
+            before.source in ("||", "&&") and word.source == "!" and not re.fullmatch("-[a-z]", after.source)
         )
         if runs or word.text in ("-v", "-R") or word.source == "]]":
             raise Unproven("shell.argument", program=program, argument=word.shown)
@@ -76,8 +75,7 @@ def _printf(program: str, words: Sequence[Word]) -> None:
     template, *_ = [*(words[1:] if words and words[0].text == "--" else words), Word("")]
     if (
         not template.known
-        or (words[:1]
-        and words[0].text.startswith("-v"))
+        or (words[:1] and words[0].text.startswith("-v"))
         or re.search(r"%[^a-zA-Z%]*+[hjlLtz]*+n", template.text.replace("%%", ""))
     ):
         raise Unproven("shell.argument", program=program, argument=template.shown)
@@ -156,7 +154,7 @@ def _fetch(name: str, arguments: Arguments, found: Findings) -> None:
         ]
     allowed = re.compile("(?:" + "|".join(origins) + r")(?:[/?#]|\Z)")
     for url in (*arguments.operands, *arguments.values("--url")):
-        if url.wild or not allowed.match(url.text):
+        if url.wild or not allowed.match(url.text) or (url.glob and "/" not in url.prefix):
             raise Unproven("shell.not_loopback", program=name, url=url.shown)
     if name == "wget" and not arguments.has("-O", "--output-document", "--spider"):
         raise Unproven("shell.form", program=name)
@@ -175,6 +173,10 @@ def _kubectl_get(name: str, arguments: Arguments, found: Findings) -> None:
         re.search(r"(?i)(^|[,/])secrets?($|[,/.?])", w.text) for w in asked
     ):
         found.opened.append(Opened("kubectl get secret", secret=True))
+
+
+def _git_show(name: str, arguments: Arguments, found: Findings) -> None:
+    open_all([word.after(word.text.find(":") + 1) for word in arguments.operands], found)
 
 
 def _service(name: str, arguments: Arguments, found: Findings) -> None:
@@ -200,6 +202,7 @@ _FURTHER: dict[str, Callable[[str, Arguments, Findings], None]] = {
     **dict.fromkeys(("kubectl get", "oc get"), _kubectl_get),
     **dict.fromkeys(("cd", "pushd"), _cd),
     **dict.fromkeys(("service", "rc-service"), _service),
+    **dict.fromkeys(("git show", "git cat-file"), _git_show),
     "sed": _sed,
     "jq": _filter,
     "diff": _diff,

@@ -15,8 +15,9 @@ A key is `names`, or `names subcommands ...`, each a list joined by `|`. Its val
     words            a single dash starts a long flag, as in `openssl x509 -noout`
     ordered          flags end at the first operand
     names            it shows nothing of the content of its operands
+    early            its flags count only before the subcommand
 
-A subcommand inherits the flags of its program. `a || b` offers two usages.
+Otherwise a subcommand inherits the flags of its program. `a || b` offers two usages.
 """
 
 import re
@@ -58,6 +59,8 @@ class Usage:
     @staticmethod
     def of(text: str, parent: "Usage | None" = None) -> "Usage":
         usage = Usage(dict(parent.flags), traits=parent.traits & {"words", "names"}) if parent else Usage()
+        if parent and "early" in parent.traits:
+            usage.flags.clear()
         tokens = text.split()
         usage.traits |= {token for token in tokens if token.isalpha() or token == "*"}
         for token in tokens:
@@ -141,7 +144,7 @@ class Usage:
             return
         value = waiting.pop()
         if value.many:
-            if value.may_be_flag or not value.prefix:
+            if value.may_be_flag or (not value.prefix and waiting):  # If it vanishes, the next word is taken.
                 raise Unproven("shell.unknown_value", program=program, text=value.shown)
             found.operands.append(value)  # Its further words are operands.
         elif value.prefix and value.may_be_flag and not _DASHED_VALUE.fullmatch(value.text):
@@ -169,7 +172,7 @@ class Usage:
 @cache
 def _table() -> tuple[dict[str, str], set[str]]:
     """The usage of each program and subcommand, and which of them have subcommands."""
-    texts = {}
+    texts: dict[str, str] = {}
     for path in Path(__file__).with_name("programs").glob("*.toml"):
         for key, text in tomllib.loads(path.read_text(encoding="utf-8")).items():
             texts |= {" ".join(names): text for names in product(*(part.split("|") for part in key.split()))}

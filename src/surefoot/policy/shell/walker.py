@@ -9,6 +9,7 @@ from surefoot.policy.shell import syntax
 from surefoot.policy.shell.calls import Caller
 from surefoot.policy.shell.environment import require_harmless
 from surefoot.policy.shell.findings import Argv, Findings, Opened
+from surefoot.policy.shell.numbers import output_of
 from surefoot.policy.shell.parser import parse
 from surefoot.policy.shell.syntax import RawWord, Script, Unparsed
 from surefoot.policy.shell.usage import Usage
@@ -20,10 +21,6 @@ _READ = Usage.of("-rs -dnNptu=")
 _NUMBER = Word(NUMBER)
 _ASSIGNING = re.compile(
     r"declare|typeset|local|readonly|unset|let|eval|\.|source|printf|getopts|mapfile|command|builtin"
-)
-_PRINTS_NUMBERS = re.compile(
-    r"(sudo )?(date (-u )?(-d (\"[^\"]*\"|'[^']*') )?\+%s|stat -c ?['\"]?%[sXYZ]['\"]? (/\S*|\"/\S*|\"\$\w+\")|wc -[lcw]|nproc|id -[ug]"
-    r"|pgrep( -[fxno]+| -u \w+)* ['\"]?[\w/]\S*|pidof( -s)? \w\S*|grep -[iEFv]*c[iEFv]* (\w+|'[^-'][^']*')|seq( \d+)+)"
 )
 
 
@@ -152,7 +149,7 @@ class Walker:
                     start.startswith(d) or (d.startswith(start) and target.has_marks) for d in devices
                 )
             else:
-                descriptor = operator in (">&", "<&") and re.fullmatch(r"[012-]", target.text)
+                descriptor = operator in (">&", "<&") and target.text in ("1", "2", "-")
                 harmless = target.known and bool(descriptor or target.text in _SINKS)
             if not harmless:
                 raise Unproven("shell.redirection", target=source)
@@ -214,7 +211,7 @@ class Walker:
             case syntax.Substitution():
                 with self._maybe():
                     self._script(part.script)
-                value = Word(f"/dev/fd/{NUMBER}") if part.as_file else _output(part.script)
+                value = Word(f"/dev/fd/{NUMBER}") if part.as_file else output_of(part.script)
             case syntax.Arithmetic():
                 with self._found.in_shell():
                     self._arithmetic(part)
@@ -226,7 +223,7 @@ class Walker:
             return Word(NUMBER, many=parameter.name.isalpha())  # dash lacks those with names.
         if parameter.name == "@" or parameter.operation == "[@]":
             return ANY_WORDS
-        value = self._values.get(parameter.name, ANY_WORD)
+        value = ANY_WORD if parameter.name == "_" else self._values.get(parameter.name, ANY_WORD)
         defaulted = value.prefix and parameter.operation.startswith((":-", ":?", "-", "?"))
         if parameter.operation and not defaulted:
             self._found.named.append(Opened(parameter.operation.lstrip(":-+")))
@@ -240,22 +237,10 @@ class Walker:
         names = re.findall("(?<![\\w\1])[\\w\1]*[A-Za-z_][\\w\1]*", text)
         plain = re.fullmatch("[\\w\1 \t+*/%<>=!&|^~?:,-]*", text) and not any(value.glob for value in values)
         assigns = re.search(r"(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--", text)
-        if not plain or assigns or not all(self._values.get(name, ANY_WORD).is_number for name in names):
+        if (
+            not plain
+            or assigns
+            or not all(self._parameter(syntax.Parameter(name, True)).is_number for name in names)
+        ):
             self._forget(names)
             raise Unproven("shell.construct", text=f"$(({text}))")
-
-
-def _output(script: Script) -> Word:
-    """What a command substitution can print."""
-    if len(script) == 1 and len(script[0].pipelines) == 1:
-        last = script[0].pipelines[0].stages[-1]
-        if isinstance(last, syntax.Simple) and all(
-            r.operator == "<" or r.target.source == "/dev/null" for r in last.redirections
-        ):
-            text = " ".join(word.source for word in last.words)
-            fixed = all(
-                word.literal is not None or re.fullmatch(r'"[^@]*"', word.source) for word in last.words
-            )
-            if fixed and _PRINTS_NUMBERS.fullmatch(text):
-                return Word(NUMBER, many=True)
-    return ANY_WORD

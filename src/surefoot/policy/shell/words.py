@@ -61,6 +61,11 @@ class Word:
         return _MARKS.sub("*", self.text if self.glob else glob.escape(self.text))
 
     @property
+    def name(self) -> str:
+        """As a program, its name without the folder."""
+        return self.text.rpartition("/")[2]
+
+    @property
     def shown(self) -> str:
         return self.source or self.text
 

@@ -1,0 +1,40 @@
+"""Command substitutions that can only give numbers, which are safe in arithmetic and never a flag."""
+
+import re
+
+from surefoot.policy.shell import syntax
+from surefoot.policy.shell.words import ANY_WORD, NUMBER, Word
+
+_FILE = r"""(/[\w./-]*|"/[^"]*"|"\$\w+")"""
+_STRING = r"""(\w+|'[^-'][^']*'|"[^-"$`][^"]*")"""
+_COMMANDS = (
+    r"""date (-u )?(-d ("[^"]*"|'[^']*') )?\+%s""",
+    rf"""stat -c ?['"]?%[sXYZ]['"]? {_FILE}""",
+    r"""pgrep( -[fxno]+| -u [\w-]+)* (\w[\w.-]*|'[^-'][^']*'|"[^-"$`][^"]*")""",
+    r"pidof( -s)? \w[\w.-]*",
+    rf"grep -[iEFv]*c[iEFv]* {_STRING}( /[\w./-]*)?",
+    r"wc -[lcw]|nproc|id -[ug]|seq( \d+)+",
+    r"systemctl show (-p |--property=)MainPID --value \w[\w.@-]*",
+    r"systemctl show \w[\w.@-]* (-p |--property=)MainPID --value",
+)
+_PRINTS_NUMBERS = re.compile(rf"(sudo )?({'|'.join(_COMMANDS)})")
+_PICKS_LINES = re.compile(r"(head|tail) (-n ?|-)\d+|sort( -[nru]+)?")
+
+
+def output_of(script: syntax.Script) -> Word:
+    if len(script) == 1 and len(script[0].pipelines) == 1:
+        texts = [_text(stage) for stage in script[0].pipelines[0].stages]
+        while len(texts) > 1 and _PICKS_LINES.fullmatch(texts[-1]):
+            texts.pop()
+        if _PRINTS_NUMBERS.fullmatch(texts[-1]):
+            return Word(NUMBER, many=True)
+    return ANY_WORD
+
+
+def _text(command: syntax.Command) -> str:
+    """Its source, or nothing if a redirection or an expansion could change what it prints."""
+    if not isinstance(command, syntax.Simple):
+        return ""
+    quiet = all(each.operator == "<" or each.target.source == "/dev/null" for each in command.redirections)
+    single = all(word.literal is not None or re.fullmatch(r'"[^@]*"', word.source) for word in command.words)
+    return " ".join(word.source for word in command.words) if quiet and single else ""
