@@ -105,4 +105,5 @@ async def test_an_unreachable_server_gives_one_message(connect, name):
             await connect(name, base_url=f"http://me:hunter2@{address}/v1").respond(request(), events.append)
     assert caught.value.phrase.code == "model.unreachable"
     assert caught.value.phrase.values["address"] == f"http://{address}"
+    assert caught.value.phrase.values["detail"] == "Connection refused"
     assert "hunter2" not in str(caught.value) and events == []

@@ -142,7 +142,7 @@ def test_choices_that_are_ready_come_first(server, monkeypatch, vault):
 
 
 async def test_the_context_window(server, connect):
-    server.pages["/api/ps"] = {"models": [{"name": "qwen3:latest", "context_length": 4096}]}
+    server.pages["/api/ps"] = {"models": [{"name": "qwen3:latest", "context_length": 16384}]}
     server.add(fail(500))
     models = [
         connect(),
@@ -152,7 +152,7 @@ async def test_the_context_window(server, connect):
     ]
     for model in models:
         await model.load(print)
-    assert [model.context_window for model in models] == [128_000, 9000, 200_000, 4096]
+    assert [model.context_window for model in models] == [128_000, 9000, 200_000, 16384]
 
 
 async def test_a_loopback_server_is_not_reached_through_a_proxy(server, connect, monkeypatch):
@@ -203,3 +203,14 @@ asyncio.run(main())
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
     assert (done.stdout, done.stderr) == ("[]\n", "")
+
+
+async def test_ollamas_window_is_taken_as_small_until_it_is_known(server, connect):
+    model = connect("ollama:qwen3", context_window=None)
+    server.add(*[fail(404, "model 'qwen3' not found")] * 2)
+    with pytest.raises(UsageError, match="unknown model"):
+        await ask(model)
+    assert model.context_window == 4096
+    server.pages["/api/ps"] = {"models": [{"name": "qwen3:latest", "context_length": 32768}]}
+    await model.load(print)
+    assert model.context_window == 32768

@@ -61,6 +61,7 @@ async def test_each_request_extends_the_last_even_after_a_reload(server, connect
     assert server.bodies[2].count(b"OPAQUE") == 2
     assert b"Be careful." in server.bodies[0]
     assert KEY in str(server.headers[0])
+    assert server.paths[0].count("/v1") == 1
     bodies = unmarked(server.requests) if name.startswith("openrouter") else server.requests
     for earlier, later in pairwise(bodies[:3]):
         assert json.dumps(history(later)).startswith(json.dumps(history(earlier))[:-1] + ", ")

@@ -81,7 +81,11 @@ def find_endpoint(name: str, base_url: str | None) -> Endpoint:
     if colon and prefix in PREFIXES:
         if not model.strip():
             raise UsageError("model.name_missing", prefix=prefix)
-        return Endpoint(prefix, model.strip(), ollama_url(url) + "/v1" if prefix == OLLAMA.prefix else url)
+        if prefix == OLLAMA.prefix:
+            url = ollama_url(url) + "/v1"
+        elif url and prefix in ("anthropic", "google"):
+            url = url.removesuffix("/v1").removesuffix("/v1beta")  # their SDKs add the version
+        return Endpoint(prefix, model.strip(), url)
     if url:
         # The name may hold a colon of its own, as in `qwen3:8b`.
         return Endpoint("", name, url)

@@ -53,10 +53,13 @@ def chat(request: Request) -> list[dict[str, str]]:
 
 def schema(request: Request) -> dict[str, Any]:
     wanted = [tool for tool in request.tools if tool.name == request.wanted]
+    tools = wanted or [tool for tool in request.tools if tool.name in request.usable]
     shapes = [
-        _object(tool={"const": tool.name}, arguments=_closed({"type": "object"} | tool.parameters))
-        for tool in wanted or request.tools
-        if wanted or tool.name in request.usable
+        _object(
+            tool={"const": tool.name},
+            arguments=_closed({"type": "object"} | tool.parameters, f"#/anyOf/{index}/properties/arguments"),
+        )
+        for index, tool in enumerate(tools)
     ]
     if not wanted:
         shapes.append(_object(answer={"type": "string", "minLength": 1}))
@@ -116,13 +119,15 @@ def _object(**properties: Any) -> dict[str, Any]:
     }
 
 
-def _closed(shape: Any) -> Any:
-    """The schema with no room for invented fields."""
+def _closed(shape: Any, root: str) -> Any:
+    """The schema with no room for invented fields, and with its references moved under `root`."""
     if isinstance(shape, list):
-        return [_closed(each) for each in shape]
+        return [_closed(each, root) for each in shape]
     if not isinstance(shape, dict):
         return shape
-    closed = {key: _closed(value) for key, value in shape.items()}
+    closed = {key: _closed(value, root) for key, value in shape.items()}
+    if isinstance(reference := shape.get("$ref"), str):
+        closed["$ref"] = reference.replace("#", root, 1)
     return {"additionalProperties": False} | closed if shape.get("type") == "object" else closed
 
 

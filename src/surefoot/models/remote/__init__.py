@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 # A guess that is too high costs one overflow error; one that is too low loses history for nothing.
 DEFAULT_WINDOW = 128_000
 LONGEST_WAIT = 120.0
+# After these the next request loads afresh, and so finds a corrected key or a newly started Ollama.
+SETUP_FAULTS = ("model.key_rejected", "model.unknown_model", "model.unreachable")
 
 
 class RemoteModel:
@@ -48,7 +50,8 @@ class RemoteModel:
 
     @property
     def context_window(self) -> int:
-        return self._window or DEFAULT_WINDOW
+        is_ollama = self._endpoint.provider is OLLAMA
+        return self._window or (ollama.SMALLEST_WINDOW if is_ollama else DEFAULT_WINDOW)
 
     async def load(self, emit: Emit) -> None:
         await self._client()
@@ -75,8 +78,8 @@ class RemoteModel:
                 if streamed:
                     emit(ReplyDropped())
                     streamed = False
-                if fault.error.phrase.code == "model.key_rejected":
-                    self._loading = None  # the next request looks for a corrected key
+                if not fault.waits and fault.error.phrase.code in SETUP_FAULTS:
+                    self._loading = None
                 await _wait_to_retry(fault, next(attempts), self.name, emit)
 
     async def _client(self) -> "Client":
@@ -96,9 +99,10 @@ class RemoteModel:
             from surefoot.models.remote.client import Client
 
             client = Client(endpoint, self._key, self._settings.require_finish_reason)
-            if not self._window and endpoint.provider is OLLAMA:
+            if not self._window and endpoint.provider is OLLAMA and not endpoint.model.endswith("cloud"):
                 self._window = ollama.context_window(endpoint.base_url, endpoint.model)
-            self._window = self._window or client.context_window
+            elif not self._window:
+                self._window = client.context_window or DEFAULT_WINDOW
             self._clients.append(client)
             loading.set_result(client)
         except Exception as error:
@@ -114,14 +118,14 @@ async def _wait_to_retry(fault: Fault, attempt: int, model: str, emit: Emit) -> 
         wait = fault.waits[attempt] * random.uniform(0.75, 1)
     elif wait > LONGEST_WAIT:
         raise ModelError("model.retry_later", model=model, minutes=math.ceil(wait / 60)) from None
-    cause = fault.error.phrase
-    notice = phrase(
-        "model.retrying",
-        model=model,
-        detail=cause.values.get("detail") or cause.code.partition(".")[2].replace("_", " "),
-        seconds=math.ceil(wait),
-        attempt=attempt + 1,
-        attempts=len(fault.waits),
-    )
+    values: dict[str, str | int] = {
+        "seconds": math.ceil(wait),
+        "attempt": attempt + 1,
+        "attempts": len(fault.waits),
+    }
+    if detail := fault.error.phrase.values.get("detail"):
+        notice = phrase("model.retrying", model=model, detail=detail, **values)
+    else:
+        notice = phrase("model.asking_again", model=model, **values)
     emit(Notice(phrase=notice))
     await asyncio.sleep(wait)

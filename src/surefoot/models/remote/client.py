@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 from decimal import Decimal
 from typing import Any
@@ -131,7 +132,7 @@ class Client:
                 return Fault(ModelError("model.stream_dropped", model=name), BRIEF)
             # A server that has never answered is more likely a wrong setting than a passing fault.
             unreachable = ModelError(
-                "model.unreachable", address=self._address, detail=self._detail(_root_cause(error))
+                "model.unreachable", address=self._address, detail=self._detail(_connect_failure(error))
             )
             return Fault(unreachable, BRIEF if self._has_answered else ())
         if isinstance(error, UserError):
@@ -226,10 +227,15 @@ def _message(body: Any) -> str:
     return f"{_message(body.get('error') or body.get('message') or body.get('detail'))} {raw}".strip()
 
 
-def _root_cause(error: BaseException) -> BaseException:
-    """The innermost exception that says anything."""
-    found = error
+def _connect_failure(error: BaseException) -> str:
+    """The system's own words for it. The libraries wrap them in several vaguer errors."""
+    found = str(error)
     cause: BaseException | None = error
     while cause := cause and (cause.__cause__ or cause.__context__):
-        found = cause if isinstance(cause, OSError) and str(cause) else found
-    return found
+        if isinstance(cause, ExceptionGroup):  # one failure for each of the host's addresses
+            cause = cause.exceptions[0]
+        if isinstance(cause, ConnectionError) and cause.errno:
+            return os.strerror(cause.errno)
+        if isinstance(cause, OSError) and str(cause):
+            found = cause.strerror or str(cause)
+    return found.rstrip(".")
