@@ -9,7 +9,9 @@ _PUTTY = re.compile(r"(Public|Private)-Lines: \d")
 # Headers, and the blank line after them behind any prefix.
 _HEADER = re.compile(r"(?:Proc-Type|DEK-Info|Version|Comment|Charset): |^\W*$|^\S*\d[:-]\s*$|^\s*\d+\t\s*$")
 # Matched against the reversed line, so that any prefix (grep -n, diff, a log) is skipped in linear time.
-_REVERSED_BODY = re.compile(r"((?:[\s\"',;$+]{0,4}[\"']|M?\^|\$M\^|\$)?(?:n\\)?)([A-Za-z0-9+/=]+)")
+_REVERSED_BODY = re.compile(r"[ \t\r\n\"',;$]*+(?:M\^)?(?:n\\)?([A-Za-z0-9+/=]+)")
+# A line without any of this cannot begin a key.
+KEY_HINT = r"----|-Lines: |[A-Za-z0-9+/=]{12}(?:\\n)?(?:\^M)?[ \t\r\"',;$]*+$"
 _PREFIX = re.compile(r"(?:\S*[:-]|\s*\d+\t)?[\s+<>#\"'-]*+")
 _WIDTHS = (64, 70, 76)
 _SHORTEST_GUESS = 12
@@ -23,6 +25,10 @@ class KeyBlocks:
         self._hide = hide
         self._private: bool | None = None  # None outside any block.
         self._held: list[tuple[str, str, str]] = []
+
+    @property
+    def idle(self) -> bool:
+        return self._private is None and not self._held
 
     def feed(self, line: str) -> str:
         if "----" in line and (marks := _ARMOUR.findall(line)):
@@ -69,11 +75,11 @@ class KeyBlocks:
 
 def _split(line: str) -> tuple[str, str, str]:
     """What stands before the base64 at the end of a line, the base64, and what follows it."""
-    end = len(line.rstrip())
+    end = len(line)
     match = _REVERSED_BODY.match(line[max(end - 4096, 0) : end][::-1])
     if not match:
         return line, "", ""
-    start, end = end - match.end(2), end - match.start(2)
+    start, end = end - match.end(1), end - match.start(1)
     if line[start] == "+" and end - start - 1 in _WIDTHS:  # The mark of an added line in a diff.
         start += 1
     return line[:start], line[start:end], line[end:]
@@ -86,7 +92,7 @@ def _is_random(body: str) -> bool:
         return False
     if len(body) in _WIDTHS:
         return body.count("/") < 3 or capitals * 5 > len(body)
-    return capitals * 6 > len(body) and not body.isalpha()
+    return body.endswith("=") or (capitals * 6 > len(body) and not body.isalpha())
 
 
 def _is_tail(before: str, body: str) -> bool:

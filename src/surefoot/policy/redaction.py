@@ -4,13 +4,13 @@ import hmac
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from surefoot.core.text import split_lines
 from surefoot.core.values import SurefootError
-from surefoot.policy.key_blocks import KeyBlocks
+from surefoot.policy.key_blocks import KEY_HINT, KeyBlocks
 from surefoot.policy.secret_patterns import Span, shape_spans
-from surefoot.policy.secret_settings import NextLineValues, setting_spans
+from surefoot.policy.secret_settings import NEXT_LINE_HINT, NextLineValues, setting_spans
 
 _PLACEHOLDER = re.compile(r"\[REDACTED-[0-9a-f]{12}\]")
+_HINT = re.compile(f"{KEY_HINT}|{NEXT_LINE_HINT}", re.MULTILINE)
 _WINDOW = 65536  # A longer line is handled in pieces that overlap by the margin.
 _MARGIN = 8192
 _PASSES = 4
@@ -88,7 +88,18 @@ class StreamRedactor:
 
     def _take_lines(self, end: int) -> str:
         lines, self._pending = self._pending[:end], self._pending[end:]
-        return self._scrub("".join(self._keys.feed(self._values.feed(line)) for line in split_lines(lines)))
+        pieces = []
+        at = 0
+        while at < end:
+            if self._keys.idle and self._values.idle:  # Most lines need no second look.
+                hint = _HINT.search(lines, at)
+                start = max(lines.rfind("\n", at, hint.start()) + 1, at) if hint else end
+                pieces.append(lines[at:start])
+                at = start
+            line = lines[at : lines.find("\n", at) + 1 or end]
+            pieces.append(line and self._keys.feed(self._values.feed(line)))
+            at += len(line)
+        return self._scrub("".join(pieces))
 
     def _take_window(self) -> str:
         window = self._pending[:_WINDOW]

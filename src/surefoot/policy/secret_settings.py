@@ -15,6 +15,7 @@ _NAME = (
 )
 _NAME_LETTERS = string.ascii_letters + string.digits + "_.-"
 _OTHER_NAME = r"(?:OLD)?PWD|NOPASSWD|(?i:.*(?:proxy|cgi|grpc|memcached)_pass|.*(?:page|next)_?token)"
+NEXT_LINE_HINT = r'name"?: |: [|>]'
 _DIRECTIVES = ("requirepass", "masterauth", "rootpw", "bindpw", "auth_pass", "password")
 
 _SEPARATOR = r"""(?:\\?["'])?\]?[ \t]{0,40}(?:=>|:=|=(?!=)|:(?!:))[ \t]{0,40}|[ \t]{1,40}"""
@@ -97,6 +98,10 @@ class NextLineValues:
     def __init__(self, hide: Callable[[str], str]) -> None:
         self._hide = hide
         self._expected = ""
+
+    @property
+    def idle(self) -> bool:
+        return not self._expected
 
     def feed(self, line: str) -> str:
         expected, self._expected = self._expected, ""

@@ -38,6 +38,7 @@ _KEYWORD = re.compile(r"if|then|elif|else|fi|for|in|while|until|do|done|case|esa
 _OPERATORS = frozenset({"&&", "||", "|", "|&", ";", "&", ";;", "(", ")"})
 _GAP = re.compile(r"(?:[ \t\n]|\\\n)*+")
 _MOST_HERE_DOCUMENTS = 64
+_MOST_EXPANSIONS = 200
 
 
 @dataclass
@@ -58,7 +59,9 @@ def _language() -> Language:
 def parse(source: str) -> Script:
     from tree_sitter import Parser
 
-    if source.count("<<") > _MOST_HERE_DOCUMENTS:
+    # The grammar has little room for here-documents, and reads a line of one again for each `$` in it.
+    crowded = "<<" in source and any(line.count("$") > _MOST_EXPANSIONS for line in source.split("\n"))
+    if crowded or source.count("<<") > _MOST_HERE_DOCUMENTS:
         raise Unparsed
     # One byte for each character keeps offsets equal, and leaves only the shell's own blanks blank.
     # The grammar trips over `<<<` after another redirection; the lexer still sees it.

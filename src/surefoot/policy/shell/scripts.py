@@ -9,7 +9,8 @@ def _sed_regex(delimiter: str) -> str:
     return rf"(?:\\.|{_BRACKET}|(?!{delimiter})[^\\\[\n])*+{delimiter}"
 
 
-_ADDRESS = rf"(?:\d++(?:~\d++)?|\$|[+~]\d++|/{_sed_regex('/')}[IM]*+)"
+_PATTERN = rf"/{_sed_regex('/')}|\\\|{_sed_regex('[|]')}|\\%{_sed_regex('%')}"
+_ADDRESS = rf"(?:\d++(?:~\d++)?|\$|[+~]\d++|(?:{_PATTERN})[IM]*+)"
 _END = r"[ \t]*+(?=[;\n}]|\Z)"
 _SED_COMMAND = re.compile(
     rf"[\s;]*+(?:{_ADDRESS}(?:[ \t]*+,[ \t]*+{_ADDRESS})?)?[ \t!]*+(?:\{{|\}}|[aic#][^\n]*+|\Z"

@@ -14,6 +14,7 @@ _SEARCH = Usage.of(
     "-EFGPiyvwxcLloqsbHhnTZzaIrRUuV# -efmABCdD= --regexp= --file= --include= --exclude= --exclude-dir="
     " --color --colour --recursive --ignore-case --line-number --count --quiet --no-messages --max-count="
 )
+_VERSIONED = re.compile(r"^(python|pip|php-fpm|php|ruby|perl|gcc)-?[\d.]+$")
 _TAR_LETTERS = re.compile(r"[tvzjJ]*f?[tvzjJ]*")
 
 
@@ -23,7 +24,11 @@ def prove(program: str, words: Sequence[Word], found: Findings) -> None:
         _BUILT_IN[program](program, words)
         return
     if not is_listed(program):
+        program = _VERSIONED.sub(r"\1", program)
+    if not is_listed(program):
         raise Unproven("shell.unknown_program", program=program)
+    if [word.text for word in words] in (["--help"], ["--version"]):
+        return
     if program == "tar" and words and words[0].text and _TAR_LETTERS.fullmatch(words[0].text):
         words = [Word("-" + "".join(sorted(words[0].text, key="f".__eq__))), *words[1:]]
     if program in ("python", "python3") and [word.text for word in words[:2]] == ["-m", "pip"]:
@@ -37,7 +42,7 @@ def prove(program: str, words: Sequence[Word], found: Findings) -> None:
 
 def open_all(words: Sequence[Word], found: Findings, *, recursive: bool = False) -> None:
     for word in words:
-        if flag := re.match(r"--?[\w-]*+=?|if=|@", word.text):
+        if flag := re.match(r"--[\w-]*+=?|-\w|if=|@", word.text):
             word = word.after(flag.end())
         if word.text:
             found.opens(word, recursive=recursive)
@@ -94,19 +99,14 @@ def _script_operand(arguments: Arguments, *flags: str) -> tuple[list[Word], list
     return arguments.operands[:1], arguments.operands[1:]
 
 
-def _sed(name: str, arguments: Arguments, found: Findings) -> None:
+def _script(name: str, arguments: Arguments, found: Findings) -> None:
     scripts, files = _script_operand(arguments, "-e", "--expression")
     open_all(files, found)
-    if not all(script.known and sed_only_prints(script.text) for script in scripts):
-        raise Unproven("shell.script", program=name)
-
-
-def _awk(name: str, arguments: Arguments, found: Findings) -> None:
-    scripts, files = _script_operand(arguments)
-    open_all(files, found)
-    if not all(script.known and awk_only_prints(script.text) for script in scripts):
+    only_prints = sed_only_prints if name == "sed" else awk_only_prints
+    if not all(script.known and only_prints(script.text) for script in scripts):
         raise Unproven("shell.script", program=name)
     for file in files:
+        # A late flag is a flag to GNU and a file to BSD. gawk connects to what /inet names.
         if file.may_be_flag or file.text.startswith("/inet"):
             raise Unproven("shell.argument", program=name, argument=file.shown)
 
@@ -196,14 +196,13 @@ _BUILT_IN: dict[str, Callable[[str, Sequence[Word]], None]] = {
     "set": _set,
 }
 _FURTHER: dict[str, Callable[[str, Arguments, Findings], None]] = {
-    **dict.fromkeys(("awk", "gawk", "mawk", "nawk"), _awk),
+    **dict.fromkeys(("awk", "gawk", "mawk", "nawk", "sed"), _script),
     **dict.fromkeys(("grep", "egrep", "fgrep", "rgrep", "rg"), _search),
     **dict.fromkeys(("curl", "wget"), _fetch),
     **dict.fromkeys(("kubectl get", "oc get"), _kubectl_get),
     **dict.fromkeys(("cd", "pushd"), _cd),
     **dict.fromkeys(("service", "rc-service"), _service),
     **dict.fromkeys(("git show", "git cat-file"), _git_show),
-    "sed": _sed,
     "jq": _filter,
     "diff": _diff,
     "getent": _getent,

@@ -6,7 +6,7 @@ A key is `names`, or `names subcommands ...`, each a list joined by `|`. Its val
     -ab=  --long=    flags that take a value, attached or in the next word
     -ab?             flags whose value is optional and attached
     -o=REGEX         a flag whose value must match
-    +-l  +--list     the same, and one of the flags so marked is required
+    +-l  +--list     the same, and one of the flags so marked must come before any operand
     -#               a number as a flag, as in `git log -5`
     *                anything, even words known only at run time: the program has no way to write
     0 1 2            at most this many operands
@@ -85,6 +85,8 @@ class Usage:
             if not word.may_be_flag:
                 if stop_at_operand or "ordered" in self.traits:
                     break
+                if not found.operands:  # `php script -l` runs the script.
+                    self._require(program, found)
                 found.operands.append(waiting.pop())
             elif word.known and word.text == "--" and "words" not in self.traits:
                 waiting.pop()
@@ -165,6 +167,9 @@ class Usage:
                 and (operand.has_marks or operand.glob or not re.fullmatch(self.shape, operand.text))
             ):
                 raise Unproven("shell.argument", program=program, argument=operand.shown)
+        self._require(program, found)
+
+    def _require(self, program: str, found: Arguments) -> None:
         if self.required and not found.has(*self.required):
             raise Unproven("shell.form", program=program)
 

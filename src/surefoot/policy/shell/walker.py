@@ -13,14 +13,25 @@ from surefoot.policy.shell.numbers import output_of
 from surefoot.policy.shell.parser import parse
 from surefoot.policy.shell.syntax import RawWord, Script, Unparsed
 from surefoot.policy.shell.usage import Usage
-from surefoot.policy.shell.words import ANY_WORD, ANY_WORDS, NUMBER, Piece, Unproven, Word, fields, join
+from surefoot.policy.shell.words import (
+    ANY_WORD,
+    ANY_WORDS,
+    NUMBER,
+    UNKNOWN,
+    Piece,
+    Unproven,
+    Word,
+    fields,
+    join,
+)
 
 _SINKS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2")
 _MOST_UNROLLED = 24
 _READ = Usage.of("-rs -dnNptu=")
 _NUMBER = Word(NUMBER)
+_GIVEN = {"HOME": Word("~"), "PWD": Word(f"/{UNKNOWN}")}
 _ASSIGNING = re.compile(
-    r"declare|typeset|local|readonly|unset|let|eval|\.|source|printf|getopts|mapfile|command|builtin"
+    r"declare|typeset|local|readonly|export|unset|let|eval|\.|source|printf|getopts|mapfile|command|builtin"
 )
 
 
@@ -28,7 +39,7 @@ class Walker:
     def __init__(self, found: Findings, variables: Mapping[str, Word], via: tuple[Argv, ...] = ()) -> None:
         self._found = found
         self._via = via
-        self._values = {"HOME": Word("~"), **variables}  # A name that is missing is unknown.
+        self._values = {**_GIVEN, **variables}  # A name that is missing is unknown.
         self._assigned: list[str] = []
         self._mark = 0  # Where in `_assigned` the innermost `_maybe` began.
         self._has_function = False  # From then on, any command can assign anything.
@@ -87,6 +98,9 @@ class Walker:
 
     def _command(self, command: syntax.Command) -> None:
         self._found.spend(1)
+        if isinstance(command, syntax.Simple) and command.redirections:
+            # In `x=file >$x`, shells differ on which comes first.
+            self._forget([name for name, _ in command.assignments])
         for redirection in command.redirections:
             with self._found.in_shell():
                 self._redirection(redirection)
@@ -144,7 +158,7 @@ class Walker:
                 self._found.opens(target)
                 # bash connects to what /dev/tcp and /dev/udp name.
                 devices = ("/dev/tcp/", "/dev/udp/")
-                start = target.text.partition("\0")[0]
+                start = target.text.partition(UNKNOWN)[0]
                 harmless = not any(
                     start.startswith(d) or (d.startswith(start) and target.has_marks) for d in devices
                 )
