@@ -47,12 +47,8 @@ def _shape(action: Any) -> str | None:
 
 
 Action = Annotated[
-    Annotated[RunAction, Tag("run")]
-    | Annotated[EditAction, Tag("edit")]
-    | Annotated[WriteAction, Tag("write")],
-    Discriminator(
-        _shape, custom_error_type="action", custom_error_message="An action needs one of run, edit or write"
-    ),
+    Annotated[RunAction, Tag("run")] | Annotated[EditAction, Tag("edit")] | Annotated[WriteAction, Tag("write")],
+    Discriminator(_shape, custom_error_type="action", custom_error_message="An action needs one of run, edit or write"),
 ]
 
 

@@ -116,7 +116,7 @@ class Told(Event):
     """A user-role message from the engine to the model."""
 
     type: Literal["told"] = "told"
-    kind: Literal["brief", "check", "proposal", "results", "reminder", "summary", "plan"]
+    kind: Literal["brief", "results", "check", "propose", "propose_again", "cut", "cycle", "summary", "plan"]
     text: str
 
 

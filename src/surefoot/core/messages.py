@@ -1,5 +1,7 @@
 """The conversation as a model sees it, independent of any provider."""
 
+import html
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -84,3 +86,13 @@ class Turn:
 
 
 Message = Said | Turn
+
+
+def said_by_user(text: str, attachments: Sequence[Attachment], seq: int) -> Said:
+    files = (
+        f'<file name="{html.escape(file.name)}">\n{file.content.replace("</file>", "&lt;/file>")}\n</file>'
+        for file in attachments
+        if not file.is_image
+    )
+    images = tuple(file for file in attachments if file.is_image)
+    return Said("\n\n".join(filter(None, (text, *files))), images, seq)

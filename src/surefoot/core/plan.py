@@ -145,14 +145,10 @@ class Plan(Value):
     def can_move_step(self, index: int, state: StepState) -> bool:
         return state in STEP_MOVES.get((self.mode, self.state), {}).get(self.steps[index].state, ())
 
-    def step_moved(
-        self, index: int, state: StepState, evidence: Evidence | None = None, **changes: Any
-    ) -> Self:
+    def step_moved(self, index: int, state: StepState, evidence: Evidence | None = None, **changes: Any) -> Self:
         if not self.can_move_step(index, state):
             before = self.steps[index].state
-            raise IllegalTransition(
-                f"a step of a {self.state} {self.mode} plan cannot go from {before} to {state}"
-            )
+            raise IllegalTransition(f"a step of a {self.state} {self.mode} plan cannot go from {before} to {state}")
         if (state is StepState.DONE) != (evidence is not None):
             raise IllegalTransition("a step has evidence exactly when it is done")
         return self.with_step(index, state=state, evidence=evidence, **changes)
@@ -183,9 +179,7 @@ class Plan(Value):
         if isinstance(action, RunAction):
             return None
         if isinstance(action, EditAction):
-            old, new = (
-                text.removesuffix("\n") + "\n" for text in (action.edit.old_text, action.edit.new_text)
-            )
+            old, new = (text.removesuffix("\n") + "\n" for text in (action.edit.old_text, action.edit.new_text))
             return unified_diff(action.edit.path, old, new if action.edit.new_text else "")
         preview = self.previews.get(preview_key(action))
         return preview.diff if preview else unified_diff(action.write.path, None, action.write.content)

@@ -55,6 +55,4 @@ def unified_diff(path: str, before: str | None, after: str | None) -> str:
         "/dev/null" if before is None else path,
         "/dev/null" if after is None else path,
     )
-    return "".join(
-        line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in lines
-    )
+    return "".join(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in lines)

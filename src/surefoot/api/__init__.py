@@ -1,0 +1,1 @@
+"""The Python API, on which the terminal and the page are built."""

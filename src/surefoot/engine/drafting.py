@@ -1,0 +1,123 @@
+"""From a model's proposal to a draft, and from the user's edits to the confirmed steps."""
+
+import json
+import secrets
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import Field, field_validator, model_validator
+
+from surefoot.core.actions import Action
+from surefoot.core.plan import CheckKind, Plan, Step
+from surefoot.core.questions import EditedStep
+from surefoot.core.text import clip, one_line
+from surefoot.core.values import UsageError, Value
+from surefoot.policy.shell import analyse
+
+MOST_STEPS = 8
+TITLE_LENGTH = 50
+
+
+def new_id() -> str:
+    return secrets.token_hex(4)
+
+
+def listed(steps: Any) -> Any:
+    """Steps as models really send them: perhaps as a JSON string, perhaps as bare titles, some empty."""
+    steps = json.loads(steps) if isinstance(steps, str) else steps
+    if not isinstance(steps, list):
+        return steps
+    steps = [{"title": step} if isinstance(step, str) else step for step in steps]
+    return [step for step in steps if not isinstance(step, dict) or str(step.get("title") or "").strip()]
+
+
+class ProposedStep(Value):
+    title: str
+    detail: str = ""
+    actions: tuple[Action, ...] = ()
+    check: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lenient(cls, step: Any) -> Any:
+        if not isinstance(step, dict):
+            return step
+        step = {key: value for key, value in step.items() if value is not None}
+        if isinstance(actions := step.get("actions"), list):
+            step["actions"] = [{"run": action} if isinstance(action, str) else action for action in actions]
+        return step
+
+
+class Proposal(Value):
+    steps: list[ProposedStep] = Field(json_schema_extra={"minItems": 1, "maxItems": MOST_STEPS})
+
+    _listed = field_validator("steps", mode="before")(listed)
+
+    @classmethod
+    def from_text(cls, text: str) -> "Proposal":
+        start, end = text.find("["), text.rfind("]")
+        if not 0 <= start < end:
+            raise ValueError("you did not call propose_plan")
+        return cls.model_validate({"steps": text[start : end + 1]})
+
+
+def check_kind(check: str | None, variables: Mapping[str, str]) -> CheckKind | None:
+    if not check:
+        return None
+    analysis = analyse(check, variables=variables)
+    if not analysis.can_fail:
+        return CheckKind.VACUOUS
+    return CheckKind.READ if analysis.read_only else CheckKind.CHANGE
+
+
+def make_step(
+    title: str,
+    detail: str = "",
+    actions: Sequence[Action] = (),
+    check: str | None = None,
+    *,
+    variables: Mapping[str, str],
+    title_length: int = TITLE_LENGTH,
+    **more: Any,
+) -> Step:
+    title, check = one_line(title), (check or "").strip() or None
+    if len(title) > title_length:
+        title, detail = clip(title, title_length), f"{title}\n{detail}".strip()
+    fields = {"id": new_id(), "check": check, "check_kind": check_kind(check, variables), **more}
+    return Step(title=title, detail=detail, actions=tuple(actions), **fields)
+
+
+def confirmed_steps(plan: Plan, edits: Sequence[EditedStep] | None, variables: Mapping[str, str]) -> tuple[Step, ...]:
+    """The plan's steps after the user's edits. Steps that a replan kept are history, and stay as they are."""
+    if edits is None:
+        return plan.steps
+    finished = [step for step in plan.steps if not step.is_open]
+    unclaimed = list(plan.steps)
+    by_id = {step.id: step for step in plan.steps}
+    steps = []
+    for edit in (edit for edit in edits if edit.title.strip()):
+        original = by_id.get(edit.id or "") or _same_title(edit, unclaimed, has_id=edit.id is not None)
+        if original in unclaimed:
+            unclaimed.remove(original)
+        if original is None or original.is_open:
+            steps.append(_edited(original or Step(title=""), edit, variables))
+    if not 1 <= len(steps) <= MOST_STEPS:
+        raise UsageError("run.step_count", count=len(steps), most=MOST_STEPS)
+    return (*finished, *steps)
+
+
+def _same_title(edit: EditedStep, steps: Sequence[Step], *, has_id: bool) -> Step | None:
+    alike = [step for step in steps if step.title == one_line(edit.title)]
+    return None if has_id else next((step for step in alike if step.is_open), alike[0] if alike else None)
+
+
+def _edited(original: Step, edit: EditedStep, variables: Mapping[str, str]) -> Step:
+    actions = original.actions if edit.actions is None else edit.actions
+    check = edit.check if "check" in edit.model_fields_set else original.check
+    retitled = one_line(edit.title) != original.title
+    if retitled and not edit.keep:
+        # They were written for the old title. What the user wrote anew stays.
+        actions = () if actions == original.actions else actions
+        check = None if check == original.check else check
+    detail = original.detail if edit.detail is None else edit.detail
+    return make_step(edit.title, detail, actions, check, variables=variables, reworded=retitled or original.reworded)

@@ -1,0 +1,218 @@
+"""Guided mode: the engine drives. What happens next always follows from the plan's state."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from surefoot.core.events import (
+    CallStatus,
+    CheckCorrected,
+    Notice,
+    Phase,
+    PhaseEntered,
+    PlanConfirmed,
+    PlanDismissed,
+    PlanMoved,
+    PlanProposed,
+)
+from surefoot.core.messages import Call
+from surefoot.core.plan import CheckKind, Mode, Plan, PlanState, StepState
+from surefoot.core.questions import Answer
+from surefoot.core.values import phrase
+from surefoot.engine import prompts
+from surefoot.engine.brief import step_brief, summary_brief
+from surefoot.engine.drafting import MOST_STEPS, Proposal, check_kind, confirmed_steps, make_step, new_id
+from surefoot.engine.guided_tools import ConcludePlan, FailStep, ProposePlan, as_result
+from surefoot.engine.loop import Driver
+from surefoot.engine.previews import preview_writes
+from surefoot.engine.settlement import plan_question
+from surefoot.tools.base import Outcome, Tool
+from surefoot.tools.schema import complaint
+
+PLAIN_ROUNDS = 40
+FEWEST_STEPS = 3
+PROPOSAL_TRIES = 3
+_STEP_TOOLS = frozenset({FailStep.name, ConcludePlan.name})
+_PLANNING = (Phase.PLANNING, Phase.REPLANNING)
+
+
+class GuidedDriver(Driver):
+    def tools(self) -> Sequence[Tool[Any]]:
+        return (ProposePlan(self), FailStep(self), ConcludePlan(self))
+
+    def usable(self) -> frozenset[str]:
+        phase, everything = self.state.stretch.phase, super().usable()
+        if phase is Phase.STEP:
+            return everything - {ProposePlan.name}
+        return everything - _STEP_TOOLS - ({ProposePlan.name} if phase is Phase.DIRECT else set())
+
+    def wanted(self) -> str | None:
+        return ProposePlan.name if self.state.stretch.phase in _PLANNING else None
+
+    async def next_call(self, calls: Sequence[Call]) -> Call:
+        # These two end the loop, so the reads beside them go first.
+        return next((call for call in calls if call.name not in (ProposePlan.name, ConcludePlan.name)), calls[0])
+
+    def open_run(self) -> None:
+        start = self.state.the_run().start
+        if start.force_plan and not start.continued:
+            self.journal.emit(PhaseEntered(phase=Phase.PLANNING))
+            self.conversation.tell("propose", prompts.PROPOSE)
+
+    async def drive(self) -> None:
+        while await self._advance():
+            pass
+
+    async def _advance(self) -> bool:
+        """Does the next thing. False when the run is over."""
+        plan, phase = self.state.live_plan, self.state.stretch.phase
+        if plan and plan.state is PlanState.DRAFT:
+            return await self._review(plan)
+        if phase in _PLANNING:
+            await self._get_proposal()
+        elif phase is Phase.SUMMARY:
+            await self._summarize()
+            return False
+        elif plan is None:
+            # Without a plan, the phase of its steps means that the user has just cancelled it.
+            return phase is not Phase.STEP and await self.tool_loop(PLAIN_ROUNDS, self._has_draft) is None
+        elif plan.first(StepState.FAILED) is not None and plan.outcome is None:
+            return await self._resolve_failure(plan)
+        elif plan.open_steps:
+            await self._run_step(plan.open_steps[0])
+        else:
+            await self.executor.recheck()
+            self.journal.emit(PlanMoved(state=PlanState.DONE), PhaseEntered(phase=Phase.SUMMARY))
+            self.conversation.tell("summary", summary_brief(self.state.the_plan()))
+        return True
+
+    # Proposal and draft
+
+    def _has_draft(self) -> bool:
+        return self.state.plan is not None and self.state.plan.state is PlanState.DRAFT
+
+    async def draft(self, proposal: Proposal) -> None:
+        """Raises `ValueError` with the reason, for the model."""
+        old = self.state.live_plan
+        fewest = 1 if old else FEWEST_STEPS
+        if not fewest <= len(proposal.steps) <= MOST_STEPS:
+            raise ValueError(f"a plan needs {fewest} to {MOST_STEPS} steps with titles, not {len(proposal.steps)}")
+        variables = self.toolbox.context.variables
+        steps = tuple(make_step(**dict(step), variables=variables) for step in proposal.steps)
+        previews = await preview_writes(self.toolbox.context, steps)
+        if old:
+            failed = old.first(StepState.FAILED)
+            changes = {
+                "steps": (*old.steps[:failed], *steps),
+                "replaced": old.steps[failed:],
+                "previews": previews,
+            }
+            plan = old.moved(PlanState.DRAFT, **changes)
+        else:
+            goal = self.state.runs[-1].text or "(attachments)"
+            plan = Plan(
+                id=new_id(),
+                mode=Mode.GUIDED,
+                goal=goal,
+                state=PlanState.DRAFT,
+                steps=steps,
+                previews=previews,
+            )
+        self.journal.emit(PlanProposed(plan=plan))
+
+    async def _get_proposal(self) -> None:
+        stretch = self.state.stretch
+
+        def out_of_tries() -> bool:
+            return stretch.failed_calls[ProposePlan.name] + stretch.told["propose_again"] >= PROPOSAL_TRIES
+
+        while (text := await self.tool_loop(PLAIN_ROUNDS, lambda: self._has_draft() or out_of_tries())) is not None:
+            try:
+                await self.draft(Proposal.from_text(text))
+            except ValueError as error:
+                self.conversation.tell("propose_again", prompts.PROPOSE_AGAIN.format(problem=complaint(error)))
+        if self._has_draft():
+            return
+        if stretch.phase is Phase.REPLANNING:
+            self.journal.emit(Notice(phrase=phrase("run.replan_failed")), PhaseEntered(phase=Phase.STEP))
+            self.conversation.tell("plan", prompts.REPLAN_FAILED)
+        else:
+            self.journal.emit(Notice(phrase=phrase("run.no_plan_made")), PhaseEntered(phase=Phase.CAUTIOUS))
+            self.conversation.tell("plan", prompts.PLAN_GAVE_UP)
+
+    async def _review(self, plan: Plan) -> bool:
+        answer = await self._ask_about(plan)
+        if answer.choice == "discard":
+            self.journal.emit(PlanMoved(state=PlanState.CANCELLED), PhaseEntered(phase=Phase.STEP))
+            self.conversation.tell("plan", prompts.PLAN_DISCARDED)
+            return False
+        if answer.choice == "refuse":
+            self.journal.emit(PlanMoved(state=PlanState.CANCELLED), PlanDismissed(), PhaseEntered(phase=Phase.DIRECT))
+            self.conversation.tell("plan", f"{prompts.PLAN_REFUSED} {prompts.user_note(answer.note)}".strip())
+            return True
+        steps = confirmed_steps(plan, answer.steps, self.toolbox.context.variables)
+        confirmed = PlanConfirmed(steps=steps, allow=answer.choice == "confirm_and_allow")
+        self.journal.emit(confirmed, PhaseEntered(phase=Phase.STEP))
+        self.conversation.tell("plan", prompts.user_note(answer.note))
+        return True
+
+    async def _ask_about(self, plan: Plan) -> Answer:
+        question = plan_question(plan)
+        assert question
+        return await self.ask(question)
+
+    # Steps
+
+    async def _run_step(self, index: int) -> None:
+        executor = self.executor
+        if executor.step(index).state is StepState.PENDING:
+            executor.move(index, StepState.RUNNING)
+        if not self.state.stretch.told["brief"]:
+            if not self.state.attempt.ended:
+                await executor.check_before([index])
+            if executor.step(index).actions and not self.state.attempt.retry and await executor.run_actions(index):
+                if await self._try_to_finish(index, None):
+                    return
+                self.conversation.tell("plan", prompts.check_failed(executor.step(index)))
+            self.conversation.tell("plan", prompts.step_material(executor.step(index)))
+            self.conversation.tell("brief", step_brief(self.state.the_plan(), index))
+        text = await self.tool_loop(self.settings.max_tool_rounds, lambda: self.state.current_step is None)
+        if text is None or await self._try_to_finish(index, as_result(text)):
+            return
+        if self.state.stretch.told["check"]:
+            executor.move(index, StepState.FAILED, reason=phrase("run.check_failed"))
+        else:
+            self.conversation.tell("check", prompts.check_failed(executor.step(index)))
+
+    async def _try_to_finish(self, index: int, result: str | None) -> bool:
+        """Runs the check. True if that settles the step, either way."""
+        if await self.executor.check_after(index):
+            self.executor.settle(index, result)
+        elif self.executor.step(index).check_kind is CheckKind.CHANGE:
+            # It runs once per attempt, so more work by the model could not be checked.
+            self.executor.move(index, StepState.FAILED, reason=phrase("run.check_failed"))
+        return self.state.current_step is None
+
+    async def _resolve_failure(self, plan: Plan) -> bool:
+        answer, index = await self._ask_about(plan), plan.first(StepState.FAILED)
+        assert index is not None
+        if answer.choice == "retry":
+            if answer.check is not None and (check := answer.check.strip() or None) != plan.steps[index].check:
+                kind = check_kind(check, self.toolbox.context.variables)
+                self.journal.emit(CheckCorrected(index=index, check=check, check_kind=kind))
+            self.executor.move(index, StepState.RUNNING)
+            self.conversation.tell("plan", prompts.retry(answer.note))
+        elif answer.choice == "skip":
+            self.executor.move(index, StepState.SKIPPED, reason=phrase("run.skipped_by_the_user"))
+        elif answer.choice == "replan":
+            self.journal.emit(PhaseEntered(phase=Phase.REPLANNING))
+            self.conversation.tell("propose", prompts.replan(plan, index, answer.note))
+        else:
+            self.journal.emit(PlanMoved(state=PlanState.CANCELLED))
+            self.conversation.tell("plan", prompts.PLAN_ABORTED.format(steps=prompts.step_lines(plan)))
+        return answer.choice != "abort"
+
+    async def _summarize(self) -> None:
+        reply = await self.conversation.request(usable=frozenset())
+        self.end_all(reply.calls, Outcome(CallStatus.REFUSED, remark=prompts.NO_TOOLS_NOW))
+        if reply.cut:
+            self.journal.emit(Notice(phrase=phrase("run.reply_cut")))

@@ -1,0 +1,88 @@
+"""Where questions wait for their answers."""
+
+import asyncio
+import getpass
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from surefoot.core.events import Answered, QuestionWithdrawn
+from surefoot.core.questions import Answer, Question, QuestionKind
+from surefoot.core.state import SessionState
+from surefoot.core.text import digest
+from surefoot.core.values import UsageError
+from surefoot.store.journal import Journal
+
+
+def identified(state: SessionState, question: Question) -> Question:
+    """The same question keeps its id in a later process, and no id fits another question."""
+    identity = f"{state.info.id} {state.questions_settled[question.kind]} {question.model_dump_json()}"
+    return question.model_copy(update={"id": digest(identity.encode())[:10]})
+
+
+def operator() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"uid {os.getuid()}"
+
+
+@dataclass
+class _Waiting:
+    question: Question
+    answer: asyncio.Future[Answer]
+
+
+class Inbox:
+    def __init__(self, journal: Journal, validate: Callable[[Question, Answer], None]) -> None:
+        self._journal, self._validate = journal, validate
+        self._turn = asyncio.Lock()
+        self._waiting: _Waiting | None = None
+        self.early_answer: Answer | None = None
+        """Given before the run resumed, for the question that it will ask again."""
+        self.on_waiting: Callable[[Question], None] = lambda question: None
+
+    @property
+    def question(self) -> Question | None:
+        return self._waiting.question if self._waiting and not self._waiting.answer.done() else None
+
+    async def ask(self, question: Question) -> Answer:
+        async with self._turn:
+            question = identified(self._journal.state, question)
+            self._waiting = waiting = _Waiting(question, asyncio.get_running_loop().create_future())
+            try:
+                self._journal.emit(question)
+                if self.early_answer and self.early_answer.id == question.id:
+                    early, self.early_answer = self.early_answer, None
+                    self.answer(early)
+                    self._journal.withhold(question.id)
+                else:
+                    await self._journal.commit()
+                    if not waiting.answer.done():
+                        self.on_waiting(question)
+                answer = await waiting.answer
+            except asyncio.CancelledError:
+                if question.kind is QuestionKind.TIMEOUT:  # The command ended by itself.
+                    self._journal.emit(QuestionWithdrawn(id=question.id))
+                raise
+            finally:
+                self._waiting = None
+            self._journal.emit(
+                Answered(id=question.id, kind=question.kind, choice=answer.choice, note=answer.note, by=operator())
+            )
+            return answer
+
+    def check(self, question: Question | None, answer: Answer) -> None:
+        if question is None or question.id != answer.id:
+            raise UsageError("run.no_such_question", id=answer.id)
+        if answer.choice not in question.options:
+            raise UsageError("run.no_such_choice", choice=answer.choice, options=", ".join(question.options))
+        if answer.choice == "submit" and answer.value is None:
+            raise UsageError("run.value_missing")
+        self._validate(question, answer)
+
+    def answer(self, answer: Answer) -> None:
+        """A wrong answer raises, and leaves the question open."""
+        self.check(self.question, answer)
+        assert self._waiting
+        self._waiting.answer.set_result(answer)

@@ -1,0 +1,49 @@
+"""The ways in which work is cut short."""
+
+import asyncio
+from collections.abc import Awaitable, Iterable
+from typing import TypeVar
+
+from surefoot.core.values import ExitCode, Phrase, SurefootError, phrase
+from surefoot.hosts.base import ConnectionLost
+from surefoot.models.base import ModelError
+
+Result = TypeVar("Result")
+
+
+class Interruption(Exception):
+    def __init__(self, cause: str, reason: Phrase, exit_code: ExitCode = ExitCode.FAILED) -> None:
+        self.cause, self.reason, self.exit_code = cause, reason, exit_code
+
+    @classmethod
+    def stop(cls) -> "Interruption":
+        return cls("stop", phrase("run.stopped_by_the_user"), ExitCode.INTERRUPTED)
+
+    @classmethod
+    def crash(cls) -> "Interruption":
+        return cls("crash", phrase("run.interrupted"))
+
+    @classmethod
+    def of(cls, error: SurefootError) -> "Interruption":
+        if isinstance(error, ConnectionLost):
+            cause = "connection_lost"
+        else:
+            cause = (
+                "provider_error" if isinstance(error, ModelError) or error.phrase.code.startswith("model.") else "error"
+            )
+        return cls(cause, error.phrase, error.exit_code)
+
+
+async def side_by_side(work: Iterable[Awaitable[Result]]) -> list[Result]:
+    """Like `gather`, but the first failure cancels the rest and waits for them to clean up."""
+    tasks = [asyncio.ensure_future(item) for item in work]
+    try:
+        if tasks:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
+        for task in tasks:
+            if task.done():
+                task.result()
+        return [task.result() for task in tasks]
+    finally:
+        if unfinished := [task for task in tasks if task.cancel()]:
+            await asyncio.gather(*unfinished, return_exceptions=True)

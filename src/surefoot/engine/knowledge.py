@@ -1,0 +1,57 @@
+"""The tools for what outlasts a session: facts about a host, and the user's skills."""
+
+from collections.abc import Callable
+
+from pydantic import Field
+
+from surefoot.core.events import CallStatus, Remembered
+from surefoot.core.text import one_line, size
+from surefoot.core.values import Value
+from surefoot.store.guidance import Guidance
+from surefoot.tools.base import BookkeepingTool, Context, Halt
+
+MEMORY_LIMIT = 8 * 1024
+
+
+class Fact(Value):
+    fact: str = Field(max_length=500, pattern=r"\S")
+
+
+class Remember(BookkeepingTool[Fact]):
+    name = "remember"
+    description = "Keep one short, lasting fact about this host for later sessions."
+    arguments = Fact
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    async def apply(self, arguments: Fact) -> str:
+        journal = self._context.journal
+        host, fact = journal.state.info.host, one_line(self._context.redactor.redact(arguments.fact))
+        known = [entry.fact for entry in journal.store.facts(host)]
+        if fact in known:
+            return "Already remembered."
+        if sum(map(size, (*known, fact))) > MEMORY_LIMIT:
+            raise Halt(CallStatus.REFUSED, remark="This host's memory is full. Ask the user to delete old facts.")
+        journal.store.remember(host, fact)
+        journal.emit(Remembered(fact=fact))
+        return "Remembered."
+
+
+class SkillName(Value):
+    name: str
+
+
+class LoadSkill(BookkeepingTool[SkillName]):
+    name = "load_skill"
+    description = "Read one of the listed skills."
+    arguments = SkillName
+
+    def __init__(self, guidance: Callable[[], Guidance]) -> None:
+        self._guidance = guidance
+
+    async def apply(self, arguments: SkillName) -> str:
+        skills = self._guidance().skills
+        if arguments.name not in skills:
+            raise Halt(CallStatus.INVALID, remark=f"No such skill. There are: {', '.join(skills) or 'none'}.")
+        return skills[arguments.name].body

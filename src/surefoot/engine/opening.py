@@ -1,0 +1,35 @@
+"""Starting a session."""
+
+import os
+import secrets
+from typing import Any
+
+from pydantic import ValidationError
+
+from surefoot.core.events import LOCAL_HOST, SessionStarted
+from surefoot.core.values import UsageError
+from surefoot.engine.workspace import Workspace
+from surefoot.store.journal import Journal
+from surefoot.tools.schema import complaint
+
+
+def new_journal(workspace: Workspace, host: str, **details: Any) -> Journal:
+    """`details` are fields of `SessionStarted`. Paths are fixed now, since a later process starts elsewhere."""
+    settings = workspace.settings
+    details = {key: value for key, value in details.items() if value is not None}
+    if host == LOCAL_HOST:
+        details["cwd"] = os.path.abspath(os.path.expanduser(details.get("cwd", ".")))
+        if not os.path.isdir(details["cwd"]):
+            raise UsageError("run.no_such_folder", folder=details["cwd"])
+    if "ssh_config" in details:
+        details["ssh_config"] = os.path.abspath(os.path.expanduser(details["ssh_config"]))
+    defaults = {
+        "id": secrets.token_hex(6),
+        "host": host,
+        "mode": settings.mode,
+        "permission": settings.permission,
+    }
+    try:
+        return Journal.create(workspace.store, SessionStarted.model_validate({**defaults, **details}))
+    except ValidationError as error:
+        raise UsageError("run.bad_option", detail=complaint(error)) from None

@@ -1,0 +1,251 @@
+"""One session: its parts wired together, and what can be done with it."""
+
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, nullcontext, suppress
+
+from surefoot.core import events as ev
+from surefoot.core.events import LOCAL_HOST, NO_HOST
+from surefoot.core.messages import Attachment
+from surefoot.core.plan import Mode, PlanState
+from surefoot.core.questions import Answer, Question, QuestionKind
+from surefoot.core.text import size
+from surefoot.core.values import ExitCode, SurefootError, UsageError, phrase
+from surefoot.engine import prompts
+from surefoot.engine.checklist import ChecklistDriver
+from surefoot.engine.conversation import Conversation
+from surefoot.engine.drafting import confirmed_steps
+from surefoot.engine.guided import GuidedDriver
+from surefoot.engine.inbox import Inbox
+from surefoot.engine.interruption import Interruption
+from surefoot.engine.knowledge import LoadSkill, Remember
+from surefoot.engine.loop import Driver
+from surefoot.engine.runner import Paused, Runner
+from surefoot.engine.settlement import end_run, interrupt, settle_crash
+from surefoot.engine.workspace import Workspace
+from surefoot.hosts import open_host
+from surefoot.models import KEY_VARIABLES
+from surefoot.policy.redaction import Redactor
+from surefoot.store.attachments import check_count
+from surefoot.store.database import StoreFailure
+from surefoot.store.guidance import Guidance, load_guidance
+from surefoot.store.journal import Journal
+from surefoot.tools.base import Context
+from surefoot.tools.gate import Gate
+from surefoot.tools.toolbox import HOST_TOOLS, Toolbox
+from surefoot.tools.undo import undo, undoable
+
+MESSAGE_LIMIT = 1024 * 1024
+_DRIVERS: dict[Mode, Callable[..., Driver]] = {Mode.GUIDED: GuidedDriver, Mode.CHECKLIST: ChecklistDriver}
+
+
+class Engine:
+    """Events go to `journal.listener`. Each method that works takes the session's lock while it does."""
+
+    def __init__(self, workspace: Workspace, journal: Journal, secret_variables: Mapping[str, str] = {}) -> None:
+        self.workspace, self.journal, self.state = workspace, journal, journal.state
+        self._secret_variables = secret_variables
+        self.busy = False
+        info = self.state.info
+        variables = {**info.variables, **secret_variables}
+        self.inbox = Inbox(journal, self._validate)
+        self.host = open_host(
+            LOCAL_HOST if info.host == NO_HOST else info.host,
+            cwd=info.cwd,
+            ssh_config=info.ssh_config,
+            ask=self.inbox.ask,
+            emit=journal.emit,
+            hidden_env=KEY_VARIABLES,
+        )
+        self.redactor = Redactor(workspace.store.redaction_key, self._known_secrets)
+        gate = Gate(journal, self.inbox.ask, workspace.settings, workspace.home.protected, variables)
+        self.toolbox = Toolbox(
+            Context(self.host, journal, gate, self.inbox.ask, self.redactor, variables), prompts.describe
+        )
+        self.conversation = Conversation(self.toolbox, workspace, self._guidance)
+        self.driver = _DRIVERS[info.mode](self.toolbox, self.conversation, workspace.settings)
+        self.runner = Runner(self.toolbox, self.inbox)
+        if info.host != NO_HOST:
+            knowledge = (Remember(self.toolbox.context), LoadSkill(self._guidance))
+            self.toolbox.add((*HOST_TOOLS, *knowledge, *self.driver.tools(), *workspace.tools))
+
+    def _known_secrets(self) -> Iterator[str]:
+        yield from self.host.secrets
+        yield from self._secret_variables.values()
+        yield from self.workspace.secrets()
+
+    def _guidance(self) -> Guidance:
+        return load_guidance(self.workspace.home.settings)
+
+    def _validate(self, question: Question, answer: Answer) -> None:
+        if question.kind is QuestionKind.PLAN and answer.choice.startswith("confirm"):
+            confirmed_steps(self.state.the_plan(), answer.steps, self.toolbox.context.variables)
+
+    @asynccontextmanager
+    async def driving(self) -> AsyncIterator[None]:
+        """Holds the lock, with the state up to date and any crash settled."""
+        if self.busy:
+            raise UsageError("run.already_running")
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(self.journal.store.locks.hold(self.state.info.id))
+            except StoreFailure:
+                if not self.journal.is_new:  # Nobody else knows a new session, and the run will offer a way on.
+                    raise
+            self.busy = True
+            try:
+                self.journal.catch_up()
+                if self.state.run and not self.state.run.paused:
+                    settle_crash(self.state, self.journal.emit)
+                    self.journal.withhold(*self.state.questions)
+                yield
+            finally:
+                self.busy = False
+                self.runner.reset()
+                self._flush()
+
+    def _flush(self) -> None:
+        if self.journal.is_new and self.state.seq == 1:
+            return
+        try:
+            self.journal.flush()
+        except StoreFailure as failure:
+            self.journal.go_unrecorded(failure)
+            self.journal.emit(ev.Error(phrase=failure.phrase))
+            self.journal.flush()
+
+    async def send(
+        self,
+        text: str,
+        attachments: Sequence[Attachment] = (),
+        *,
+        force_plan: bool = False,
+        replace: int | None = None,
+    ) -> ExitCode:
+        """Starts a run. With `replace`, the run that started at that event and all after it are dropped first."""
+        start = self._message(text, attachments, force_plan)
+        self.workspace.model()
+        async with self.driving():
+            if replace is not None:
+                self._rewind(replace)
+            if self.state.blocks_messages:
+                raise UsageError("run.plan_in_the_way")
+            self._abandon_paused_run()
+            return await self._run(start)
+
+    def _message(self, text: str, attachments: Sequence[Attachment], force_plan: bool) -> ev.RunStarted:
+        text, info = text.encode(errors="replace").decode().strip(), self.state.info
+        if info.host == NO_HOST:
+            force_plan = False
+        elif text.split(maxsplit=1)[:1] == ["/plan"]:
+            text, force_plan = text.removeprefix("/plan").strip(), True
+        if not (text or attachments):
+            raise UsageError("run.plan_needs_goal" if force_plan else "run.empty_message")
+        if size(text) > MESSAGE_LIMIT:
+            raise UsageError("run.message_too_long")
+        check_count(attachments)
+        files = tuple(
+            file if file.is_image else file.model_copy(update={"content": self.redactor.redact(file.content)})
+            for file in attachments
+        )
+        return ev.RunStarted(text=self.redactor.redact_literals(text), attachments=files, force_plan=force_plan)
+
+    async def _run(self, start: ev.RunStarted) -> ExitCode:
+        self.journal.emit(start)
+        self.driver.open_run()
+        return await self.runner.run(self.driver.drive)
+
+    async def resume(self, answer: Answer | None = None) -> ExitCode:
+        """Asks the open question again, or goes on with a run that broke."""
+        async with self.driving():
+            if answer:
+                self.inbox.check(self.state.question, answer)
+            self.inbox.early_answer = answer
+            if self.state.run:
+                self.journal.emit(ev.RunResumed())
+                return await self.runner.run(self.driver.drive)
+            if not self.state.can_go_on:
+                self.journal.emit(ev.Notice(phrase=phrase("run.nothing_to_resume")))
+                return self.state.last_end.exit_code if self.state.last_end else ExitCode.FINISHED
+            self.workspace.model()
+            return await self._run(ev.RunStarted(text="", continued=True))
+
+    def _abandon_paused_run(self) -> None:
+        if self.state.run:
+            interrupt(self.state, Interruption.stop(), self.journal.emit)
+            if self.state.blocks_messages:
+                self._cancel_plan()
+            end_run(self.state, ExitCode.INTERRUPTED, self.journal.emit, now=time.time())
+
+    def _cancel_plan(self) -> None:
+        plan = self.state.plan
+        if plan and plan.state not in (PlanState.DONE, PlanState.CANCELLED):
+            self.journal.emit(ev.PlanMoved(state=PlanState.CANCELLED))
+            self.conversation.tell("plan", prompts.PLAN_ABORTED.format(steps=prompts.step_lines(plan)))
+
+    def _rewind(self, to: int) -> None:
+        if all(run.seq != to for run in self.state.runs):
+            raise UsageError("run.no_such_message")
+        self._abandon_paused_run()
+        if self.state.plan and self.state.plan_seq > to:
+            self._cancel_plan()
+            self.journal.emit(ev.PlanDismissed())
+        self.journal.emit(ev.Rewound(to=to))
+
+    async def cancel(self) -> None:
+        """Cancels the open run, the plan and every grant."""
+        async with self.driving():
+            self._abandon_paused_run()
+            self._cancel_plan()
+            if self.state.grants:
+                self.journal.emit(ev.Granted(key=None))
+
+    async def record(self, event: ev.PermissionChanged | ev.PlanDismissed) -> None:
+        """For the changes that a user may make at any time, also during a run."""
+        async with nullcontext() if self.busy else self.driving():
+            if not isinstance(event, ev.PlanDismissed) or (self.state.plan and not self.state.blocks_messages):
+                self.journal.emit(event)
+
+    async def undo(self, *, step: int | None = None, path: str | None = None) -> ExitCode:
+        async def work() -> ExitCode:
+            await self.toolbox.recover()
+            scope = undoable(self.state, step=step, path=path)
+            restored = await undo(self.toolbox.context, scope)
+            if restored:
+                self.conversation.tell("plan", prompts.UNDONE.format(paths=", ".join(restored)))
+            if not scope.changes:
+                self.journal.emit(ev.Notice(phrase=phrase("run.nothing_to_undo")))
+            return ExitCode.FINISHED if len(restored) == len(scope.paths) else ExitCode.FAILED
+
+        async with self.driving():
+            steps = len(self.state.plan.steps) if self.state.plan else 0
+            if step is not None and not 0 <= step < steps:
+                raise UsageError("run.no_such_step", number=step + 1, steps=steps)
+            return await self.errand(work)
+
+    async def errand(self, work: Callable[[], Awaitable[ExitCode]]) -> ExitCode:
+        """Work outside a run. It may ask the host's questions, and can be stopped."""
+        earlier, exit_code = set(self.state.questions), ExitCode.FAILED
+
+        async def attempt() -> None:
+            nonlocal exit_code
+            await self.journal.commit()
+            exit_code = await work()
+
+        try:
+            await self.runner.interruptibly(attempt)
+        except Paused:
+            exit_code = ExitCode.WAITING
+        except Interruption as why:
+            self.journal.emit(ev.Error(phrase=why.reason))
+            exit_code = why.exit_code
+        self.journal.emit(*(ev.QuestionWithdrawn(id=id) for id in self.state.questions if id not in earlier))
+        return exit_code
+
+    async def warm_up(self) -> None:
+        """Loads the model while the user types. Whatever fails here fails again, visibly, in the run."""
+        with suppress(SurefootError):
+            await self.workspace.model().load(self.journal.emit)
+
+    async def close(self) -> None:
+        await self.host.close()

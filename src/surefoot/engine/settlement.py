@@ -1,0 +1,98 @@
+"""How runs end. These are pure, so that a watcher can show a crashed session without touching it."""
+
+from collections.abc import Callable
+
+from surefoot.core import events as ev
+from surefoot.core.events import CallStatus, Phase
+from surefoot.core.plan import Mode, Plan, PlanState, StepState
+from surefoot.core.questions import Question, QuestionKind, question
+from surefoot.core.state import SessionState
+from surefoot.core.values import ExitCode, phrase
+from surefoot.engine import prompts
+from surefoot.engine.inbox import identified
+from surefoot.engine.interruption import Interruption
+from surefoot.tools.base import Outcome
+
+Record = Callable[[ev.StoredEvent], None]
+"""Folds the event into the state at once."""
+
+
+def plan_question(plan: Plan | None) -> Question | None:
+    """The question that a guided plan's state calls for."""
+    if plan is None or plan.mode is not Mode.GUIDED or not plan.is_live:
+        return None
+    if plan.state is PlanState.DRAFT:
+        return question(QuestionKind.PLAN, phrase("run.review_plan", steps=len(plan.open_steps)))
+    if (index := plan.first(StepState.FAILED)) is None or plan.outcome:
+        return None
+    failed = phrase("run.step_failed", number=index + 1, title=plan.steps[index].title)
+    return question(QuestionKind.STEP_FAILED, failed, step=index, command=plan.steps[index].check)
+
+
+def interrupt(state: SessionState, why: Interruption, record: Record) -> None:
+    """Leaves calls, questions and the plan true to what happened. Started changes stay open for recovery."""
+    for question_id in list(state.questions):
+        record(ev.QuestionWithdrawn(id=question_id))
+    calls = {id: call for id, (call, _) in state.open_calls.items()} | {id: s.call for id, s in state.running.items()}
+    for call in calls.values():
+        if not (call.id in state.running and state.running[call.id].change):
+            remark = prompts.describe(Outcome(CallStatus.CANCELLED, phrase=why.reason))
+            record(ev.CallEnded(call=call, status=CallStatus.CANCELLED, phrase=phrase("tool.not_run"), remark=remark))
+    plan = state.live_plan
+    if plan is None or plan.state is PlanState.DRAFT:
+        return
+    if plan.mode is Mode.CHECKLIST:
+        if plan.open_steps:
+            record(ev.PlanInterrupted(cause=why.cause))
+    elif (index := state.current_step) is not None:
+        record(ev.StepMoved(index=index, title=plan.steps[index].title, state=StepState.FAILED, reason=why.reason))
+    elif state.stretch.phase is Phase.REPLANNING:
+        record(ev.PhaseEntered(phase=Phase.STEP))
+        record(ev.Told(kind="plan", text=prompts.REPLAN_FAILED))
+    elif not plan.open_steps and plan_question(plan) is None:  # Only the last look at the checks was left.
+        record(ev.PlanMoved(state=PlanState.DONE))
+
+
+def settle_crash(state: SessionState, record: Record) -> None:
+    """For a run that is open although no process drives it."""
+    last_seen = state.at
+    if state.question is None or state.question.kind not in (QuestionKind.PLAN, QuestionKind.STEP_FAILED):
+        interrupt(state, Interruption.crash(), record)
+    if not state.blocks_messages:
+        record(ev.Error(phrase=Interruption.crash().reason))
+        end_run(state, ExitCode.FAILED, record, now=last_seen)
+        return
+    if state.question is None and (asked := plan_question(state.plan)):
+        record(identified(state, asked))
+    record(ev.RunPaused(at=last_seen))
+
+
+def concerns_plan(state: SessionState) -> bool:
+    plan = state.plan
+    if plan is None or (plan.dismissed and not plan.is_live):
+        return False
+    return state.the_run().touched_plan or plan.state in (PlanState.EXECUTING, PlanState.TERMINATED)
+
+
+def end_run(state: SessionState, exit_code: ExitCode, record: Record, *, now: float) -> None:
+    if state.live_plan and all(step.is_closed for step in state.live_plan.steps):
+        record(ev.PlanMoved(state=PlanState.DONE))
+    if concerns_plan(state):
+        plan = state.the_plan()
+        if any(step.state is not StepState.PENDING for step in plan.steps) or plan.mode is Mode.CHECKLIST:
+            record(ev.Tallied(tally=plan.tally()))
+        finished = plan.state is PlanState.DONE and all(step.is_closed for step in plan.steps)
+        exit_code = exit_code or (ExitCode.FINISHED if finished else ExitCode.FAILED)
+    run = state.the_run()
+    record(
+        ev.RunEnded(
+            exit_code=exit_code,
+            text=run.text,
+            elapsed=run.elapsed(now),
+            usage=run.usage,
+            session_usage=state.usage,
+            summary=state.compaction_summary or run.text or (state.last_end.summary if state.last_end else ""),
+            facts=tuple(state.facts),
+            plan=state.plan,
+        )
+    )

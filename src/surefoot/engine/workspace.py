@@ -1,0 +1,44 @@
+"""What all sessions of one process share: settings, the store and the model."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from surefoot.core.settings import Settings
+from surefoot.models import KEY_VARIABLES, open_model
+from surefoot.models.base import Model
+from surefoot.policy.gate import validate_rule
+from surefoot.store.home import Home
+from surefoot.store.store import Store
+from surefoot.tools.base import Tool
+
+
+@dataclass
+class Workspace:
+    home: Home
+    settings: Settings
+    store: Store
+    tools: Sequence[Tool[Any]] = ()
+    """The user's own, beside the built-in ones."""
+    opened_model: Model | None = None
+
+    def __post_init__(self) -> None:
+        for rule in (*self.settings.allow, *self.settings.deny):
+            validate_rule(rule)
+
+    def model(self) -> Model:
+        """Opened on first need, so that listing, undoing and replaying need none."""
+        if self.opened_model is None:
+            self.opened_model = open_model(self.settings)
+        return self.opened_model
+
+    def secrets(self) -> Iterator[str]:
+        """Keys that this process knows, and that no output may show."""
+        yield from filter(None, map(os.environ.get, KEY_VARIABLES))
+        yield from self.opened_model.secrets if self.opened_model else ()
+
+    async def close(self) -> None:
+        if self.opened_model:
+            await self.opened_model.close()
+        self.store.close()

@@ -1,0 +1,59 @@
+"""Where settings and data live. The working folder is never one of these places."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from surefoot.core.values import UsageError
+
+
+@dataclass(frozen=True)
+class Home:
+    settings: Path
+    data: Path
+
+    @classmethod
+    def find(cls, folder: str | os.PathLike[str] | None = None) -> "Home":
+        if folder := folder or os.environ.get("SUREFOOT_HOME"):
+            path = Path(folder).expanduser().resolve()
+            return cls(path, path)
+        import platformdirs
+
+        return cls(platformdirs.user_config_path("surefoot"), platformdirs.user_data_path("surefoot"))
+
+    @property
+    def config_file(self) -> Path:
+        return self.settings / "config.toml"
+
+    @property
+    def protected(self) -> tuple[str, ...]:
+        return tuple({str(path) for folder in (self.settings, self.data) for path in (folder, folder.resolve())})
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """A file that the user brought, or an error that names it and the cause."""
+    try:
+        if path.exists() and not path.is_file():
+            raise UsageError("input.not_a_file", file=str(path))
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+    except FileNotFoundError:
+        raise UsageError("input.missing", file=str(path)) from None
+    except OSError as error:
+        raise UsageError("input.unreadable", file=str(path), detail=error.strerror or "") from None
+    if len(content) > limit:
+        raise UsageError("input.too_large", file=str(path), limit=limit // 1024)
+    return content
+
+
+def decode(content: bytes, name: str) -> str:
+    try:
+        if b"\0" not in content:
+            return content.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        pass
+    raise UsageError("input.not_text", file=name)
+
+
+def read_text(path: Path, limit: int = 1024 * 1024) -> str:
+    return decode(read_bytes(path, limit), str(path))

@@ -1,0 +1,156 @@
+"""Sessions, their logs and backups, and what is remembered about hosts."""
+
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from surefoot.core.events import StoredEvent
+from surefoot.core.plan import Mode
+from surefoot.core.state import SessionState, Status
+from surefoot.core.values import UsageError, Value
+from surefoot.store.database import Database, StoreFailure
+from surefoot.store.locks import Locks
+
+if TYPE_CHECKING:
+    from surefoot.store.journal import Journal
+
+LAST = 2**62
+
+
+class SessionEntry(Value):
+    id: str
+    host: str
+    mode: Mode
+    title: str
+    status: Status
+    rollout: str | None
+    created: float
+    updated: float
+
+
+class Fact(Value):
+    id: int
+    host: str
+    fact: str
+
+
+@dataclass(frozen=True)
+class Batch:
+    state: SessionState
+    events: Sequence[StoredEvent]
+    backups: Mapping[str, bytes]
+
+
+@cache
+def _event_reader() -> TypeAdapter[StoredEvent]:
+    return TypeAdapter(Annotated[StoredEvent, Field(discriminator="type")])
+
+
+class Store:
+    """Without a folder, nothing reaches the disk."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.database = Database(folder / "surefoot.db" if folder else None)
+        self.locks = Locks(folder / "locks" if folder else None)
+        self.unsaved: dict[Journal, None] = {}
+        """Journals that wait for the next commit, in order."""
+
+    def write(self, batches: Iterable[Batch]) -> None:
+        with self.database.transaction() as connection:
+            for batch in batches:
+                state, info = batch.state, batch.state.info
+                connection.executemany(
+                    "INSERT INTO events VALUES (?, ?, ?, ?)",
+                    ((info.id, event.seq, event.type, event.model_dump_json()) for event in batch.events),
+                )
+                connection.executemany(
+                    "INSERT OR IGNORE INTO backups VALUES (?, ?, ?)",
+                    ((info.id, *backup) for backup in batch.backups.items()),
+                )
+                connection.execute(
+                    "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                    (
+                        info.id,
+                        info.host,
+                        info.mode,
+                        state.title,
+                        state.status,
+                        info.rollout,
+                        info.at,
+                        state.at,
+                    ),
+                )
+
+    def events(
+        self, session: str, *, after: int = 0, before: int = LAST, types: Collection[str] = ()
+    ) -> list[StoredEvent]:
+        source = "events INDEXED BY events_by_type" if types else "events"
+        among = f"AND type IN ({','.join('?' * len(types))})" if types else ""
+        rows = self.database.query(
+            f"SELECT data FROM {source} WHERE session = ? AND seq > ? AND seq < ? {among} ORDER BY seq",
+            (session, after, before, *types),
+        )
+        try:
+            return [_event_reader().validate_json(data) for (data,) in rows]
+        except ValidationError:
+            raise StoreFailure("store.unreadable_session", id=session) from None
+
+    def positions(self, session: str, type: str, *, before: int = LAST, limit: int = 1) -> list[int]:
+        """Where the latest events of one type are, newest first."""
+        sql = "SELECT seq FROM events WHERE session = ? AND type = ? AND seq < ? ORDER BY seq DESC LIMIT ?"
+        return [seq for (seq,) in self.database.query(sql, (session, type, before, limit))]
+
+    def sessions(self, *, rollout: str | None = None, limit: int = -1) -> list[SessionEntry]:
+        """Newest first. The sessions of a rollout are listed only when it is named."""
+        sql = "SELECT * FROM sessions WHERE rollout IS ? ORDER BY updated DESC LIMIT ?"
+        rows = self.database.query(sql, (rollout, limit))
+        return [SessionEntry(**dict(zip(SessionEntry.model_fields, row, strict=True))) for row in rows]
+
+    def resolve(self, prefix: str) -> str:
+        """The one session whose id starts with `prefix`."""
+        start = prefix.strip().lower()
+        rows = self.database.query("SELECT id FROM sessions WHERE id >= ? AND id < ? LIMIT 2", (start, start + "~"))
+        if not (start and rows):
+            raise UsageError("store.unknown_session", id=prefix)
+        if len(rows) > 1 and rows[0][0] != start:
+            raise UsageError("store.ambiguous_session", id=prefix)
+        return str(rows[0][0])
+
+    def backup(self, session: str, digest: str) -> bytes:
+        rows = self.database.query("SELECT content FROM backups WHERE session = ? AND digest = ?", (session, digest))
+        if not rows:
+            raise StoreFailure("store.unreadable_session", id=session)
+        return bytes(rows[0][0])
+
+    def forget(self, session: str) -> None:
+        with self.locks.hold(session), self.database.transaction() as connection:
+            for table, column in (("events", "session"), ("backups", "session"), ("sessions", "id")):
+                connection.execute(f"DELETE FROM {table} WHERE {column} = ?", (session,))
+        self.database.query("PRAGMA wal_checkpoint(TRUNCATE)")  # The write-ahead log holds copies.
+
+    def facts(self, host: str | None = None) -> list[Fact]:
+        rows = self.database.query("SELECT * FROM facts WHERE host = coalesce(?, host) ORDER BY id", (host,))
+        return [Fact(id=id, host=host, fact=fact) for id, host, fact in rows]
+
+    def remember(self, host: str, fact: str) -> None:
+        self.database.query("INSERT OR IGNORE INTO facts (host, fact) VALUES (?, ?)", (host, fact))
+
+    def forget_fact(self, id: int) -> None:
+        with self.database.transaction() as connection:
+            if not connection.execute("DELETE FROM facts WHERE id = ?", (id,)).rowcount:
+                raise UsageError("store.unknown_fact", id=id)
+
+    @cached_property
+    def redaction_key(self) -> bytes:
+        try:
+            return bytes(self.database.query("SELECT value FROM keys WHERE name = 'redaction'")[0][0])
+        except StoreFailure:
+            return os.urandom(32)  # An unrecorded session has no restart to survive.
+
+    def close(self) -> None:
+        self.database.close()

@@ -1,0 +1,127 @@
+"""The read tools."""
+
+import shlex
+from dataclasses import replace
+
+from pydantic import Field
+
+from surefoot.core.events import CallStatus, FileRead
+from surefoot.core.messages import Call
+from surefoot.core.text import clip_bytes, size, split_lines
+from surefoot.core.values import Value, phrase
+from surefoot.hosts.base import Excerpt
+from surefoot.policy.gate import Decision, ListPath, ReadPath
+from surefoot.tools.base import Context, Halt, Operation, Outcome, Tool
+from surefoot.tools.commands import look
+
+CONTENT_LIMIT = 64 * 1024
+DEFAULT_LINES = 1000
+# Lines fetched on both sides, so that a secret is redacted whole before the slice is taken.
+_MARGIN = 120
+_FETCH_LIMIT = 8 * CONTENT_LIMIT
+
+
+class PathArguments(Value):
+    path: str = Field(min_length=1, pattern=r"^[^\x00]*$")
+
+
+class ReadArguments(PathArguments):
+    offset: int = Field(1, description="First line, from 1; negative counts from the end")
+    limit: int = Field(DEFAULT_LINES, gt=0, description="Lines")
+    sudo: bool = False
+
+
+class ReadFile(Tool[ReadArguments]):
+    name = "read_file"
+    description = "Read a text file, up to 64 KB a call."
+    arguments = ReadArguments
+
+    def intent(self, arguments: ReadArguments) -> ReadPath:
+        return ReadPath(arguments.path, arguments.sudo)
+
+    async def prepare(self, context: Context, call: Call, arguments: ReadArguments) -> Operation:
+        given = self.intent(arguments)
+        first_verdict = context.gate.judge(given)
+
+        async def perform() -> Outcome:
+            excerpt, lines, reaches_both_ends = await _fetch(context, arguments)
+            resolved = ReadPath(excerpt.path, arguments.sudo)
+            verdict = context.gate.judge(resolved)
+            if verdict.decision is not Decision.RUN and verdict.reason.code != first_verdict.reason.code:
+                await context.gate.clear(resolved, tool=self.name, path=excerpt.path)  # A symlink hid what it is.
+            if b"\0" in excerpt.content:
+                raise Halt(CallStatus.FAILED, phrase("tool.binary_file", path=excerpt.path))
+            text = "".join(lines)
+            shown = clip_bytes(text, CONTENT_LIMIT)
+            complete = reaches_both_ends and size(text) <= CONTENT_LIMIT
+            # Bytes that are not UTF-8 were not seen either: a rewrite would lose them.
+            context.journal.emit(FileRead(path=excerpt.path, whole=complete and "\ufffd" not in text))
+            part = phrase(
+                "tool.part_of_file",
+                offset=arguments.offset,
+                lines=len(split_lines(shown)),
+                file_bytes=excerpt.size,
+            )
+            return Outcome(output=shown, phrase=None if complete else part)
+
+        return Operation(perform, given, {"path": arguments.path})
+
+
+async def _fetch(context: Context, arguments: ReadArguments) -> tuple[Excerpt, list[str], bool]:
+    """The redacted lines that were asked for, and whether they are all the file has."""
+    offset, limit = arguments.offset or 1, arguments.limit
+
+    async def read(start: int, count: int) -> tuple[Excerpt, list[str]]:
+        excerpt = await context.host.read_lines(
+            arguments.path, start, count, max_bytes=_FETCH_LIMIT, sudo=arguments.sudo
+        )
+        return excerpt, split_lines(context.redactor.redact(excerpt.content.decode(errors="replace")))
+
+    if offset < 0:
+        excerpt, lines = await read(offset - _MARGIN, _MARGIN - offset)
+        if excerpt.clipped and len(lines) <= -offset and limit < -offset:
+            raise Halt(CallStatus.FAILED, phrase("tool.offset_too_far_from_end"))
+        wanted = lines[offset:][:limit]
+        while len(wanted) > 1 and (excess := size("".join(wanted)) - CONTENT_LIMIT) > 0:
+            wanted = wanted[max(1, len(wanted) * excess // (excess + CONTENT_LIMIT)) :]  # The end is what matters.
+    else:
+        skipped = min(_MARGIN, offset - 1)
+        excerpt, lines = await read(offset - skipped, skipped + limit + _MARGIN)
+        if excerpt.clipped and len(lines) <= skipped:
+            skipped, (excerpt, lines) = 0, await read(offset, limit)
+        wanted = lines[skipped : skipped + limit]
+    return excerpt, wanted, offset <= 1 and not excerpt.clipped and len(wanted) == len(lines)
+
+
+class ListDirectory(Tool[PathArguments]):
+    name = "list_directory"
+    description = "List a folder, with modes, owners and sizes."
+    arguments = PathArguments
+
+    def intent(self, arguments: PathArguments) -> ListPath:
+        return ListPath(arguments.path)
+
+    async def prepare(self, context: Context, call: Call, arguments: PathArguments) -> Operation:
+        path = arguments.path.rstrip("/") + "/"
+        operand = "~/" + shlex.quote(path[2:]) if path.startswith("~/") else shlex.quote(path)
+        return Operation(lambda: look(context, f"ls -lA -- {operand}"), self.intent(arguments), {"path": path})
+
+
+class NoArguments(Value):
+    pass
+
+
+class GetSystemInfo(Tool[NoArguments]):
+    name = "get_system_info"
+    description = "System, user, load, memory and disks."
+    arguments = NoArguments
+
+    def intent(self, arguments: NoArguments) -> ListPath:
+        return ListPath("/")
+
+    async def prepare(self, context: Context, call: Call, arguments: NoArguments) -> Operation:
+        async def perform() -> Outcome:
+            usage = await look(context, "uname -a; uptime; free -m 2>/dev/null || vm_stat; df -h 2>/dev/null; true")
+            return replace(usage, output=f"{context.redactor.redact(await context.host.facts())}\n{usage.output}")
+
+        return Operation(perform, self.intent(arguments))

@@ -1,0 +1,175 @@
+"""The plan panel, as labels and allowed actions. The terminal and the page only draw it."""
+
+from typing import Literal
+
+from surefoot.core.actions import Action, EditAction, RunAction
+from surefoot.core.plan import CheckKind, Evidence, Plan, PlanState, Step, StepState
+from surefoot.core.questions import Question, QuestionKind
+from surefoot.core.values import Value
+from surefoot.views.text import visible, visible_output
+from surefoot.views.words import Words
+
+Tone = Literal["blue", "green", "amber", "grey", "red"]
+
+_MARKS: dict[StepState | Evidence, tuple[str, Tone]] = {
+    StepState.PENDING: ("○", "grey"),
+    StepState.RUNNING: ("●", "blue"),
+    StepState.FAILED: ("✗", "red"),
+    StepState.SKIPPED: ("⊘", "amber"),
+    Evidence.VERIFIED: ("✓✓", "green"),
+    Evidence.WORKED: ("✓", "green"),
+    Evidence.CLAIMED: ("✓?", "green"),
+}
+_TONES: dict[str, Tone] = {
+    "planning": "blue",
+    "running": "blue",
+    "done": "green",
+    "concluded": "green",
+    "unfinished": "amber",
+    "blocked": "amber",
+    "cancelled": "grey",
+    "interrupted": "grey",
+}
+
+
+class Button(Value):
+    choice: str
+    """A question's option, or `dismiss` or `resume`."""
+    label: str
+
+
+class ActionView(Value):
+    kind: Literal["run", "edit", "write"]
+    subject: str
+    diff: str | None
+    note: str
+
+
+class Row(Value):
+    id: str
+    number: int
+    title: str
+    detail: str
+    state: StepState
+    evidence: Evidence | None
+    mark: str
+    tone: Tone
+    label: str
+    """The state or evidence in words, so that neither mark nor colour stands alone."""
+    result: str
+    actions: tuple[ActionView, ...]
+    check: str | None
+    check_note: str
+    check_output: str
+    editable: bool
+
+
+class Panel(Value):
+    plan_id: str
+    status: str
+    badge: str
+    tone: Tone
+    title: str
+    folded_title: str
+    progress: str
+    rows: tuple[Row, ...]
+    replaced: tuple[Row, ...]
+    """In a replanned draft: the steps that the new ones replace."""
+    note: str
+    question_id: str | None
+    buttons: tuple[Button, ...]
+    shown: bool
+    """False once the plan is dismissed, or plainly done."""
+
+
+def buttons(question: Question, words: Words) -> tuple[Button, ...]:
+    special = question.kind in (QuestionKind.HOST_KEY, QuestionKind.UNRECORDED)
+    prefix = f"choice.{question.kind}_" if special else "choice."
+    return tuple(Button(choice=option, label=words(prefix + option)) for option in question.options)
+
+
+def panel(plan: Plan, question: Question | None, words: Words) -> Panel:
+    status, goal = _status(plan), visible_output(plan.goal)
+    current = plan.first(StepState.RUNNING, StepState.FAILED) if status == "running" else None
+    asked = question if question and question.kind in (QuestionKind.PLAN, QuestionKind.STEP_FAILED) else None
+    own = ("resume", "dismiss") if plan.state is PlanState.TERMINATED else ("dismiss",)
+    offered = () if plan.is_live or status == "done" else own
+    replaced = plan.replaced if plan.state is PlanState.DRAFT else ()
+    first_replaced = len(plan.steps) - len(plan.open_steps) + 1
+    return Panel(
+        plan_id=plan.id,
+        status=status,
+        badge=words(f"panel.{status}"),
+        tone=_TONES[status],
+        title=goal,
+        folded_title=goal if current is None else visible(plan.steps[current].title),
+        progress=_progress(plan, status, current, words),
+        rows=tuple(_row(plan, step, number, words) for number, step in enumerate(plan.steps, 1)),
+        replaced=tuple(_row(plan, step, number, words) for number, step in enumerate(replaced, first_replaced)),
+        note=visible_output(plan.reason or "") if plan.outcome else "",
+        question_id=asked.id if asked else None,
+        buttons=buttons(asked, words)
+        if asked
+        else tuple(Button(choice=c, label=words(f"choice.{c}")) for c in offered),
+        shown=not plan.dismissed and status != "done",
+    )
+
+
+def _status(plan: Plan) -> str:
+    if plan.state is not PlanState.DONE:
+        names = {PlanState.DRAFT: "planning", PlanState.EXECUTING: "running", PlanState.TERMINATED: "interrupted"}
+        return names.get(plan.state, "cancelled")
+    if plan.outcome == "blocked":
+        return "blocked"
+    if not all(step.is_closed for step in plan.steps):
+        return "unfinished"
+    return "concluded" if any(step.state is StepState.SKIPPED for step in plan.steps) else "done"
+
+
+def _progress(plan: Plan, status: str, current: int | None, words: Words) -> str:
+    if status in ("cancelled", "interrupted"):
+        return words(f"panel.{status}")
+    total = len(plan.steps)
+    done, skipped = (sum(step.state is state for step in plan.steps) for state in (StepState.DONE, StepState.SKIPPED))
+    position = (plan.open_steps or [total - 1])[0] if current is None else current
+    unfinished = total - done - (0 if status == "blocked" else skipped)
+    code = "progress_planning_one" if (status, total) == ("planning", 1) else f"progress_{status}"
+    return words(f"panel.{code}", total=total, done=done, skipped=skipped, open=unfinished, step=position + 1)
+
+
+def _row(plan: Plan, step: Step, number: int, words: Words) -> Row:
+    standing = step.evidence or step.state
+    mark, tone = _MARKS[standing]
+    regressed = step.evidence is Evidence.VERIFIED and step.check_passed is False
+    notes = {CheckKind.CHANGE: "panel.check_is_change", CheckKind.VACUOUS: "panel.check_cannot_fail"}
+    note = "panel.check_regressed" if regressed else notes.get(step.check_kind or CheckKind.READ)
+    note = note or ("panel.check_held_before" if step.held_before else None)
+    return Row(
+        id=step.id,
+        number=number,
+        title=visible(step.title),
+        detail=visible_output(step.detail),
+        state=step.state,
+        evidence=step.evidence,
+        mark=mark,
+        tone="amber" if regressed else tone,
+        label=words(f"panel.step_{standing}"),
+        result=visible_output(words.say(step.reason) if step.reason else step.result or ""),
+        actions=tuple(action_view(action, plan.diff_of(action), words) for action in step.actions),
+        check=visible(step.check) if step.check else None,
+        check_note=words(note) if note else "",
+        check_output=visible_output(step.check_output),
+        editable=plan.state is PlanState.DRAFT and step.state is StepState.PENDING and step in plan.steps,
+    )
+
+
+def action_view(action: Action, diff: str | None, words: Words) -> ActionView:
+    if isinstance(action, RunAction):
+        return ActionView(kind="run", subject=visible(action.run), diff=None, note=words("panel.not_undoable"))
+    file = action.edit if isinstance(action, EditAction) else action.write
+    return ActionView(
+        kind="edit" if isinstance(action, EditAction) else "write",
+        subject=visible(file.path),
+        diff=visible_output(diff) if diff is not None else None,
+        note=words("panel.with_sudo") if file.sudo else "",
+    )

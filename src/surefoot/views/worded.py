@@ -1,0 +1,39 @@
+"""Fills in the words that events leave out, for every interface alike."""
+
+from typing import TypeVar
+
+from surefoot.core import events as ev
+from surefoot.core.plan import Plan, Step, Tally
+from surefoot.views.words import Words
+
+Worded = TypeVar("Worded", bound=ev.Event)
+_COUNTS = ("verified", "worked", "claimed", "failed", "skipped", "open")
+
+
+def worded(event: Worded, words: Words) -> Worded:
+    match event:
+        case ev.Notice() | ev.Error() | ev.Question() | ev.Progress() | ev.CallEnded() if event.phrase:
+            update: dict[str, object] = {"message": words.say(event.phrase)}
+        case ev.StepMoved() if event.reason:
+            update = {"result": words.say(event.reason)}
+        case ev.PlanChanged() | ev.Result() | ev.RunEnded() if event.plan:
+            update = {"plan": worded_plan(event.plan, words)}
+        case ev.Tallied():
+            update = {"message": tally_text(event.tally, words)}
+        case _:
+            return event
+    return event.model_copy(update=update)
+
+
+def worded_plan(plan: Plan, words: Words) -> Plan:
+    def with_result(step: Step) -> Step:
+        return step.model_copy(update={"result": words.say(step.reason)}) if step.reason else step
+
+    steps, replaced = (tuple(map(with_result, group)) for group in (plan.steps, plan.replaced))
+    return plan.model_copy(update={"steps": steps, "replaced": replaced})
+
+
+def tally_text(tally: Tally, words: Words) -> str:
+    comma = words("tally.comma")
+    counts = comma.join(words(f"tally.{name}", count=count) for name in _COUNTS if (count := getattr(tally, name)))
+    return words("tally.regressed", counts=counts, titles=comma.join(tally.regressed)) if tally.regressed else counts

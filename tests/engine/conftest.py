@@ -1,0 +1,1 @@
+from tests.support.harness import bench  # noqa: F401
