@@ -46,9 +46,7 @@ def can_add_accounts():
 
 
 def generate_key(path, passphrase="", *options):
-    subprocess.run(
-        ["ssh-keygen", "-q", "-t", "ed25519", "-a1", "-N", passphrase, "-f", path, *options], check=True
-    )
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-a1", "-N", passphrase, "-f", path, *options], check=True)
     return Path(path)
 
 

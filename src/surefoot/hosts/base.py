@@ -111,9 +111,7 @@ class Host(Protocol):
     async def read_file(self, path: str, *, sudo: bool = False) -> FileState:
         """A whole regular file, for changing it."""
 
-    async def read_lines(
-        self, path: str, start: int, count: int, *, max_bytes: int, sudo: bool = False
-    ) -> Excerpt:
+    async def read_lines(self, path: str, start: int, count: int, *, max_bytes: int, sudo: bool = False) -> Excerpt:
         """`count` lines from the 1-based `start`, or from `-start` lines before the end.
 
         Past `max_bytes`, a positive `start` keeps the first bytes and a negative one the last.

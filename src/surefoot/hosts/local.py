@@ -151,7 +151,7 @@ class LocalTransport:
         (stdin, writer), (reader, stdout) = os.pipe(), os.pipe()
         pipe = Descriptors(reader, writer)
         try:
-            _start(["/bin/sh"], stdin, stdout, env=self._environment())
+            _start(["sh"], stdin, stdout, env=self._environment())
         except HostError:
             pipe.close()
             raise

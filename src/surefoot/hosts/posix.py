@@ -31,7 +31,7 @@ MAX_FILE_MB = 8
 MAX_FILE_BYTES = MAX_FILE_MB * 1024 * 1024
 MAX_LINES = 2**31 - 1
 PASSWORD_TRIES = 3
-EXIT_MESSAGE = re.compile(rb"\x1e[0-9a-f]{16} exit \d+\n")
+FRAMING = re.compile(rb"\Apid \d+\n|\x1e[0-9a-f]{16} exit \d+\n")
 
 FAILURES = {
     code.removeprefix("host."): code
@@ -87,7 +87,7 @@ class PosixHost:
     async def connect(self) -> None:
         if self._cwd is None:
             # With nothing to check, the first operation need not wait for the shell's greeting.
-            self._pool.release(await self._pool.send(b""), reuse=True)
+            self._pool.release(await self._pool.send("", b""), reuse=True)
         else:
             await self._call(":")
 
@@ -131,7 +131,7 @@ class PosixHost:
             return await operation(None)
         while True:
             await self.prepare_sudo()
-            if self._password is None:
+            if self._sudo_works and self._password is None:
                 return await operation(None)
             # One at a time, so that a password that has stopped working counts as one failed login.
             async with self._password_turn:
@@ -148,8 +148,9 @@ class PosixHost:
 
     async def _send(self, body: str, password: str | None, *, anywhere: bool = False) -> Shell:
         cwd = "/" if anywhere else self._cwd
-        request = script.request(body, name=secrets.token_hex(8), cwd=cwd, password=password)
-        return await self._pool.send(script.encode(request))
+        mark = secrets.token_hex(8)
+        request = script.request(body, mark=mark, cwd=cwd, password=password)
+        return await self._pool.send(mark, script.encode(request))
 
     def _failure(self, message: Message, path: str = "") -> HostError:
         name = message.values[0]
@@ -185,12 +186,13 @@ class PosixHost:
     async def _file_call(self, body: str, path: str, sudo: bool) -> dict[str, Message]:
         call = script.file_call(body, path, sudo=sudo)
         reply = await self._with_sudo(sudo, lambda password: self._call(call, path=path, password=password))
-        if reply["exit"].values != ["0"]:
-            detail = reply["exit"].data[-500:].decode(errors="replace").strip()
-            if sudo and "file" not in reply:
-                raise HostError("host.sudo_refused", host=self._transport.name, detail=detail)
+        if "end" in reply:
+            return reply
+        if "begin" in reply:
             raise HostError("host.file_operation_failed", path=path, status=reply["exit"].values[0])
-        return reply
+        self._sudo_works = False
+        detail = reply["exit"].data[-500:].decode(errors="replace").strip()
+        raise HostError("host.sudo_refused", host=self._transport.name, detail=detail)
 
     async def facts(self) -> str:
         return (await self._call("describe_host"))["exit"].data.decode(errors="replace").strip()
@@ -198,9 +200,7 @@ class PosixHost:
     async def start(self, command: Command, on_output: Callable[[bytes], None]) -> Process:
         return await self._with_sudo(command.sudo, lambda password: self._start(command, on_output, password))
 
-    async def _start(
-        self, command: Command, on_output: Callable[[bytes], None], password: str | None
-    ) -> Process:
+    async def _start(self, command: Command, on_output: Callable[[bytes], None], password: str | None) -> Process:
         shell = await self._send(script.run(command, askpass=bool(password), tidy=not self._tidied), password)
         self._tidied |= command.job is not None
         process = ShellProcess(self._pool, shell, on_output)
@@ -223,11 +223,11 @@ class PosixHost:
         record = reply.get("record")
         if record is None:
             return JobRecord(None)
-        return JobRecord(int(record.values[0]) if record.values else None, EXIT_MESSAGE.sub(b"", record.data))
+        return JobRecord(int(record.values[0]) if record.values else None, FRAMING.sub(b"", record.data))
 
     async def read_file(self, path: str, *, sudo: bool = False) -> FileState:
         reply = await self._file_call(f'read_file "$1" {MAX_FILE_BYTES}', path, sudo)
-        resolved, content = os.fsdecode(reply["file"].data), reply["exit"].data
+        resolved, content = os.fsdecode(reply["file"].data), reply["end"].data
         if not reply["file"].values:
             return FileState(resolved, None)
         if len(content) > MAX_FILE_BYTES:
@@ -235,14 +235,12 @@ class PosixHost:
         mode, owner, links = reply["file"].values
         return FileState(resolved, content, Ownership(int(mode, 8), *map(int, owner.split(":"))), int(links))
 
-    async def read_lines(
-        self, path: str, start: int, count: int, *, max_bytes: int, sudo: bool = False
-    ) -> Excerpt:
+    async def read_lines(self, path: str, start: int, count: int, *, max_bytes: int, sudo: bool = False) -> Excerpt:
         line = min(max(abs(start), 1), MAX_LINES)
         first, cut = (f"{line}", "tail") if start < 0 else (f"+{line}", "head")
         body = f'read_lines "$1" {first} {min(max(count, 1), MAX_LINES)} {cut} {max_bytes + 1}'
         reply = await self._file_call(body, path, sudo)
-        content = reply["exit"].data if count > 0 else b""
+        content = reply["end"].data if count > 0 else b""
         clipped = len(content) > max_bytes
         # Files in /proc claim to be empty.
         size = int(reply["file"].values[0]) or len(content)

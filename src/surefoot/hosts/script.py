@@ -44,33 +44,32 @@ def _load(*names: str) -> str:
 
 
 @cache
-def _library() -> str:
-    shared = _load("common", "processes", "files")
-    return f'sf_library={quote(shared)}\neval "$sf_library"\n{_load("sudo", "commands")}'
-
-
-def prelude(mark: str) -> str:
+def prelude() -> bytes:
     """What a new shell reads first."""
-    return (
+    return encode(
         "exec 2>/dev/null 3<&0 5>&1; set +aeu; unset CDPATH IFS TMOUT sf_password sf_script sf_uid\n"
-        f"sf_mark={mark} sf_start=$PWD\n{_library()}\nsay ready\n"
+        f"sf_start=$PWD sf_library={quote(_load('common', 'processes', 'files'))}\n"
+        f'eval "$sf_library"\n{_load("sudo", "commands")}\n'
     )
 
 
 def path_word(path: str) -> str:
     """`path` as one shell word, in which only a leading `~` or `~user` is expanded."""
     home = re.match(r"~([A-Za-z_][\w.-]*)?(/|\Z)", path, re.ASCII)
-    return home[0] + quote(path[home.end() :]) if home else quote(path)
+    if not home:
+        return quote(path)
+    rest = path[home.end() :]
+    return home[0] + (rest and quote(rest))
 
 
-def request(body: str, *, name: str, cwd: str | None, password: str | None) -> str:
+def request(body: str, *, mark: str, cwd: str | None, password: str | None) -> str:
     """The braces make the shell read all of it before running any, so half a request does nothing."""
     padding = "\n" * (PASSWORD_BLOCK - len(encode(password))) if password else ""
-    folder = path_word(cwd or ".")
+    folder = path_word("./-" if cwd == "-" else cwd or ".")
     enter = 'cd "$sf_start"' if cwd is None else f'{{ cd "$sf_start"; cd -P -- {folder}; }}'
     return (
-        f"{{ sf_request={name} sf_password={quote(password or '')} sf_padding={quote(padding)}\n"
-        f"if {enter}; then {body}\nelse say failed cwd_missing; fi; }}\n"
+        f"{{ sf_mark={mark} sf_password={quote(password or '')} sf_padding={quote(padding)}\n"
+        f"say ready; if {enter}; then {body}\nelse say failed cwd_missing; fi; }}\n"
     )
 
 
@@ -81,6 +80,8 @@ def call(body: str) -> str:
 
 def file_call(body: str, path: str, *, sudo: bool) -> str:
     """`body` gets the path as `$1`, with `~` still meaning the login's home under sudo."""
+    # sudo may print warnings around what the body prints.
+    body = f"say begin; {body} && say end"
     return f"{'as_root' if sudo else 'as_login'} {quote(body)} {path_word(path)}"
 
 

@@ -1,7 +1,6 @@
 """One long-lived `sh` on a host, and the pool that lends them out."""
 
 import asyncio
-import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple, Protocol
@@ -57,9 +56,8 @@ class Shell:
         self.closed = False
         self.on_output: Callable[[bytes], None] | None = None
         """Takes the data between `started` and `exit`, which is then not kept."""
-        mark = secrets.token_hex(8)
-        self._mark = f"\x1e{mark} ".encode()
-        self._unsent = script.encode(script.prelude(mark))
+        self._mark = b"\x1enone"
+        self._unsent = script.prelude()
         self._pipe: Pipe | None = None
         self._ready = False
         self._refused = False
@@ -75,6 +73,10 @@ class Shell:
         else:
             pipe.write(self._unsent)
         self._unsent = b""
+
+    def request(self, mark: str, text: bytes) -> None:
+        self._mark = f"\x1e{mark} ".encode()
+        self.send(text)
 
     def send(self, data: bytes) -> None:
         if self._pipe is None:
@@ -120,7 +122,7 @@ class Shell:
 
     def ended(self, *, lost: bool = True) -> None:
         """`lost` is false if the connection is still there."""
-        self._refused = not lost and not self._ready
+        self._refused |= not (lost or self._ready or self.closed)
         self.close()
 
     async def next(self) -> Message:
@@ -157,12 +159,12 @@ class ShellPool:
         self._busy: set[Shell] = set()
         self._slots = asyncio.Semaphore(MAX_SHELLS)
 
-    async def send(self, request: bytes) -> Shell:
+    async def send(self, mark: str, request: bytes) -> Shell:
         """Send `request` to a free shell, which the caller must `release`."""
         await self._slots.acquire()
         try:
             refusals = 0
-            while not (shell := await self._try(request)):
+            while not (shell := await self._try(mark, request)):
                 # The server's limit is lower than ours, or it has yet to free a closed session.
                 refusals = 0 if self._busy else refusals + 1
                 if refusals * SESSION_RETRY > SESSION_PATIENCE:
@@ -174,13 +176,13 @@ class ShellPool:
         self._busy.add(shell)
         return shell
 
-    async def _try(self, request: bytes) -> Shell | None:
+    async def _try(self, mark: str, request: bytes) -> Shell | None:
         while self._idle:
             if not (shell := self._idle.pop()).closed:
-                shell.send(request)
+                shell.request(mark, request)
                 return shell
         shell = Shell(self._transport.name)
-        shell.send(request)
+        shell.request(mark, request)
         with suppress(NoFreeSession):
             try:
                 await self._transport.spawn(shell)

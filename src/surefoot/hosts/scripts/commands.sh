@@ -25,16 +25,26 @@ create_record() {
 
 note() { [ -z "$sf_record" ] || echo "$*" >>"$sf_record.job"; }
 
+# Records a helper process under the name $1, so that `dismiss` can end it from anywhere.
+note_process() { [ -z "$sf_record" ] || { identify "$2"; note "$1" "$2" "$birth"; }; }
+
+dismiss() {
+  while read -r key value rest; do
+    [ "$key" = "$1" ] && lives "$value" "$rest" && kill "$value"
+  done <"$sf_record.job"
+}
+
 if has bash; then sf_shell=bash; else sf_shell=sh; fi
 
 # The command gets a session, or at least a process group, of its own. Its text arrives on stdin.
 if has setsid; then
   launch() { put "$sf_script" | setsid $sf_shell 2>&1 3<&- 5>&-; }
 else
-  launch() { put "$sf_script" | (set -m; $sf_shell <&0 2>&1 3<&- 5>&- & wait $!); }
+  launch() { put "$sf_script" | (set -m; exec 6<&0; $sf_shell <&6 2>&1 3<&- 5>&- 6<&- & wait $!); }
 fi
 
 stop_command() {
+  sf_stopping=.stop
   [ -n "$sf_sudo" ] && report=$(as_root 'end_family "$1"' "$pid") || report=$(end_family "$pid")
   put "$report$newline"
 }
@@ -56,38 +66,48 @@ watch() {
       fi
       ;;
   esac
-  # Ending the copier completes the tail, and ending the main shell frees its SSH session.
-  lives "$copier" "$copier_born" && kill "$copier"
+  [ -z "$sf_record" ] || dismiss keeper
+  # The main shell would wait for the daemon, and so hold on to an SSH session.
   kill -s KILL $$
 }
 
-# Copies the command's output with "$@". Afterwards it drains, so that a daemon never meets a closed pipe.
+# Copies the command's output to the client. Without one it drains, so nothing meets a closed pipe.
 relay() {
   trap '' PIPE
   while read -r word pid && [ "$word" != pid ]; do :; done
   identify "$pid"
   born=$birth
   note pid "$pid" "$born"
-  say started >&5
+  say started
   exec 6<&0
-  "$@" <&6 4>&1 >&5 &
+  cat <&6 &
   copier=$!
-  identify "$copier"
-  copier_born=$birth
-  (exec <&3 >&5 6<&-; watch) &
-  if wait "$copier"; then
-    [ -n "$sf_record" ] || say idle >&5
-    exec >/dev/null 5>&-
-  else
-    exec >/dev/null 5>&-
-    cat <&6 3<&- &
+  note_process copier $copier
+  (exec <&3 6<&-; watch) &
+  if ! wait $copier; then
+    cat >/dev/null
+    [ -n "$sf_record" ] && read_record && [ -n "$status" ] && say exit "$status"
   fi
+  say idle
   wait
 }
 
+# Passes its input on, and saves the end of it. If a daemon holds the input, `dismiss keeper` marks the end.
 keep_tail() {
-  tail -c 16384 >"$sf_record.tail" || cat >/dev/null
+  trap '' PIPE
+  exec 3<&- 5>&- 6<&0 7>&1
+  { tee /dev/fd/4 <&6 4>&1 >&7 & note_process keeper $!; } |
+    { tail -c 16384 >"$sf_record.tail" || cat >/dev/null; }
   note closed
+  exec >/dev/null 7>&-
+  read -r _ && exec cat
+}
+
+execute() {
+  with_password launch
+  set -- $?
+  note exit "$1"
+  say exit "$1"
 }
 
 run_command() {
@@ -95,25 +115,17 @@ run_command() {
   if [ -n "$sf_sudo" ] && [ -n "$sf_password" ]; then
     sf_fifo=$(prepare_password && put "$sf_fifo") || { put "$sf_fifo$newline"; return; }
   fi
-  [ -z "$sf_job" ] || in_private_folder create_record
-  {
-    with_password launch
-    set -- $?
-    note exit "$1"
-    say exit "$1"
-  } | {
-    sf_request=$sf_request.stop
-    if [ -n "$sf_record" ]; then
-      relay tee /dev/fd/4 | { keep_tail; say idle; }
-    else
-      relay cat
-    fi
-  }
+  if [ -n "$sf_job" ] && in_private_folder create_record; then
+    execute | keep_tail | relay
+  else
+    execute | relay
+  fi
 }
 
 find_record() { is_ours "$1" && [ -f "$1/$sf_job.job" ] && sf_record=$1/$sf_job; }
 
 read_record() {
+  status= closed=
   while read -r key value rest; do
     case $key in
       pid) pid=$value born=$rest ;;
@@ -124,14 +136,17 @@ read_record() {
 }
 
 recover_job() {
-  pid= status= closed= patience=30
+  pid= patience=20
   private_folders find_record || return 0
   while read_record; [ -z "$closed" ] && [ $patience -gt 0 ]; do
+    # The server may not have noticed that the old connection is dead, and output to it would stall the job.
+    dismiss copier
     if [ -z "$status" ] && [ -n "$pid" ] && lives "$pid" "$born"; then
       # Writing ends this loop once nobody is listening.
       say waiting || exit
     else
       patience=$((patience - 1))
+      [ $patience != 10 ] || dismiss keeper
     fi
     nap
   done

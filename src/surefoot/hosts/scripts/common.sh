@@ -1,7 +1,7 @@
 # Loaded into every shell, including those under sudo. All of scripts/ is POSIX sh.
 # Comments stand on lines of their own, since they are removed before sending.
 
-# Messages share one stream with data. $sf_mark is random, and no command ever sees it.
+# Messages share one stream with data. $sf_mark is new for each request, so no data can imitate it.
 say() { printf '\036%s %s\n' "$sf_mark" "$*"; }
 
 # Reports the error host.$1, with $2 as its detail.

@@ -151,12 +151,12 @@ replace_file() {
   if [ -n "$old_mode" ] && [ ! -d /proc/self ]; then cp -p "$path" "$draft" && chmod u+w "$draft"; fi
   attempt write_draft
   inspect "$draft"
-  [ "$size" = "$3" ] || fail disk_full
   # Changing the owner clears capabilities and set-id bits, so it comes first.
   [ "${new_owner:-$owner}" = "$owner" ] || chown "$new_owner" "$draft" || fail owner_not_kept
   [ -z "$old_mode" ] || copy_attributes
+  inspect "$draft"
+  [ "$size" = "$3" ] || fail write_failed "$size/$3"
   if [ -n "$new_mode" ]; then
-    inspect "$draft"
     [ $((0$mode)) = $((0$new_mode)) ] || { chmod "$new_mode" "$draft"; inspect "$draft"; }
     [ $((0$mode)) = $((0$new_mode)) ] && [ "$owner" = "$new_owner" ] || fail owner_not_kept
   fi

@@ -19,7 +19,7 @@ check_sudo() {
   esac
 }
 
-make_fifo() { sf_fifo=$1/askpass.$sf_request && mkfifo -m 600 "$sf_fifo"; }
+make_fifo() { sf_fifo=$1/askpass.$sf_mark$sf_stopping && mkfifo -m 600 "$sf_fifo"; }
 
 prepare_password() {
   sf_fifo=

@@ -1,10 +1,11 @@
 """The user's private keys. Each is loaded, and unlocked, once for all hosts."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import asyncssh
@@ -38,7 +39,7 @@ class Identity:
             # Like ssh, skip what is unusable, such as a public key that only selects one in the agent.
             self.locked = "passphrase" in str(error).lower()
 
-    def _load(self, passphrase: str | Callable[[str], Awaitable[str]] | None) -> list[SSHKeyPair]:
+    def _load(self, passphrase: str | Callable[[str], Coroutine[Any, Any, str]] | None) -> list[SSHKeyPair]:
         loop = asyncio.get_running_loop() if callable(passphrase) else None
         return list(asyncssh.load_keypairs([self.path], passphrase, self._certificates, loop=loop))
 
@@ -75,8 +76,6 @@ def identities(config: HostConfig) -> list[Identity]:
     certificates = tuple(map(str, existing(config.value("CertificateFile", []))))
     return [
         # Short-lived certificates are renewed while we run.
-        _identity(
-            path, certificates, tuple(map(version, existing([str(path), f"{path}-cert.pub", *certificates])))
-        )
+        _identity(path, certificates, tuple(map(version, existing([str(path), f"{path}-cert.pub", *certificates]))))
         for path in existing(config.value("IdentityFile", DEFAULT_FILES))
     ]

@@ -71,10 +71,9 @@ class Login(asyncssh.SSHClient):
         except (OSError, ValueError, asyncssh.Error) as error:
             failure = error
         else:
-            self._user.secrets += [identity.passphrase for identity in self._identities]
-            if self._passwords:
-                self._user.passwords[self._target] = self._passwords[-1]
-            return connection
+            if not self._interruption:
+                self._remember()
+                return connection
         if self._interruption:
             raise self._interruption
         if self._stranger and not self._known.keys:
@@ -82,6 +81,11 @@ class Login(asyncssh.SSHClient):
             await self._trust(self._stranger)
             return await Login(self._target, self._config, self._user).connect(tunnel)
         raise self._explain(failure) from failure
+
+    def _remember(self) -> None:
+        self._user.secrets += [identity.passphrase for identity in self._identities]
+        if self._passwords:
+            self._user.passwords[self._target] = self._passwords[-1]
 
     def _options(self) -> dict[str, Any]:
         config, known = self._config, self._known
@@ -226,7 +230,5 @@ class Login(asyncssh.SSHClient):
                 answers.append(password)
             else:
                 text = f"{instructions} {prompt}".strip()
-                answers.append(
-                    await self._ask_secret(phrase("host.login_challenge", host=self._host, prompt=text))
-                )
+                answers.append(await self._ask_secret(phrase("host.login_challenge", host=self._host, prompt=text)))
         return answers

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from shlex import quote
+from typing import Any
 
 import asyncssh
 from asyncssh import SSHClientChannel, SSHClientConnection, SSHClientProcess
@@ -26,11 +27,29 @@ class ShellSession(asyncssh.SSHClientSession[bytes]):
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
         self._channel: SSHClientChannel[bytes]
+        self._opened: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    async def open(self, connection: SSHClientConnection) -> None:
+        """Returns once `sh` has been asked for, which saves the round trip that the reply takes."""
+        # Any login shell, fish and csh too, understands this much.
+        self._starting = asyncio.create_task(connection.create_session(lambda: self, "exec sh", request_pty=False))
+        self._starting.add_done_callback(self._started)
+        await self._opened
+        self._shell.attach(self)
+
+    def _started(self, task: asyncio.Task[Any]) -> None:
+        if task.cancelled():
+            self._opened.cancel()
+        elif error := task.exception():
+            if not self._opened.done():
+                self._opened.set_exception(error)
+        elif self._shell.closed:  # nobody waited for it
+            self.close()
 
     def connection_made(self, chan: SSHClientChannel[bytes]) -> None:
         self._channel = chan
-        # This runs just after the exec request is sent, which saves waiting a round trip for its reply.
-        asyncio.get_running_loop().call_soon(self._shell.attach, self)
+        if not self._opened.done():
+            self._opened.set_result(None)
 
     def write(self, data: bytes) -> None:
         with suppress(BrokenPipeError):  # `connection_lost` reports it
@@ -46,7 +65,7 @@ class ShellSession(asyncssh.SSHClientSession[bytes]):
             self._shell.complained(data)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._shell.ended(lost=self._channel.get_returncode() is None)
+        self._shell.ended(lost=exc is not None)
 
 
 class SshTerminal:
@@ -114,13 +133,10 @@ class SshTransport:
     async def spawn(self, shell: Shell) -> None:
         connection = await self._connection()
         try:
-            # Any login shell, fish and csh too, understands this much.
-            await connection.create_session(lambda: ShellSession(shell), "exec sh", request_pty=False)
+            await ShellSession(shell).open(connection)
         except asyncssh.ChannelOpenError as error:
             if connection.is_closed():
                 raise ConnectionLost("host.connection_lost", host=self.name) from error
-            if error.code == asyncssh.OPEN_REQUEST_SESSION_FAILED:
-                raise HostError("host.no_shell", host=self.name, detail=error.reason) from error
             raise NoFreeSession from error
         except (OSError, asyncssh.Error) as error:
             raise ConnectionLost("host.connection_lost", host=self.name) from error
@@ -129,8 +145,9 @@ class SshTransport:
         connection = await self._connection()
         enter = cwd and "exec sh -c " + quote(f'cd -- {path_word(cwd)}; exec "$SHELL" -l')
         try:
-            process = await connection.create_process(
-                enter,
+            process: SSHClientProcess[bytes] = await connection.create_process(
+                enter or None,
+                encoding=None,
                 request_pty="force",
                 term_type="xterm-256color",
                 term_size=(columns, rows),

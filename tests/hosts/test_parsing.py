@@ -1,0 +1,97 @@
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from surefoot.hosts import configured_hosts
+from surefoot.hosts.pipelines import FUNCTION, forgive_sigpipe
+from surefoot.hosts.shell import Shell
+from surefoot.hosts.targets import parse_target
+from tests.hosts.kit import fails
+
+quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("web-1", ("web-1", None, None)),
+        (" me@web.example:2222 ", ("web.example", "me", 2222)),
+        ("me@corp.example@web", ("web", "me@corp.example", None)),
+        ("me@[::1]:22", ("::1", "me", 22)),
+        ("me@::1", ("::1", "me", None)),
+        ("ssh://me@web:22", ("web", "me", 22)),
+        ("测试机", ("测试机", None, None)),
+    ],
+)
+def test_targets(text, expected):
+    assert parse_target(text)[1:] == expected
+
+
+@pytest.mark.parametrize("text", ["", "a b", "-oProxyCommand=x", "web:0", "web:99999", "web:x", "@web", "$(a)"])
+def test_invalid_targets(text):
+    with fails("host.invalid_target"):
+        parse_target(text)
+
+
+def test_configured_hosts(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert configured_hosts(None) == []
+    (tmp_path / ".ssh/more").mkdir(parents=True)
+    (tmp_path / ".ssh/more/a").write_text('host="quoted" web\nInclude ~/.ssh/config missing\nHost "unclosed')
+    (tmp_path / ".ssh/config").write_bytes(
+        "\ufeffHost web db # main\r\n  HostName no-alias\r\nInclude more/*\r\nHost *.x !no a? last".encode()
+    )
+    assert configured_hosts(None) == ["web", "db", "quoted", "last"]
+
+
+def test_the_local_host_does_not_import_asyncssh():
+    code = """import sys; from surefoot.hosts import open_host
+open_host("local", cwd=None, ssh_config=None, ask=None, emit=None); assert "asyncssh" not in sys.modules"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@quick
+@given(st.lists(st.binary(max_size=9) | st.integers(1, 16)), st.integers(1, 40))
+def test_output_survives_any_split(pieces, step):
+    shell, chunks = Shell("host"), []
+    shell.on_output = chunks.append
+    shell.request("0123456789abcdef", b"")
+    mark = b"\x1e0123456789abcdef "
+    output = b"".join(mark[:piece] + b"." if isinstance(piece, int) else piece for piece in pieces)
+    stream = b"noise" + mark + b"ready\n" + mark + b"started\n" + output + mark + b"exit 0\nlate"
+    for at in range(0, len(stream), step):
+        shell.received(stream[at : at + step])
+    assert b"".join(chunks) == output
+
+
+SIMPLE = st.sampled_from(
+    [
+        "echo 'a | b'",
+        "false",
+        "cat",
+        "A=1 printenv A",
+        "x=2",
+        "echo $x",
+        "echo e >&2",
+        "echo 2>&1 late",
+        "exit 3",
+    ]
+)
+FORMS = ["{} | {}", "{} && {}", "{} || {}", "{}; {}", "{{ {}; }} | {}", "( {} ) 2>&1 | {}", "{} |\n {}"]
+FORMS += ['echo "$( {} )" | {}', "if {}; then {}; fi | cat", "for i in 1 2; do {}; done | {}"]
+SCRIPTS = st.recursive(SIMPLE, lambda inner: st.builds(str.format, st.sampled_from(FORMS), inner, inner))
+
+
+@quick
+@given(SCRIPTS, st.sampled_from(["", "set -e;"]))
+def test_forgiving_sigpipe_changes_nothing_else(text, strict):
+    def outcome(script):
+        # With SIGPIPE ignored and no pipefail, no race between stages decides the result.
+        command = ["bash", "-c", f"trap '' PIPE; {FUNCTION}; {strict} {script}"]
+        result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+        return result.returncode, result.stdout
+
+    assert outcome(forgive_sigpipe(text)) == outcome(text)
