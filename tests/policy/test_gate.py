@@ -288,9 +288,7 @@ def test_a_deny_rule_leaves_the_rest(command):
     assert decide(command, "full", deny=DENY) == "run"
 
 
-@pytest.mark.parametrize(
-    "rule", ["", "  ", "ls | rm", "a && b", "echo > a", "A=1 ls", "rm 'a", "rm $HOME", "'rm a'"]
-)
+@pytest.mark.parametrize("rule", ["", "  ", "ls | rm", "a && b", "echo > a", "A=1 ls", "rm 'a", "rm $HOME", "'rm a'"])
 def test_a_rule_that_can_never_match_is_refused(rule):
     with pytest.raises(UsageError) as error:
         validate_rule(rule)

@@ -8,9 +8,7 @@ from tests.support.secrets import PLANTED, armour
 
 SUDO = "correct horse!"
 redactor = Redactor(b"key", lambda: [SUDO, ""])
-planted = pytest.mark.parametrize(
-    ("text", "secret"), [row[1:] for row in PLANTED], ids=[row[0] for row in PLANTED]
-)
+planted = pytest.mark.parametrize(("text", "secret"), [row[1:] for row in PLANTED], ids=[row[0] for row in PLANTED])
 
 ORDINARY = [
     "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855  app.tar",
@@ -92,15 +90,20 @@ def test_text_after_a_cut_key_is_left_alone():
     assert redactor.redact(text).endswith("\n==> next file <==\nlisten 80\nenabled\n")
 
 
+def test_a_hidden_secret_does_not_prolong_a_cut_key():
+    lines = [*armour("PRIVATE" + " KEY")[:1], f"sudo {SUDO}", *armour("CERTIFICATE")[1:]]
+    hidden = redactor.redact("\n".join(lines))
+    assert redactor.redact(hidden) == hidden
+
+
 def test_only_the_secret_is_hidden():
     for text in (
+        "'password' => '{}',",
         "GET /?token={}&page=2 HTTP/1.1",
         "A=1\0API_TOKEN={}\0LANG=C",
         "app --password={} --port 80",
     ):
-        assert redactor.redact(text.format(SUDO[:7] + "99")) == text.format(
-            redactor.redact("pwd=correct99")[4:]
-        )
+        assert redactor.redact(text.format(SUDO[:7] + "99")) == text.format(redactor.redact("pwd=correct99")[4:])
 
 
 def test_a_placeholder_depends_on_the_key_and_the_secret_alone():

@@ -77,9 +77,7 @@ def compose(command, constructs, read):
 
 
 def test_reads_are_proved():
-    assert {
-        command: str(analyse(command).reason) for command in READS if not analyse(command).read_only
-    } == {}
+    assert {command: str(analyse(command).reason) for command in READS if not analyse(command).read_only} == {}
 
 
 def test_changes_are_not():
@@ -101,9 +99,7 @@ def test_the_shared_commands():
 
 @pytest.mark.parametrize("construct", CONSTRUCTS)
 def test_each_construct_tells_a_read_from_a_change(construct):
-    beyond = any(
-        mark in construct for mark in ("${a:-", "$((", "export", "> >", "f()", "eval", "! {", "\n  $(")
-    )
+    beyond = any(mark in construct for mark in ("${a:-", "$((", "export", "> >", "f()", "eval", "! {", "\n  $("))
     assert analyse(compose("uptime", [construct], "id")).read_only != beyond
     assert not analyse(compose("touch a", [construct], "id")).read_only
 

@@ -102,5 +102,10 @@ PLANTED = [
     _plant("htpasswd apr1", "admin:{}", f"$apr1${_made(8)}${_made(22, _CRYPT)}"),
     _plant("htpasswd bcrypt", "admin:{}", f"$2y$10${_made(53, _CRYPT)}"),
     _plant("htpasswd sha", "admin:{}", "{SHA}" + _made(27) + "="),
+    _plant("url with a slash", "amqp://app:{}@mq.internal/", _password() + "/" + _made(8)),
+    _plant("systemd unit", 'Environment="DB_PASSWORD={}"', "two words " + _password()),
+    _plant("php array", "'password' => '{}',", _password()),
+    _plant("chpasswd", 'echo "deploy:{}" | sudo chpasswd', _password()),
+    _plant("snmp", "rocommunity {} 127.0.0.1", _password()),
     _plant("chinese note", "数据库密码：{}", _password()),
 ]

@@ -167,9 +167,7 @@ def _read(standing: Standing, reason: Phrase, grant: str, sudo: bool, secret: st
         if secret is not None:
             return Verdict(Decision.ASK, phrase("gate.secret_file", path=secret), sudo=sudo, grant=grant)
         if sudo and _SUDO_READS not in standing.grants:
-            return Verdict(
-                Decision.ASK, phrase("gate.read_with_sudo"), sudo=True, grant=_SUDO_READS, once=True
-            )
+            return Verdict(Decision.ASK, phrase("gate.read_with_sudo"), sudo=True, grant=_SUDO_READS, once=True)
     return Verdict(Decision.RUN, reason, sudo=sudo)
 
 

@@ -34,9 +34,7 @@ class KeyBlocks:
         if "----" in line and (marks := _ARMOUR.findall(line)):
             edge, label = marks[-1]
             private = _PRIVATE.search(label) is not None
-            released = (
-                self._release(bool(_PRIVATE.search(marks[0][1]))) if marks[0][0] == "END" else self.flush()
-            )
+            released = self._release(bool(_PRIVATE.search(marks[0][1]))) if marks[0][0] == "END" else self.flush()
             self._private = private if edge == "BEGIN" else None
             return released + line
         if "-Lines: " in line and (putty := _PUTTY.search(line)):
@@ -49,8 +47,7 @@ class KeyBlocks:
                 return line
             if body and (len(body) >= 32 or _PREFIX.fullmatch(before[-200:]) or _is_tail(before, body)):
                 return before + self._hide(body) + after if self._private else line
-            if "[REDACTED-" not in line:
-                self._private = None
+            self._private = None
         follows = self._held and len(self._held[-1][1]) in _WIDTHS and body and _is_tail(before, body)
         if follows or (_SHORTEST_GUESS <= len(body) <= _WIDTHS[-1] and _is_random(body)):
             self._held.append(parts)

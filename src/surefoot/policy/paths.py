@@ -94,11 +94,7 @@ def may_reach_secret(pattern: str, recursive: bool, names: tuple[str, ...], prot
     parts = _parts(pattern)
     if is_secret(pattern) or is_inside(pattern, protected):
         return True
-    if (
-        parts
-        and parts[-1].startswith(".")
-        and any(fnmatchcase(name, parts[-1]) for name in (".env", ".netrc"))
-    ):
+    if parts and parts[-1].startswith(".") and any(fnmatchcase(name, parts[-1]) for name in (".env", ".netrc")):
         return True
     if recursive:
         if any(is_secret(f"{pattern}/{name}") for name in names or ["-"]):
@@ -150,9 +146,7 @@ def _places(folders: Iterable[str]) -> Iterable[Parts]:
 @cache
 def _compiled(listing: str) -> re.Pattern[str]:
     globs = [re.escape("/".join(parts)).replace(r"\*", "[^/]{0,255}") for parts in _patterns(listing)]
-    return re.compile(
-        "(?:^|(?<=/))(?:" + "|".join("^" * glob.startswith("/") + glob for glob in globs) + ")/"
-    )
+    return re.compile("(?:^|(?<=/))(?:" + "|".join("^" * glob.startswith("/") + glob for glob in globs) + ")/")
 
 
 def _listed(parts: Parts, listing: str) -> bool:

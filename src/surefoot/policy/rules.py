@@ -110,11 +110,7 @@ def _denies(rule: tuple[str, ...], call: Call, folders: Folders, *, unknown: boo
         if any(_names(word, pattern, folders) for word in arguments):
             continue
         # In a proven read, an unknown word can be a path but never another subcommand.
-        if not (
-            unknown
-            and (not call.read or "/" in pattern)
-            and any(_might_be(word, pattern) for word in arguments)
-        ):
+        if not (unknown and (not call.read or "/" in pattern) and any(_might_be(word, pattern) for word in arguments)):
             return False
     return True
 

@@ -43,6 +43,9 @@ _SHAPES: tuple[tuple[str, str], ...] = (
     ("* md5", r"(?<![\w*])(?:\*[0-9A-F]{40}|md5[0-9a-f]{32})\b"),
     (":::", r"(?<=\w):!?([A-Za-z0-9./]{13}):\d{1,6}:\d{0,6}:"),
     ("://", r"://[^\s:/@\"']{0,200}+:(?![$%{<])([^\s/\"]{1,300})@(?=[\w\[])"),
+    ("://", r"://[\w.-]{0,200}+:(?![$%{<]|\d*+/)([\w+/=]{1,300}+)@(?=\w)"),
+    ("chpasswd", r"""[\w-]:(?!\$)([^\s"']{1,200}+)["']? ?\| ?(?:sudo )?chpasswd"""),
+    ("community", r"\br[ow]community6? (\S++)"),
     ("://", r"https?://([A-Za-z0-9_-]{20,200}+)@"),
     ("@tcp( @unix(", r"(?<=\w):([^\s:\"']{1,200})@(?:tcp|unix)\("),
     ("sig= signature= key=", r"(?i)[?&](?:sig|(?:x-amz-|x-goog-)?signature|key)=([\w%+/=.-]{16,}+)"),
@@ -71,7 +74,7 @@ _SHAPES: tuple[tuple[str, str], ...] = (
     ("ipmitool", rf"\bipmitool{_ARGUMENTS} -P {_VALUE}"),
     ("curl", rf"\bcurl{_ARGUMENTS} (?:-u ?|--user[ =])[\"']?[^\s:]{{1,100}}+:(?!\$)([^\s\"']++)"),
     (" pass:", r"-pass(?:in|out|word)? pass:(\S++)"),
-    ("identified password", r"(?i)\b(?:identified (?:with \w{1,40} )?by|password) ?\(?'([^'\r\n]++)'"),
+    ("identified password", r"(?i)\b(?:identified (?:with \w{1,40} )?by|password)[ (]'([^'\r\n]++)'"),
     ("login machine", r"\b(?:login|machine) \S{1,200}+[ \t]++password[ \t]++(\S++)"),
     (": psk", r': PSK "([^"\r\n]++)"'),
     # .pgpass: host, port, database, user, password.

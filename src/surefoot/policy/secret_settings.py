@@ -11,10 +11,10 @@ _NAME = (
     r"(?i:pass(?:word|wd|phrase)|(?<![a-z])pass|(?:require|db|store|key|auth)pass|pwd|secret|token|psk"
     r"|credentials?|masterauth|rootpw|bindpw|secret[_-]?(?:key[_-]base|id)|key-data|(?:api|access|secret"
     r"|private|account|app|auth|client|encryption|signing|master|license|preshared|shared)[_.-]?key)"
-    r"(?i:[_-]?(?:hash|b64|base64|prod|\d{1,2}))?(?![A-Za-z0-9_-])"
+    r"(?i:[_-]?(?:hash|b64|base64|prod|v?\d{1,2}))?(?![A-Za-z0-9_-])"
 )
 _NAME_LETTERS = string.ascii_letters + string.digits + "_.-"
-_OTHER_NAME = r"(?:OLD)?PWD|NOPASSWD|(?i:.*(?:proxy|cgi|grpc|memcached)_pass|.*(?:page|next)_?token)"
+_OTHER_NAME = r"(?:OLD)?PWD|NOPASSWD|kpasswd|(?i:.*(?:proxy|cgi|grpc|memcached)_pass|.*(?:page|next)_?token)"
 NEXT_LINE_HINT = r'name"?: |: [|>]'
 _DIRECTIVES = ("requirepass", "masterauth", "rootpw", "bindpw", "auth_pass", "password")
 
@@ -27,7 +27,7 @@ _NO_SECRET = (
     r"(?i)(?:|yes|no|true|false|on|off|none|null|nil|~|x|\d{1,3}|\*+|\(\w+\)?|<.*>|[|>][-+]?|[{\[\]}\"',]+"
     r"|required|optional|requisite|sufficient|include|prompt|ask|always|never|(?:en|dis)abled|all|files|compat"
     r"|md5|scram-sha-256|not|invalid|expired|missing|incorrect|unknown|\$[{(].*|\{\{.*|%\(\w+\)s|%s|!vault"
-    r"|(?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+)|(?:os\.(?:environ|getenv)|process\.env|ENV\[).*|https?://[^@?]*"
+    r"|(?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+(?:/.*)?)|(?:os\.(?:environ|getenv)|process\.env|ENV\[).*|https?://[^@?]*"
     r"|(?:~|\.\.?|(?:file:)?/(?:etc|run|var|srv|opt|home|root|usr|tmp|mnt|data|app|dev|secrets?))/[\w./@-]*"
     r")[,;]?"
 )
@@ -61,13 +61,17 @@ class _Setting:
         if self._before.endswith(("?", "&")):
             pattern = r"[^\s\0&\"']*+"
         elif self._before.endswith(('"', "'")):  # JSON, or a whole `NAME=value` in quotes.
-            pattern = r"[^\s\0\"',}\]]*+" if self._separator[0] in "\\\"'" else r"[^\s\0\"']*+"
+            pattern = r"[^\s\0\"',}\]]*+" if self._separator[0] in "\\\"'" else self._quoted_rest()
         elif self._starts_line and self._separator.strip() and self._separator[-1] in " \t":
-            pattern = r"(?:[^\s\0]++(?:[ \t]++(?![\s#]|\Z))?)*+"  # In YAML and INI, the rest of the line.
+            pattern = r"(?!# )(?:[^\s\0]++(?:[ \t]++(?![\s#]|\Z))?)*+"  # In YAML and INI, the rest of the line.
         else:
             pattern = r"""(?:(?!;[\w ]{1,30}=|["',;})]{1,4}(?:\s|\Z)|",)[^\s\0])*+"""
         value = compiled(pattern).match(self._text, start)
         return value.span() if value else (start, start)
+
+    def _quoted_rest(self) -> str:
+        whole = self._separator == "=" and self._name.isupper()
+        return rf"[^\r\n\0{self._before[-1]}]*+" if whole else r"[^\s\0\"']*+"
 
     def is_secret(self) -> bool:
         name, separator, value = self._name, self._separator, self._text[self.start : self.end]

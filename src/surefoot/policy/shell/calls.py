@@ -85,9 +85,7 @@ class Caller:
         elif program == "find":
             self._find(words, via)
         elif program in ("docker", "podman") and texts[:1] == ["exec"]:
-            self._start(
-                program, _CONTAINER_EXEC.match(program, words[1:], stop_at_operand=True).operands, 1, via
-            )
+            self._start(program, _CONTAINER_EXEC.match(program, words[1:], stop_at_operand=True).operands, 1, via)
         elif program == "kubectl" and "exec" in texts and "--" in texts:
             split = texts.index("--")
             if [word.text for word in _POD_EXEC.match(program, words[:split]).operands[:1]] != ["exec"]:
@@ -110,12 +108,7 @@ class Caller:
         if program == "xargs":
             open_all(arguments.values("-a"), self.found)
             rest = _with_input(arguments)
-        while (
-            program in ("env", "sudo")
-            and rest
-            and "=" in rest[0].text.partition(UNKNOWN)[0]
-            and not rest[0].many
-        ):
+        while program in ("env", "sudo") and rest and "=" in rest[0].text.partition(UNKNOWN)[0] and not rest[0].many:
             name = rest[0].text.partition("=")[0]
             with self.found.in_shell():
                 require_harmless(name, rest.pop(0).after(len(name) + 1), exported=True)

@@ -19,9 +19,7 @@ _LAUNCHER = re.compile(
 )
 
 
-def guess_launched(
-    via: tuple[Argv, ...], found: Findings, shell: Callable[[str, tuple[Argv, ...]], None]
-) -> None:
+def guess_launched(via: tuple[Argv, ...], found: Findings, shell: Callable[[str, tuple[Argv, ...]], None]) -> None:
     """The call is the last of `via`. Any argument of a launcher may begin a command, or hold a script."""
     program, words = via[-1][0].name, via[-1][1:]
     texts = [word.text for word in words]
@@ -50,9 +48,7 @@ def _starts_unknown(words: Argv, operands: int) -> bool:
     for before, word in pairwise(words):
         if not word.known and (word.wild or not re.match(r"-|\w+=", word.prefix)):
             return True
-        may_be_value = before.text.startswith("-") and not re.fullmatch(
-            r"--|--\S+=.*|-[EHnb]+|-it", before.text
-        )
+        may_be_value = before.text.startswith("-") and not re.fullmatch(r"--|--\S+=.*|-[EHnb]+|-it", before.text)
         if not (may_be_value or re.match(r"[-\d]|\w+=", word.text) or _LAUNCHER.fullmatch(word.name)):
             operands -= 1
             if not operands:

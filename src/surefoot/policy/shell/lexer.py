@@ -54,9 +54,7 @@ class Lexer:
                 command.words.append(RawWord(operator[0], (Text(operator[0], True),)))
             elif operator := self._take(_REDIRECTION):
                 self._more()
-                command.redirections.append(
-                    Redirection(operator[2] or operator[3], self._word(), operator[1] or "")
-                )
+                command.redirections.append(Redirection(operator[2] or operator[3], self._word(), operator[1] or ""))
             elif command.redirections and command.redirections[-1].operator.startswith("&"):
                 raise Unparsed  # To dash, `a &>file b` is two commands.
             elif not command.words and (name := self._take(_ASSIGNMENT)):

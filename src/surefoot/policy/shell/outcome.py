@@ -8,13 +8,9 @@ from surefoot.policy.shell.parser import parse
 Statuses = frozenset[bool]  # True stands for failure.
 _PASS, _FAIL, _EITHER = frozenset({False}), frozenset({True}), frozenset({False, True})
 
-_ALWAYS_PASSES = re.compile(
-    r"true|:|echo|printf|sleep|pwd|date|uptime|whoami|uname|hostname|set|export|break|continue"
-)
+_ALWAYS_PASSES = re.compile(r"true|:|echo|printf|sleep|pwd|date|uptime|whoami|uname|hostname|set|export|break|continue")
 # At the end of a pipe these pass whatever comes in, even nothing.
-_FILTERS = re.compile(
-    r"cat|head|tail|sort|uniq|wc|cut|tr|tee|column|nl|tac|rev|less|more|paste|fold|sed|[gm]?awk"
-)
+_FILTERS = re.compile(r"cat|head|tail|sort|uniq|wc|cut|tr|tee|column|nl|tac|rev|less|more|paste|fold|sed|[gm]?awk")
 
 
 def can_fail(script: syntax.Script) -> bool:
@@ -56,15 +52,12 @@ class _Shell:
             statuses = self._command(pipeline.stages[0], piped=False)
         else:
             stage = _Shell()
-            statuses = (
-                _EITHER if self._pipefail else stage._command(pipeline.stages[-1], piped=True) | stage.exits
-            )
+            statuses = _EITHER if self._pipefail else stage._command(pipeline.stages[-1], piped=True) | stage.exits
         return frozenset(status != pipeline.negated for status in statuses)
 
     def _command(self, command: syntax.Command, *, piped: bool) -> Statuses:
         if any(
-            r.operator in ("<", ">", ">>") and not r.target.source.startswith("/dev/")
-            for r in command.redirections
+            r.operator in ("<", ">", ">>") and not r.target.source.startswith("/dev/") for r in command.redirections
         ):
             return _EITHER
         match command:

@@ -125,9 +125,7 @@ def _tokens(source: str, leaves: Iterable[_Token], at: int, end: int) -> deque[_
 
 
 class _Reader:
-    def __init__(
-        self, source: str, substitutions: dict[int, Node], nodes: list[Node], start: int, end: int
-    ) -> None:
+    def __init__(self, source: str, substitutions: dict[int, Node], nodes: list[Node], start: int, end: int) -> None:
         self._source = source
         self._substitutions = substitutions
         self._tokens = _tokens(source, _leaves(nodes), start, end)
@@ -195,9 +193,7 @@ class _Reader:
         pipeline = Pipeline(joint, self._take("!") is not None, [self._command()])
         while pipe := self._take("|", "|&"):
             if pipe.kind == "|&":
-                pipeline.stages[-1].redirections.append(
-                    Redirection(">&", RawWord("1", (Text("1", False),)), "2")
-                )
+                pipeline.stages[-1].redirections.append(Redirection(">&", RawWord("1", (Text("1", False),)), "2"))
             self._line_ends()
             pipeline.stages.append(self._command())
         return pipeline

@@ -53,9 +53,7 @@ def awk_only_prints(script: str) -> bool:
         if not match or (_AWK_FORBIDDEN.fullmatch(token := match[1]) and not token.startswith('"')):
             return False
         at = match.end()
-        after_value = previous not in _AWK_BEFORE_VALUE and (
-            previous[:1].isalnum() or previous[:1] in '_.")]'
-        )
+        after_value = previous not in _AWK_BEFORE_VALUE and (previous[:1].isalnum() or previous[:1] in '_.")]')
         if token == "/" and previous in _AWK_BEFORE_EITHER:
             return False
         if token == "/" and not after_value:
@@ -74,11 +72,7 @@ def awk_only_prints(script: str) -> bool:
             return False
         elif token in (";", "}") or (token == "\n" and after_value):
             printing = None
-        elif (
-            token[:1].isdigit()
-            and script[at : at + 1].isalpha()
-            and not re.match(r"e\d+\b", script[at : at + 8])
-        ):
+        elif token[:1].isdigit() and script[at : at + 1].isalpha() and not re.match(r"e\d+\b", script[at : at + 8]):
             return False  # Awks differ on where such a number ends.
         previous = token
     return True

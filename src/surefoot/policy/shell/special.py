@@ -52,9 +52,7 @@ def _test(program: str, words: Sequence[Word]) -> None:
     # `-v 'a[$(command)]'` runs the command.
     for word, following in pairwise([*words, Word("")]):
         may_be_v = word.text == "-v" or (word.may_be_flag and not word.known)
-        if (word.many and word.may_be_flag) or (
-            may_be_v and re.search("[\0[]", following.text + "[" * following.glob)
-        ):
+        if (word.many and word.may_be_flag) or (may_be_v and re.search("[\0[]", following.text + "[" * following.glob)):
             raise Unproven("shell.unknown_value", program=program, text=word.shown)
 
 
@@ -62,15 +60,11 @@ def _conditional(program: str, words: Sequence[Word]) -> None:
     if not words or words[-1].source != "]]" or words[0].source == "]]":
         raise Unproven("shell.form", program=program)
     for before, word, after in zip([Word(""), *words], words, words[1:], strict=False):
-        if word.text in ("-eq", "-ne", "-lt", "-le", "-gt", "-ge") and not (
-            before.is_number and after.is_number
-        ):
+        if word.text in ("-eq", "-ne", "-lt", "-le", "-gt", "-ge") and not (before.is_number and after.is_number):
             raise Unproven("shell.construct", text=f"[[ {before.shown} {word.text} {after.shown} ]]")
         # dash has no `[[`, and can run what follows `&&` or `||` as a command.
         runs = word.source in ("||", "&&") and not re.fullmatch(r"-[a-z]|!", after.source)
-        runs |= (
-            before.source in ("||", "&&") and word.source == "!" and not re.fullmatch("-[a-z]", after.source)
-        )
+        runs |= before.source in ("||", "&&") and word.source == "!" and not re.fullmatch("-[a-z]", after.source)
         if runs or word.text in ("-v", "-R") or word.source == "]]":
             raise Unproven("shell.argument", program=program, argument=word.shown)
 
@@ -123,9 +117,7 @@ def _search(name: str, arguments: Arguments, found: Findings) -> None:
         except Unproven:  # Any use of grep is a read, but now any word may be a file.
             recursive = any(re.match(r"-\w*[rRd]|--(rec|der|dir)", word.text) for word in arguments.operands)
             plain = [word for word in arguments.operands if not word.text.startswith("-")]
-            open_all(
-                arguments.operands + [Word(".")] * (recursive and len(plain) < 2), found, recursive=recursive
-            )
+            open_all(arguments.operands + [Word(".")] * (recursive and len(plain) < 2), found, recursive=recursive)
             return
     _, files = _script_operand(arguments, "-e", "--regexp", "-f", "--file", "--files")
     recursive = name in ("rg", "rgrep") or arguments.has("-r", "-R", "--recursive", "-d")
@@ -161,17 +153,13 @@ def _fetch(name: str, arguments: Arguments, found: Findings) -> None:
 
 
 def _getent(name: str, arguments: Arguments, found: Findings) -> None:
-    found.opened += [
-        Opened(f"/etc/{word.pattern}") for word in arguments.operands if word.text.endswith("shadow")
-    ]
+    found.opened += [Opened(f"/etc/{word.pattern}") for word in arguments.operands if word.text.endswith("shadow")]
 
 
 def _kubectl_get(name: str, arguments: Arguments, found: Findings) -> None:
     shown = [word.text.lstrip("=") for word in arguments.values("-o", "--output", "--template", "--raw")]
     asked = (*arguments.operands, *arguments.values("--raw"))
-    if set(shown) - {"name", "wide"} and any(
-        re.search(r"(?i)(^|[,/])secrets?($|[,/.?])", w.text) for w in asked
-    ):
+    if set(shown) - {"name", "wide"} and any(re.search(r"(?i)(^|[,/])secrets?($|[,/.?])", w.text) for w in asked):
         found.opened.append(Opened("kubectl get secret", secret=True))
 
 

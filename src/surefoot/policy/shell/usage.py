@@ -163,8 +163,7 @@ class Usage:
         for index, operand in enumerate(found.operands):
             surplus = self.most is not None and (index >= self.most or operand.many)
             if surplus or (
-                self.shape
-                and (operand.has_marks or operand.glob or not re.fullmatch(self.shape, operand.text))
+                self.shape and (operand.has_marks or operand.glob or not re.fullmatch(self.shape, operand.text))
             ):
                 raise Unproven("shell.argument", program=program, argument=operand.shown)
         self._require(program, found)

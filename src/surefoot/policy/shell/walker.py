@@ -159,9 +159,7 @@ class Walker:
                 # bash connects to what /dev/tcp and /dev/udp name.
                 devices = ("/dev/tcp/", "/dev/udp/")
                 start = target.text.partition(UNKNOWN)[0]
-                harmless = not any(
-                    start.startswith(d) or (d.startswith(start) and target.has_marks) for d in devices
-                )
+                harmless = not any(start.startswith(d) or (d.startswith(start) and target.has_marks) for d in devices)
             else:
                 descriptor = operator in (">&", "<&") and target.text in ("1", "2", "-")
                 harmless = target.known and bool(descriptor or target.text in _SINKS)
@@ -251,10 +249,6 @@ class Walker:
         names = re.findall("(?<![\\w\1])[\\w\1]*[A-Za-z_][\\w\1]*", text)
         plain = re.fullmatch("[\\w\1 \t+*/%<>=!&|^~?:,-]*", text) and not any(value.glob for value in values)
         assigns = re.search(r"(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--", text)
-        if (
-            not plain
-            or assigns
-            or not all(self._parameter(syntax.Parameter(name, True)).is_number for name in names)
-        ):
+        if not plain or assigns or not all(self._parameter(syntax.Parameter(name, True)).is_number for name in names):
             self._forget(names)
             raise Unproven("shell.construct", text=f"$(({text}))")

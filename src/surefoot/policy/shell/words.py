@@ -19,9 +19,7 @@ class Unproven(Exception):
 
     def __init__(self, code: str, /, **values: str) -> None:
         shown = {key: clip(_MARKS.sub("…", value), 80) for key, value in values.items()}
-        self.reason: Phrase = phrase(
-            code, **{k: v.encode(errors="replace").decode() for k, v in shown.items()}
-        )
+        self.reason: Phrase = phrase(code, **{k: v.encode(errors="replace").decode() for k, v in shown.items()})
 
 
 @dataclass(frozen=True)
@@ -113,9 +111,7 @@ def _split(pieces: list[Piece], source: str) -> list[Word]:
 def _field(pieces: list[Piece], source: str) -> Word:
     word = join(pieces)
     expanded = [value for value, kind in pieces if kind == "unquoted"]
-    wild = any(value.wild for value, _ in pieces) or any(
-        UNKNOWN in value.text or value.glob for value in expanded
-    )
+    wild = any(value.wild for value, _ in pieces) or any(UNKNOWN in value.text or value.glob for value in expanded)
     active = "".join(value.text if kind != "quoted" else "]" for value, kind in pieces)
     globs = "*" in active or "?" in active or "]" in active.partition("[")[2]
     many = wild or globs or any(value.many for value in expanded)
@@ -130,9 +126,7 @@ def _braces(pieces: list[Piece]) -> list[list[Piece]] | None:
         return [pieces]
     alternatives: list[list[Piece]] = [[]]
     for value, kind in pieces:
-        for index, text in enumerate(
-            re.split(r"\{([^{}]*+)\}", value.text) if kind == "bare" else [value.text]
-        ):
+        for index, text in enumerate(re.split(r"\{([^{}]*+)\}", value.text) if kind == "bare" else [value.text]):
             if index % 2 == 0:
                 if kind == "bare" and ("{" in text or "}" in text):
                     return None
@@ -143,10 +137,7 @@ def _braces(pieces: list[Piece]) -> list[list[Piece]] | None:
                 choices = text.split(",")
             else:
                 return None
-            if (
-                len(alternatives) * len(choices) > _MOST_ALTERNATIVES
-                or len(alternatives[0]) > _MOST_ALTERNATIVES
-            ):
+            if len(alternatives) * len(choices) > _MOST_ALTERNATIVES or len(alternatives[0]) > _MOST_ALTERNATIVES:
                 return None
             alternatives = [[*done, (replace(value, text=c), kind)] for done in alternatives for c in choices]
     return alternatives
