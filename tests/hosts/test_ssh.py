@@ -42,7 +42,8 @@ async def test_round_trips(connect, proxy, tmp_path):
 
     proxy.delay = 0.1
     host = connect("box", proxy.config, cwd=tmp_path)
-    await run(host, "true")
+    await host.connect()
+    assert await trips(host.connect()) == 0
     assert [await trips(run(host, "echo hi", job=job)) for job in (None, None, job_id(), None)] == [1] * 4
     assert await trips(edit(host, "file", b"new")) == 2
     assert await trips(host.read_lines("file", 1, 1, max_bytes=9)) == 1
@@ -101,6 +102,19 @@ async def test_jump_hosts_are_checked_too(connect, configure, known_hosts, proxy
     assert await run(host, "true") == OK
     with fails("host.jump_loop"):
         await connect("box", configure("ProxyJump box")).connect()
+
+
+async def test_certificates_and_a_proxy_command(connect, sshd, busybox, tmp_path, known_hosts):
+    authority, host_key, key = (generate_key(tmp_path / name) for name in ("authority", "host_key", "key"))
+    for subject in (["-h", "-n", "test-sshd", host_key], ["-n", getpass.getuser(), key]):
+        subprocess.run(["ssh-keygen", "-qs", authority, "-I", "test", *subject], check=True)
+    settings = f"HostKey {host_key}\nHostCertificate {host_key}-cert.pub\nTrustedUserCAKeys {authority}.pub"
+    with running_sshd(settings=f"{settings}\nAuthorizedKeysFile none") as server:
+        first = f"IdentityFile {key}\nUserKnownHostsFile {known_hosts}\nProxyCommand {busybox}/nc %h %p"
+        config = server.write_config(tmp_path / "config", first=first)
+        assert await run(connect("box", config, Person("allow")), "true") == OK
+        known_hosts.write_text("@cert-authority test-* " + (tmp_path / "authority.pub").read_text())
+        assert await run(connect("box", config), "true") == OK
 
 
 async def test_an_address_as_the_target(connect, sshd, tmp_path, known_hosts):
@@ -189,6 +203,7 @@ async def test_one_session_a_banner_and_noisy_start_up_files(connect, sshd, tmp_
         assert results == [(0, f"{n}\n") for n in range(12)]
         assert await run(host, "sleep 3 &") == OK
         assert await run(host, "true") == OK
+        assert await (await host.open_terminal(80, 24)).read()
 
 
 async def test_an_account_without_a_shell(connect, sshd):

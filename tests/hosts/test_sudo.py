@@ -8,6 +8,7 @@ import pytest
 
 from surefoot.hosts.base import Command, Ownership
 from tests.hosts.kit import Person, command_lines, edit, fails, job_id, run, running, unique_sleep, until
+from tests.support.proxy import running_proxy
 from tests.support.sshd import ACCOUNTS, PASSWORD
 
 
@@ -33,6 +34,16 @@ async def test_sudo_anywhere_in_a_command(host):
     text = """sudo id -u; timeout 20 sudo id -u; echo -u | xargs sudo id; /usr/bin/sudo id -u
         sudo -n id -u | sudo cat | sudo cat; echo input | sudo cat; sudo cat"""
     assert await run(host, text, sudo=True, strict=True, job=job_id()) == (0, "0\n" * 5 + "input\n")
+
+
+async def test_sudo_costs_no_extra_round_trip(connect, sudo_sshd, tmp_path):
+    with running_proxy(sudo_sshd.port) as proxy:
+        host = connect("sudoer", sudo_sshd.write_config(tmp_path / "config", port=proxy.port), Person(PASSWORD))
+        await host.prepare_sudo()
+        before = proxy.round_trips
+        assert await run(host, "sudo id -u", sudo=True, job=job_id()) == (0, "0\n")
+        await host.read_file("/etc/sudoers", sudo=True)
+        assert proxy.round_trips - before == 2
 
 
 async def test_sudo_in_the_background(host, folder):

@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from surefoot.core.events import Emit, Notice
@@ -31,6 +32,7 @@ MAX_FILE_MB = 8
 MAX_FILE_BYTES = MAX_FILE_MB * 1024 * 1024
 MAX_LINES = 2**31 - 1
 PASSWORD_TRIES = 3
+SESSION_RELEASE = 0.5
 FRAMING = re.compile(rb"\Apid \d+\n|\x1e[0-9a-f]{16} exit \d+\n")
 
 FAILURES = {
@@ -73,6 +75,7 @@ class PosixHost:
         self._pool = ShellPool(transport)
         self._running: set[asyncio.Task[None]] = set()
         self._tidied = False
+        self._cwd_checked = False
         self._sudo = Shared(self._unlock_sudo)
         self._sudo_works = False
         self._password: str | None = None
@@ -85,8 +88,8 @@ class PosixHost:
         return tuple(dict.fromkeys(filter(None, self._transport.secrets + self._given)))
 
     async def connect(self) -> None:
-        if self._cwd is None:
-            # With nothing to check, the first operation need not wait for the shell's greeting.
+        if self._cwd is None or self._cwd_checked:
+            # With nothing to check, this is free on a live connection and waits for no greeting on a new one.
             self._pool.release(await self._pool.send("", b""), reuse=True)
         else:
             await self._call(":")
@@ -181,6 +184,7 @@ class PosixHost:
             self._pool.release(shell, reuse="exit" in reply)
         if "failed" in reply:
             raise self._failure(reply["failed"], path)
+        self._cwd_checked |= not anywhere
         return reply
 
     async def _file_call(self, body: str, path: str, sudo: bool) -> dict[str, Message]:
@@ -269,8 +273,11 @@ class PosixHost:
 
     async def open_terminal(self, columns: int, rows: int) -> Terminal:
         await self._call(":")
-        # The server may allow very few sessions.
+        with suppress(HostError):
+            return await self._transport.open_terminal(columns, rows, self._cwd)
+        # Idle shells may hold the last sessions that the server allows.
         self._pool.close_idle()
+        await asyncio.sleep(SESSION_RELEASE)
         return await self._transport.open_terminal(columns, rows, self._cwd)
 
     async def close(self) -> None:

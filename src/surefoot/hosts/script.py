@@ -5,6 +5,7 @@ from functools import cache
 from importlib.resources import files
 from shlex import quote
 
+from surefoot.core.text import digest
 from surefoot.hosts.base import Command, HostError
 
 UNATTENDED = {
@@ -93,9 +94,8 @@ def content_function(content: bytes) -> str:
 
 
 def job_word(job: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_-]{1,200}", job):
-        raise ValueError(f"invalid job id: {job!r}")
-    return job
+    """The name of the job's record."""
+    return job if re.fullmatch(r"[A-Za-z0-9_-]{1,200}", job) else digest(job.encode(errors="replace"))
 
 
 def run(command: Command, *, askpass: bool, tidy: bool) -> str:

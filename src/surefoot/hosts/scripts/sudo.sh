@@ -33,8 +33,9 @@ prepare_password() {
 # The password comes padded to 512 bytes, so each of several readers starts at the beginning of a copy.
 with_password() {
   [ -n "$sf_fifo" ] || { "$@"; return; }
+  # The writer ends when descriptor 7, the last reader, closes.
   exec 7<>"$sf_fifo"
-  (while put "$sf_password$sf_padding"; do :; done) >"$sf_fifo" 3<&- 5>&- 7<&- &
+  (exec >"$sf_fifo" 3<&- 5>&- 7<&-; while put "$sf_password$sf_padding"; do :; done) &
   (
     # Without a terminal, sudo turns to askpass by itself if DISPLAY is set at all.
     export SUDO_ASKPASS="$(command -v head)" SUDO_PROMPT="$sf_fifo" DISPLAY="${DISPLAY-}"
@@ -42,7 +43,7 @@ with_password() {
   )
   set -- $?
   # A sudo that was put in the background may not have asked yet.
-  (sleep 3; rm -f "$sf_fifo") >/dev/null 3<&- 5>&- &
+  (exec >/dev/null 3<&- 5>&-; sleep 3; rm -f "$sf_fifo") &
   exec 7<&-
   return "$1"
 }

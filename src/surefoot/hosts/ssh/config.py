@@ -49,7 +49,7 @@ class HostConfig(SSHClientConfig):
         blocks = _blocks(path, version(path))
         text = "".join(block for _, block in sorted(blocks.get("", []) + blocks.get(self._host.lower(), [])))
         # asyncssh reads only from a path, and this must work on a full disk too.
-        with suppress(OSError, ConfigParseError), tempfile.NamedTemporaryFile("w") as excerpt:
+        with suppress(OSError, ConfigParseError), tempfile.NamedTemporaryFile("w", errors="replace") as excerpt:
             excerpt.write(text)
             excerpt.flush()
             return super().parse(Path(excerpt.name))
