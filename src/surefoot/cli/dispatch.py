@@ -1,0 +1,74 @@
+"""Runs one subcommand, and turns whatever ends it into a message and an exit code."""
+
+import errno
+import os
+from collections.abc import Awaitable, Sequence
+from importlib import import_module
+from itertools import takewhile
+
+from surefoot import __version__
+from surefoot.cli import stop_signals
+from surefoot.cli.invocation import Invocation
+from surefoot.cli.parsing import help_text, parse
+from surefoot.core.values import ExitCode, SurefootError
+
+
+def dispatch(argv: Sequence[str]) -> int:
+    invocation = Invocation(json="--json" in takewhile("--".__ne__, argv))
+    try:
+        return int(_run(invocation, argv))
+    except KeyboardInterrupt:
+        return int(invocation.write_result(ExitCode.INTERRUPTED))
+    except SurefootError as error:
+        failure = error
+    except Exception as error:
+        hung_up = invocation.interrupted and isinstance(error, OSError) and error.errno == errno.EIO
+        if isinstance(error, BrokenPipeError) or hung_up:
+            return ExitCode.INTERRUPTED.value
+        if os.environ.get("SUREFOOT_DEBUG"):
+            raise
+        failure = SurefootError("cli.unexpected", detail=f"{type(error).__name__}: {error}")
+    finally:
+        if invocation.opened:
+            invocation.opened.store.close()
+    invocation.complain(failure)
+    return int(invocation.write_result(failure.exit_code))
+
+
+def _run(invocation: Invocation, argv: Sequence[str]) -> int:
+    if argv[:1] == ["__complete"]:
+        from surefoot.cli.completion import complete
+
+        return complete(invocation, argv[1:])
+    command, invocation.args = parse(argv)
+    if invocation.args.help or invocation.args.version:
+        print(help_text(command, invocation.words) if invocation.args.help else f"surefoot {__version__}", flush=True)
+        return ExitCode.FINISHED
+    invocation.json = bool(invocation.option("json"))
+    module, _, function = command.handler.partition(":")
+    outcome: int | Awaitable[int] = getattr(import_module(f"surefoot.cli.{module}"), function)(invocation)
+    return outcome if isinstance(outcome, int) else _run_async(invocation, outcome)
+
+
+def _run_async(invocation: Invocation, work: Awaitable[int]) -> int:
+    import asyncio
+
+    def interrupt() -> None:
+        invocation.interrupted = True
+        invocation.on_interrupt()
+
+    async def supervise() -> int:
+        task = asyncio.ensure_future(work)
+        invocation.on_interrupt = task.cancel
+        for number in stop_signals():
+            asyncio.get_running_loop().add_signal_handler(number, interrupt)
+        try:
+            exit_code = await task
+            return ExitCode.INTERRUPTED if invocation.interrupted else exit_code
+        except asyncio.CancelledError:
+            return invocation.write_result(ExitCode.INTERRUPTED)
+        finally:
+            if invocation.opened:
+                await invocation.opened.close()
+
+    return asyncio.run(supervise())

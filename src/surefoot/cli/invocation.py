@@ -1,0 +1,106 @@
+"""What every subcommand gets: its values, the language, the API, and the ways to write."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+from surefoot.api.client import Surefoot
+from surefoot.core.values import SurefootError
+from surefoot.store.config import VARIABLES, load_settings
+from surefoot.store.home import Home
+from surefoot.views.text import visible
+from surefoot.views.words import Words, system_language
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from surefoot.cli.keyboard import Keyboard
+
+
+class Invocation:
+    def __init__(self, *, json: bool) -> None:
+        self.args = SimpleNamespace()
+        """Options and arguments by name: `--ssh-config` is `args.ssh_config`, and `ID` is `args.id`."""
+        self.json = json
+        self.interrupted = False
+        self.on_interrupt: Callable[[], object] = lambda: None
+        self.opened: Surefoot | None = None
+
+    @property
+    def app(self) -> Surefoot:
+        """Opened on first use, and closed when the command returns."""
+        if self.opened is None:
+            self.opened = Surefoot(**{name: self.option(name) for name in ("model", "mode", "permission")})
+        return self.opened
+
+    def option(self, name: str) -> Any:
+        """`None` if it was not given, or if this command has no such option."""
+        return getattr(self.args, name, None)
+
+    @cached_property
+    def words(self) -> Words:
+        """Works with broken settings too, since it must say what is wrong with them."""
+        try:
+            language = (self.opened.settings if self.opened else load_settings(Home.find())).language
+        except SurefootError:
+            language = "zh" if os.environ.get(VARIABLES["language"], "").lower().startswith("zh") else None
+        return Words(language or system_language())
+
+    @property
+    def interactive(self) -> bool:
+        """Whether a person can be asked."""
+        return not self.json and sys.stdin.isatty() and sys.stdout.isatty()
+
+    @cached_property
+    def console(self) -> "Console":
+        from surefoot.cli.layout import open_console
+
+        return open_console()
+
+    @cached_property
+    def keyboard(self) -> "Keyboard":
+        """Prompts. Only for an `interactive` invocation."""
+        from surefoot.cli.keyboard import Keyboard
+
+        return Keyboard(self.console, self.words)
+
+    @contextmanager
+    def interrupting(self, callback: Callable[[], object]) -> Iterator[None]:
+        """Within it SIGINT, SIGTERM and SIGHUP call `callback`. Elsewhere they cancel the command."""
+        earlier, self.on_interrupt = self.on_interrupt, callback
+        try:
+            yield
+        finally:
+            self.on_interrupt = earlier
+
+    def write_json(self, value: dict[str, Any]) -> None:
+        # Escaping all but ASCII also keeps hidden characters from a terminal that shows the stream.
+        print(json.dumps(value, separators=(",", ":")), flush=True)
+
+    def say(self, code: str, /, **values: str | int) -> None:
+        """One line for a person, or a `notice` line."""
+        if self.json:
+            self.write_json({"type": "notice", "message": self.words(code, **values)})
+        else:
+            print(visible(self.words(code, **values)), flush=True)
+
+    def complain(self, error: SurefootError) -> None:
+        """One message on stderr, or an `error` line."""
+        message = self.words.say(error.phrase)
+        if self.json:
+            self.write_json({"type": "error", "message": message, "phrase": error.phrase.model_dump()})
+        else:
+            print(visible(message), file=sys.stderr, flush=True)
+
+    def write_result(self, exit_code: int, **more: Any) -> int:
+        """The last line under `--json`, for a command that ends without a run's own result."""
+        if self.json:
+            usage = {"requests": 0, "input_tokens": 0, "cached_tokens": 0, "output_tokens": 0, "cost": None}
+            empty = {"text": "", "plan": None, "usage": usage, "session_usage": usage, "resume": None}
+            self.write_json({"type": "result", "exit_code": int(exit_code), **empty, **more})
+        return exit_code

@@ -1,0 +1,178 @@
+"""A session as a Markdown change record, for a ticket."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from surefoot.core import events as ev
+from surefoot.core.actions import RunAction
+from surefoot.core.plan import Plan, StepState
+from surefoot.core.questions import QuestionKind
+from surefoot.core.state import SessionState
+from surefoot.core.text import head_and_tail, one_line
+from surefoot.views.panel import buttons, panel
+from surefoot.views.text import call_subject, elapsed_text, usage_text, visible, visible_output
+from surefoot.views.worded import tally_text
+from surefoot.views.words import Words
+
+_OUTPUT_BYTES = 2000
+# Besides markup: what ticket systems turn into mentions, references, emoji or formulas.
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~#!$@]|:(?=//)|(?<=www)\.")
+_UNDO_NOTICES = ("tool.changed_since", "tool.not_undoable", "tool.survivors")
+
+
+def inline(text: str) -> str:
+    """Text that stays text on one line, also in a table's cell."""
+    return _MARKUP.sub(r"\\\g<0>", one_line(visible_output(text)))
+
+
+def fenced(text: str, language: str = "text") -> str:
+    """The fence is longer than any run of backticks inside."""
+    fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
+    body = visible(text).removesuffix("\n")
+    return f"{fence}{language}\n{body}\n{fence}"
+
+
+def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = (map(inline, heading), ["---"] * len(heading), *(map(inline, row) for row in rows))
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def timestamp(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+
+
+def report(snapshot_events: Sequence[ev.StoredEvent], state: SessionState, words: Words) -> str:
+    """`snapshot_events` are a whole session's, worded, as `Surefoot.look` gives them."""
+    record = _Record(snapshot_events, state, words)
+    blocks = [f"# {words('report.title', title=inline(state.title))}", record.overview()]
+    for plan in record.plans():
+        blocks += record.plan(plan)
+    blocks.append(f"## {words('report.timeline')}")
+    for event in snapshot_events:
+        blocks += record.entry(event)
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+class _Record:
+    def __init__(self, events: Sequence[ev.StoredEvent], state: SessionState, words: Words) -> None:
+        self._events, self._state, self._words = events, state, words
+        self._questions = {event.id: event for event in events if isinstance(event, ev.Question)}
+        self._started = {event.call.id: event for event in events if isinstance(event, ev.CallStarted)}
+
+    def overview(self) -> str:
+        state, words, info = self._state, self._words, self._state.info
+        seconds = sum(event.elapsed for event in self._events if isinstance(event, ev.RunEnded))
+        people = dict.fromkeys(event.by for event in self._events if isinstance(event, ev.Answered))
+        files = {c.event.path: c.state for c in state.file_changes.values() if c.state in ("undone", "announced")}
+        files |= {c.event.path: c.state for c in state.file_changes.values() if c.state == "written"}
+        facts = {
+            "report.host": info.host,
+            "report.folder": info.cwd,
+            "report.status": words(f"cli.status_{state.status}"),
+            "report.mode": f"{info.mode} · {info.permission}",
+            "report.started": timestamp(info.at),
+            "report.last_event": timestamp(state.at),
+            "report.elapsed": elapsed_text(seconds + (state.run.elapsed(state.at) if state.run else 0), words),
+            "report.answered_by": ", ".join(people),
+            "report.files": "; ".join(words(f"report.file_{how}", path=path) for path, how in files.items()),
+            "report.commands": str(len(state.commands)),
+            "report.reads": str(sum(not started.change for started in self._started.values())),
+            "report.cost": words("report.usage", requests=state.usage.requests, usage=usage_text(state.usage, words)),
+        }
+        rows = [(words(code), value) for code, value in facts.items() if value]
+        overview = table((words("report.session"), info.id), rows)
+        if "written" not in files.values():
+            return overview
+        return f"{overview}\n\n{words('report.how_to_undo', id=inline(info.id))}"
+
+    def plans(self) -> list[Plan]:
+        """Each plan as it last stood."""
+        seen = [e.plan for e in self._events if isinstance(e, ev.PlanProposed | ev.RunEnded)] + [self._state.plan]
+        return list({plan.id: plan for plan in seen if plan}.values())
+
+    def plan(self, plan: Plan) -> list[str]:
+        words, view = self._words, panel(plan, None, self._words)
+        rows = [
+            (str(row.number), row.title, f"{row.mark} {row.label}", row.check or "", row.check_note, row.result)
+            for row in view.rows
+        ]
+        return [
+            f"## {words('report.plan', badge=view.badge)}",
+            words("report.goal", goal=inline(plan.goal)),
+            table(words("report.step_heading").split(","), rows),
+            words("report.tally", tally=inline(tally_text(plan.tally(), words))),
+            words("report.conclusion", reason=inline(view.note)) if view.note else "",
+            words("report.evidence_key") if any(step.evidence for step in plan.steps) else "",
+        ]
+
+    def entry(self, event: ev.StoredEvent) -> list[str]:
+        """A line with the time, and the blocks under it. Nothing for an event that a ticket can do without."""
+
+        def line(code: str, /, **values: str | int) -> str:
+            text = self._words(code, **{key: inline(str(value)) for key, value in values.items()})
+            return f"**{timestamp(event.at)}** {text}"
+
+        match event:
+            case ev.RunStarted(continued=False):
+                names = ", ".join(file.name for file in event.attachments)
+                return [line("report.request_with" if names else "report.request", files=names), fenced(event.text)]
+            case ev.PermissionChanged():
+                return [line("report.permission", tier=event.permission)]
+            case ev.Answered() if event.kind is not QuestionKind.PASSWORD and event.id in self._questions:
+                asked = self._questions[event.id]
+                label = next((b.label for b in buttons(asked, self._words) if b.choice == event.choice), event.choice)
+                subject = asked.command if event.kind is not QuestionKind.STEP_FAILED else None
+                return [
+                    line("report.answered", who=event.by, choice=label, question=asked.message),
+                    fenced(subject, "sh") if subject else "",
+                    fenced(asked.diff, "diff") if asked.diff and event.choice == "deny" else "",
+                    self._words("report.note", note=inline(event.note)) if event.note else "",
+                ]
+            case ev.StepMoved() if event.state is not StepState.PENDING:
+                label = self._words(f"panel.step_{event.evidence or event.state}")
+                code = "report.step_with_result" if event.result else "report.step"
+                return [line(code, number=event.index + 1, title=event.title, label=label, result=event.result or "")]
+            case ev.CallStarted(change=True):
+                why = self._words(f"report.authority_{event.authority}")
+                if isinstance(event.action, RunAction):
+                    return [line("report.ran", why=why), fenced(event.action.run, "sh")]
+                if event.action is None:
+                    return [line("report.called", tool=event.call.name, why=why), fenced(event.call.arguments, "json")]
+                return [line("report.wrote", path=call_subject(event.call), why=why)]
+            case ev.CallEnded(change=True):
+                return self._outcome(event, line("report.not_run", tool=event.call.name, detail=event.message))
+            case ev.FileChanging():
+                return [fenced(event.diff, "diff")]
+            case ev.FileSettled(state="undone"):
+                return [line("report.undone", path=event.path)]
+            case ev.Checked():
+                verdict = self._words("report.passed" if event.passed else "report.did_not_pass")
+                heading = line(f"report.check_{event.when}", number=event.index + 1, verdict=verdict)
+                return [heading, fenced(f"$ {event.command}\n{_output(event.output)}", "console")]
+            case ev.CheckCorrected():
+                code = "report.check_corrected" if event.check else "report.check_removed"
+                return [line(code, number=event.index + 1), fenced(event.check, "sh") if event.check else ""]
+            case ev.Error():
+                return [line("report.error", message=event.message)]
+            case ev.Notice() if event.phrase.code in _UNDO_NOTICES:
+                return [line("report.notice", message=event.message)]
+            case ev.RunEnded() if event.text.strip():
+                return [line("report.model_said"), fenced(visible_output(event.text))]
+        return []
+
+    def _outcome(self, event: ev.CallEnded, not_run: str) -> list[str]:
+        if event.call.id not in self._started:
+            return [not_run, fenced(call_subject(event.call))] if event.status is ev.CallStatus.REFUSED else []
+        parts = [self._words(f"cli.call_{event.status}"), inline(event.message)]
+        if event.exit_code is not None:
+            parts.insert(1, self._words("cli.exit_code", code=event.exit_code))
+        is_file = event.call.id in self._state.file_changes
+        return [
+            self._words("report.outcome", outcome=" · ".join(filter(None, parts))),
+            fenced(_output(event.output)) if event.output.strip() and not is_file else "",
+        ]
+
+
+def _output(text: str) -> str:
+    return head_and_tail(text.replace("\r\n", "\n"), _OUTPUT_BYTES)
