@@ -9,6 +9,7 @@ import pytest
 
 from surefoot.hosts.base import Command, JobRecord
 from tests.hosts.kit import command_lines, fails, job_id, run, running, unique_sleep, until
+from tests.support.sshd import can_open_terminals
 
 
 async def test_exit_codes_and_merged_output(host):
@@ -247,7 +248,9 @@ async def read_to_end(terminal):
 
 
 @pytest.mark.parametrize("kind", ["local", "ssh"])
-async def test_terminal(host, tmp_path, monkeypatch):
+async def test_terminal(kind, host, tmp_path, monkeypatch):
+    if kind == "ssh" and not can_open_terminals():
+        pytest.skip("needs root")
     monkeypatch.setenv("SHELL", "/bin/sh")
     terminal = await host.open_terminal(80, 24)
     terminal.resize(101, 33)

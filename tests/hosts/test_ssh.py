@@ -9,7 +9,7 @@ import pytest
 
 from surefoot.hosts.base import Command, ConnectionLost
 from tests.hosts.kit import Person, edit, fails, job_id, run, running, unique_sleep, until
-from tests.support.sshd import PASSWORD, generate_key, running_sshd
+from tests.support.sshd import PASSWORD, can_open_terminals, generate_key, running_sshd
 
 OK = (0, "")
 
@@ -203,7 +203,8 @@ async def test_one_session_a_banner_and_noisy_start_up_files(connect, sshd, tmp_
         assert results == [(0, f"{n}\n") for n in range(12)]
         assert await run(host, "sleep 3 &") == OK
         assert await run(host, "true") == OK
-        assert await (await host.open_terminal(80, 24)).read()
+        if can_open_terminals():
+            assert await (await host.open_terminal(80, 24)).read()
 
 
 async def test_an_account_without_a_shell(connect, sshd):

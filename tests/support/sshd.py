@@ -45,6 +45,16 @@ def can_add_accounts():
     return subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode == 0
 
 
+def can_open_terminals():
+    """sshd hands each pty to the group `tty`, which without root works only if it has it already."""
+    master, slave = os.openpty()
+    try:
+        return os.geteuid() == 0 or Path(os.ttyname(slave)).group() == "tty"
+    finally:
+        os.close(master)
+        os.close(slave)
+
+
 def generate_key(path, passphrase="", *options):
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-a1", "-N", passphrase, "-f", path, *options], check=True)
     return Path(path)
