@@ -1,6 +1,7 @@
 """Drives a real session from a test: a scripted model, a real shell, a real store."""
 
 import asyncio
+import subprocess
 from dataclasses import dataclass, field
 
 import pytest
@@ -86,6 +87,11 @@ async def follow(session, stream, answers=(), on_event=None):
     return trace
 
 
+def is_alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return state.strip()[:1] not in ("", "Z")
+
+
 async def until(condition):
     async with asyncio.timeout(20):
         while not condition():
@@ -100,10 +106,10 @@ class Bench:
         self.apps, self.session = [], None
         self._settings = {}
 
-    def start(self, *turns, host="local", ssh_config=None, **settings):
+    def start(self, *turns, host="local", ssh_config=None, cwd=None, **settings):
         self.model.add(*turns)
         self._settings = settings
-        self.session = self._new_app().create(host, cwd=self.work, ssh_config=ssh_config)
+        self.session = self._new_app().create(host, cwd=cwd or self.work, ssh_config=ssh_config)
         return self
 
     def _new_app(self):

@@ -40,6 +40,9 @@ def take_snapshot(store: Store, session: str, words: Words, runs: int | None, be
     while before is None and not (live := store.locks.is_held(session)):
         # The driver may have finished between the read and the probe.
         if not (newer := store.events(session, after=state.seq)):
+            if settled and state.run and not state.run.paused:
+                # The id of the question after a crash depends on every question before it.
+                state = fold.fold(store.events(session, before=state.seq + 1))
             events += _settle_if_crashed(state)
             break
         for event in newer:

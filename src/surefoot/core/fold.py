@@ -49,6 +49,8 @@ def _run_started(state: SessionState, event: ev.RunStarted) -> None:
     carries_over = event.continued and state.stretch.phase not in (Phase.STEP, Phase.REPLANNING)
     state.stretch = Stretch(state.stretch.phase if carries_over else Phase.CHAT)
     state.title = state.title or clip(one_line(event.text or " ".join(a.name for a in event.attachments)), 80)
+    if state.live_plan and state.live_plan.cause:
+        state.plan = state.live_plan.model_copy(update={"cause": None, "dismissed": False})
     if not event.continued:
         state.runs.append(event)
         state.transcript.append(said_by_user(event.text, event.attachments, event.seq))
@@ -136,6 +138,8 @@ def _spend(state: SessionState, usage: Usage) -> None:
 @_rule
 def _nudged(state: SessionState, event: ev.Nudged) -> None:
     state.the_run().nudges = event.attempt
+    if event.exhausted:
+        _set_plan(state, state.the_plan().model_copy(update={"cause": "nudges_exhausted"}))
 
 
 @_rule

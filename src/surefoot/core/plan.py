@@ -131,6 +131,7 @@ class Plan(Value):
     reason: str | None = None
     """`run_interrupted` on a terminated plan; the model's reason on one concluded early."""
     cause: str | None = None
+    """Why a checklist is not moving: what cut it short, or `nudges_exhausted` on one that is still executing."""
     outcome: Outcome | None = None
     replaced: tuple[Step, ...] = ()
     """The steps that the latest replan took out."""

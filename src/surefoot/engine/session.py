@@ -32,6 +32,7 @@ from surefoot.store.guidance import Guidance, load_guidance
 from surefoot.store.journal import Journal
 from surefoot.tools.base import Context
 from surefoot.tools.gate import Gate
+from surefoot.tools.mcp import available_tools
 from surefoot.tools.toolbox import HOST_TOOLS, Toolbox
 from surefoot.tools.undo import undo, undoable
 
@@ -67,7 +68,10 @@ class Engine:
         self.runner = Runner(self.toolbox, self.inbox)
         if info.host != NO_HOST:
             knowledge = (Remember(self.toolbox.context), LoadSkill(self._guidance))
-            self.toolbox.add((*HOST_TOOLS, *knowledge, *self.driver.tools(), *workspace.tools))
+            self.toolbox.add((*HOST_TOOLS, *knowledge, *self.driver.tools()))
+            if taken := next((tool.name for tool in workspace.tools if tool.name in self.toolbox.tools), None):
+                raise UsageError("tool.name_taken", name=taken)
+            self.toolbox.add(workspace.tools)
 
     def _known_secrets(self) -> Iterator[str]:
         yield from self.host.secrets
@@ -100,7 +104,7 @@ class Engine:
                     self.journal.withhold(*self.state.questions)
                 yield
             finally:
-                self.busy = False
+                self.busy, self.inbox.early_answer = False, None
                 self.runner.reset()
                 self._flush()
 
@@ -139,6 +143,8 @@ class Engine:
             force_plan = False
         elif text.split(maxsplit=1)[:1] == ["/plan"]:
             text, force_plan = text.removeprefix("/plan").strip(), True
+        if force_plan and info.mode is Mode.CHECKLIST:
+            raise UsageError("run.plan_needs_guided_mode")
         if not (text or attachments):
             raise UsageError("run.plan_needs_goal" if force_plan else "run.empty_message")
         if size(text) > MESSAGE_LIMIT:
@@ -153,7 +159,12 @@ class Engine:
     async def _run(self, start: ev.RunStarted) -> ExitCode:
         self.journal.emit(start)
         self.driver.open_run()
-        return await self.runner.run(self.driver.drive)
+        return await self.runner.run(self._drive)
+
+    async def _drive(self) -> None:
+        if self.toolbox.tools and self.workspace.mcp:
+            self.toolbox.add(await available_tools(self.workspace.mcp, self.journal.emit))
+        await self.driver.drive()
 
     async def resume(self, answer: Answer | None = None) -> ExitCode:
         """Asks the open question again, or goes on with a run that broke."""
@@ -163,7 +174,7 @@ class Engine:
             self.inbox.early_answer = answer
             if self.state.run:
                 self.journal.emit(ev.RunResumed())
-                return await self.runner.run(self.driver.drive)
+                return await self.runner.run(self._drive)
             if not self.state.can_go_on:
                 self.journal.emit(ev.Notice(phrase=phrase("run.nothing_to_resume")))
                 return self.state.last_end.exit_code if self.state.last_end else ExitCode.FINISHED

@@ -75,7 +75,7 @@ def concerns_plan(state: SessionState) -> bool:
 
 
 def end_run(state: SessionState, exit_code: ExitCode, record: Record, *, now: float) -> None:
-    if state.live_plan and all(step.is_closed for step in state.live_plan.steps):
+    if state.live_plan and not (state.live_plan.open_steps or plan_question(state.plan)):
         record(ev.PlanMoved(state=PlanState.DONE))
     if concerns_plan(state):
         plan = state.the_plan()

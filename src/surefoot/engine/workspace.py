@@ -12,6 +12,7 @@ from surefoot.policy.gate import validate_rule
 from surefoot.store.home import Home
 from surefoot.store.store import Store
 from surefoot.tools.base import Tool
+from surefoot.tools.mcp import McpConnection
 
 
 @dataclass
@@ -26,6 +27,7 @@ class Workspace:
     def __post_init__(self) -> None:
         for rule in (*self.settings.allow, *self.settings.deny):
             validate_rule(rule)
+        self.mcp = [McpConnection(name, server) for name, server in self.settings.mcp.items()]
 
     def model(self) -> Model:
         """Opened on first need, so that listing, undoing and replaying need none."""
@@ -36,9 +38,12 @@ class Workspace:
     def secrets(self) -> Iterator[str]:
         """Keys that this process knows, and that no output may show."""
         yield from filter(None, map(os.environ.get, KEY_VARIABLES))
+        yield from (secret for connection in self.mcp for secret in connection.secrets())
         yield from self.opened_model.secrets if self.opened_model else ()
 
     async def close(self) -> None:
+        for connection in self.mcp:
+            await connection.close()
         if self.opened_model:
             await self.opened_model.close()
         self.store.close()

@@ -14,6 +14,7 @@ PATIENCE = 0.25
 class Locks:
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
+        self._own: set[str] = set()
 
     @contextmanager
     def hold(self, name: str, patience: float = PATIENCE) -> Iterator[None]:
@@ -30,12 +31,16 @@ class Locks:
             raise Busy("store.busy", id=name) from None
         except OSError as error:
             raise StoreFailure("store.unusable", file=str(self._folder), detail=str(error)) from error
+        self._own.add(name)
         try:
             yield
         finally:
+            self._own.discard(name)
             lock.release()
 
     def is_held(self, name: str) -> bool:
+        if name in self._own:  # Probing would stall the sessions that this process drives.
+            return True
         try:
             # Two watchers' probes must not look like a driver to each other.
             with self.hold(name, patience=0.02):

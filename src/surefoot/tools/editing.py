@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Mapping
+from itertools import takewhile
 
 from surefoot.core.events import CallStatus
-from surefoot.core.text import head_and_tail, unified_diff
+from surefoot.core.text import head_and_tail, split_lines, unified_diff
 from surefoot.core.values import phrase
 from surefoot.policy.redaction import Redactor
 from surefoot.tools.base import Halt
 
 VARIABLE = re.compile(r"\$\{\{\s*([A-Za-z_][A-Za-z0-9_]*)\s*\}\}")
+SECRET_LINES = 120
+"""More lines than any key block has."""
 _DIFF_LIMIT = 256 * 1024
+_HUNK = re.compile(r"^@@ -(\d+)(,\d+|) \+(\d+)", re.MULTILINE)
 
 
 def as_text(content: bytes | None) -> str:
@@ -55,5 +59,16 @@ def _with_crlf(text: str) -> str:
 
 
 def safe_diff(redactor: Redactor, path: str, before: bytes | None, after: bytes | None) -> str:
-    old, new = (None if side is None else redactor.redact(side.decode(errors="replace")) for side in (before, after))
-    return head_and_tail(unified_diff(path, old, new), _DIFF_LIMIT)
+    """Redacted. Only the changed part of a large file is looked at, with a margin that holds any secret whole."""
+    old, new = (split_lines((side or b"").decode(errors="replace")) for side in (before, after))
+    same_start = _common(old, new)
+    same_end = _common(old[same_start:][::-1], new[same_start:][::-1])
+    start, end = max(0, same_start - SECRET_LINES), max(0, same_end - SECRET_LINES)
+    was, now = (redactor.redact("".join(lines[start : len(lines) - end])) for lines in (old, new))
+    diff = unified_diff(path, None if before is None else was, None if after is None else now)
+    renumbered = _HUNK.sub(lambda hunk: f"@@ -{int(hunk[1]) + start}{hunk[2]} +{int(hunk[3]) + start}", diff)
+    return head_and_tail(renumbered, _DIFF_LIMIT)
+
+
+def _common(old: list[str], new: list[str]) -> int:
+    return sum(1 for _ in takewhile(bool, map(str.__eq__, old, new)))

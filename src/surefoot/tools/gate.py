@@ -38,7 +38,7 @@ class Gate:
             planning=state.stretch.phase in (Phase.PLANNING, Phase.REPLANNING),
             cautious=state.stretch.phase is Phase.CAUTIOUS or unrecorded,
             protected=self._protected,
-            cwd=state.info.cwd,
+            cwd=state.info.cwd or "~",
             variables=self._variables,
         )
         return judge(intent, standing)

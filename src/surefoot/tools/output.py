@@ -31,7 +31,7 @@ class OutputSink:
 
     def finish(self) -> str:
         whole = self._total == len(self._head) + len(self._tail)
-        pieces = (self._head + self._tail,) if whole else (self._head, self._tail)
+        pieces = (self._head + self._tail,) if whole else _whole_lines(self._head, self._tail)
         text = "\n".join(self._redactor.redact(piece.decode(errors="replace")) for piece in pieces)
         result = head_and_tail(text, MODEL_LIMIT, total=self._total)
         if self._show and self._total >= LIVE_LIMIT:
@@ -39,3 +39,8 @@ class OutputSink:
         elif self._show and (rest := self._stream.feed(self._decoder.decode(b"", True)) + self._stream.flush()):
             self._show(rest)
         return result
+
+
+def _whole_lines(head: bytes, tail: bytes) -> tuple[bytes, bytes]:
+    """Half a line may hold half a secret, which no pattern knows."""
+    return head.rpartition(b"\n")[0] or head, tail.partition(b"\n")[2] or tail

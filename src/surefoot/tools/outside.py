@@ -19,6 +19,10 @@ from surefoot.tools.output import OutputSink
 JsonObject = RootModel[dict[str, Any]]
 
 
+class ToolFailed(Exception):
+    """The tool's own account of why it failed."""
+
+
 class OutsideTool(Tool[JsonObject]):
     arguments = JsonObject
 
@@ -41,6 +45,8 @@ class OutsideTool(Tool[JsonObject]):
         async def perform() -> Outcome:
             try:
                 status, text = CallStatus.OK, await self._handler(arguments.root)
+            except ToolFailed as error:
+                status, text = CallStatus.FAILED, str(error)
             except Exception as error:  # Someone else's code: whatever it raises is the call's result.
                 status, text = CallStatus.FAILED, f"{type(error).__name__}: {error}"
             sink = OutputSink(context.redactor)

@@ -13,11 +13,12 @@ from surefoot.hosts.base import Excerpt
 from surefoot.policy.gate import Decision, ListPath, ReadPath
 from surefoot.tools.base import Context, Halt, Operation, Outcome, Tool
 from surefoot.tools.commands import look
+from surefoot.tools.editing import SECRET_LINES
 
 CONTENT_LIMIT = 64 * 1024
 DEFAULT_LINES = 1000
 # Lines fetched on both sides, so that a secret is redacted whole before the slice is taken.
-_MARGIN = 120
+_MARGIN = SECRET_LINES
 _FETCH_LIMIT = 8 * CONTENT_LIMIT
 
 

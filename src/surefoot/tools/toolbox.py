@@ -93,7 +93,7 @@ class Toolbox:
         step, gate = self._journal.state.current_step, self.context.gate
         verdict = gate.refuse_early(operation.intent)
         if isinstance(action, RunAction):
-            await self._reach_host(sudo=verdict.sudo)
+            await self.context.host.connect()  # No approval is wasted on a host that cannot be reached.
         authority = await gate.clear(
             operation.intent,
             action=action,
@@ -102,13 +102,11 @@ class Toolbox:
             tool=call.name,
             **operation.shown,
         )
+        if verdict.sudo and isinstance(action, RunAction):
+            await self.context.host.prepare_sudo()
         self._journal.emit(CallStarted(call=call, change=verdict.change, step=step, action=action, authority=authority))
         if verdict.change:
             await self._journal.commit()
-
-    async def _reach_host(self, *, sudo: bool) -> None:
-        """Settles the host's own questions first, so that leaving at one wastes no approval."""
-        await (self.context.host.prepare_sudo() if sudo else self.context.host.connect())
 
     def end(self, call: Call, outcome: Outcome) -> CallEnded:
         tool, started = self.tools.get(call.name), self._journal.state.running.get(call.id)
@@ -149,10 +147,10 @@ class Toolbox:
             verdict = self.context.gate.refuse_early(intent)
             if verdict.change:
                 raise Halt(CallStatus.REFUSED, verdict.reason)
-            await self._reach_host(sudo=verdict.sudo)
             await self.context.gate.clear(
                 intent, action=RunAction(run=command), step=step, tool=ProposeCommand.name, command=command
             )
+            await (self.context.host.prepare_sudo() if verdict.sudo else self.context.host.connect())
             read = Command(command, sudo=verdict.sudo, env=self.context.variables)
             return await execute(self.context, read, OutputSink(self.context.redactor))
         except Halt as halt:

@@ -82,18 +82,21 @@ class Panel(Value):
     """False once the plan is dismissed, or plainly done."""
 
 
+def choice_label(kind: QuestionKind, choice: str, words: Words) -> str:
+    special = kind in (QuestionKind.HOST_KEY, QuestionKind.UNRECORDED)
+    return words(f"choice.{kind}_{choice}" if special else f"choice.{choice}")
+
+
 def buttons(question: Question, words: Words) -> tuple[Button, ...]:
-    special = question.kind in (QuestionKind.HOST_KEY, QuestionKind.UNRECORDED)
-    prefix = f"choice.{question.kind}_" if special else "choice."
-    return tuple(Button(choice=option, label=words(prefix + option)) for option in question.options)
+    return tuple(Button(choice=option, label=choice_label(question.kind, option, words)) for option in question.options)
 
 
 def panel(plan: Plan, question: Question | None, words: Words) -> Panel:
     status, goal = _status(plan), visible_output(plan.goal)
     current = plan.first(StepState.RUNNING, StepState.FAILED) if status == "running" else None
     asked = question if question and question.kind in (QuestionKind.PLAN, QuestionKind.STEP_FAILED) else None
-    own = ("resume", "dismiss") if plan.state is PlanState.TERMINATED else ("dismiss",)
-    offered = () if plan.is_live or status == "done" else own
+    own = ("resume", "dismiss") if plan.cause and plan.state is not PlanState.CANCELLED else ("dismiss",)
+    offered = () if status in ("planning", "running", "done") else own
     replaced = plan.replaced if plan.state is PlanState.DRAFT else ()
     first_replaced = len(plan.steps) - len(plan.open_steps) + 1
     return Panel(
@@ -116,6 +119,8 @@ def panel(plan: Plan, question: Question | None, words: Words) -> Panel:
 
 
 def _status(plan: Plan) -> str:
+    if plan.state is PlanState.EXECUTING and plan.cause:
+        return "unfinished"
     if plan.state is not PlanState.DONE:
         names = {PlanState.DRAFT: "planning", PlanState.EXECUTING: "running", PlanState.TERMINATED: "interrupted"}
         return names.get(plan.state, "cancelled")

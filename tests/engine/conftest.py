@@ -1,1 +1,0 @@
-from tests.support.harness import bench  # noqa: F401

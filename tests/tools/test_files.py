@@ -1,0 +1,179 @@
+"""Reading, writing and undoing files."""
+
+import os
+import stat
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from surefoot.core import events as ev
+from surefoot.core.text import unified_diff
+from surefoot.policy.redaction import Redactor
+from surefoot.tools.editing import as_bytes, as_text, replaced_once, safe_diff
+from tests.support.harness import propose, step
+from tests.support.script import call
+
+GBK = "# 端口\r\nport=80\r\n".encode("gbk")
+
+
+def edit(path, old, new, **more):
+    return call("edit_file", path=str(path), old_text=old, new_text=new, **more)
+
+
+def write(path, content, **more):
+    return call("write_file", path=str(path), content=content, **more)
+
+
+@pytest.mark.parametrize(
+    ("window", "expected"),
+    [
+        ({"offset": 300, "limit": 2}, "300\n301\n"),
+        ({"offset": -2}, "499\n500\n"),
+        ({"offset": -3, "limit": 1}, "498\n"),
+        ({"limit": 1}, "1\n"),
+    ],
+)
+async def test_reading_part_of_a_file(bench, window, expected):
+    (bench.work / "f").write_text("".join(f"{n}\n" for n in range(1, 501)))
+    await bench.start(call("read_file", path="f", **window), "Ok.").send()
+    heading, text = bench.results()[0].split("\n", 1)
+    assert (heading.startswith("part of file"), text) == (True, expected)
+
+
+async def test_a_read_is_limited_and_a_tail_keeps_the_end(bench):
+    (bench.work / "f").write_text("".join(f"{n} {'x' * 500}\n" for n in range(900)))
+    await bench.start([call("read_file", path="f"), call("read_file", path="f", offset=-800)], "Ok.").send()
+    head, tail = bench.results()
+    assert max(len(head), len(tail)) < 66_000 and "\n0 x" in head and "\n899 x" in tail
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.binary(max_size=50), st.binary(max_size=50))
+def test_every_byte_outside_an_edit_stays(before, after):
+    edited = replaced_once(as_text(before + b"<<old text>>" + after), "<<old text>>", "new")
+    assert as_bytes(edited) == before + b"new" + after
+
+
+@pytest.mark.parametrize(
+    ("content", "change", "expected"),
+    [
+        (b"a\r\nb\r\nc\r\n", edit("f", "a\nb", "x\ny\nz"), b"x\r\ny\r\nz\r\nc\r\n"),
+        (b"a\r\nb\r\n", edit("f", "\nb", "\nc"), b"a\r\nc\r\n"),
+        (b"a\nb\r\nc", edit("f", "a", "x\ny"), b"x\ny\nb\r\nc"),
+        (b"a\r\n", write("f", "x\ny\n"), b"x\r\ny\r\n"),
+        (GBK, edit("f", "port=80", "port=81"), GBK.replace(b"80", b"81")),
+        (GBK, edit("f", "port=80", "端口"), GBK),
+        (b"aaa", edit("f", "aa", "b"), b"aaa"),
+        (b"abc", edit("f", "x", "b"), b"abc"),
+    ],
+)
+async def test_edits(bench, content, change, expected):
+    (bench.work / "f").write_bytes(content)
+    trace = await bench.start(change, "Ok.", permission="full").send()
+    assert ((bench.work / "f").read_bytes(), trace.statuses) == (expected, ["failed" if expected == content else "ok"])
+
+
+async def test_a_file_changed_since_the_approved_diff_is_not_written(bench):
+    (file := bench.work / "f").write_text("a\n")
+
+    def meddle(question):
+        assert question.diff.endswith("-a\n+b\n")
+        file.write_text("a\nmine\n")
+        return "allow"
+
+    trace = await bench.start(edit("f", "a", "b"), "Oh.").send("Go", meddle)
+    assert (file.read_text(), trace.statuses) == ("a\nmine\n", ["failed"])
+    assert (await bench.undo()).codes == ["run.nothing_to_undo"]
+
+
+@pytest.mark.parametrize(("content", "limit"), [(b"a\nb\n", 1), (GBK, 9)])
+async def test_a_file_seen_in_part_is_not_overwritten(bench, content, limit):
+    (bench.work / "f").write_bytes(content)
+    await bench.start(call("read_file", path="f", limit=limit), write("f", "a\n"), "Oh.", permission="full").send()
+    assert ((bench.work / "f").read_bytes(), "seen only in part" in bench.results()[1]) == (content, True)
+
+
+async def test_files_that_are_never_written(bench):
+    """The critical file is reached only through an edit that could not match."""
+    (bench.work / "linked").write_text("x")
+    os.link(bench.work / "linked", bench.work / "twin")
+    (bench.work / "innocent").symlink_to("/etc/passwd")
+    (bench.work / "settings").symlink_to(bench.home)
+    turns = [
+        write("linked", "y"),
+        write(".", "y"),
+        edit("innocent", "no such line", ""),
+        write("settings/config.toml", ""),
+    ]
+    trace = await bench.start(*turns, "Oh.", permission="full").send()
+    assert (trace.statuses, trace.of(ev.FileChanging)) == (["failed", "failed", "refused", "refused"], [])
+
+
+async def test_a_symlink_does_not_hide_a_secret_file(bench):
+    (bench.work / ".ssh").mkdir()
+    (bench.work / ".ssh/id_rsa").write_text("the-key")
+    (bench.work / "notes").symlink_to(".ssh/id_rsa")
+    await bench.start(call("read_file", path="notes"), "Oh.").send("Go", "deny")
+    assert "the-key" not in bench.results()[0]
+
+
+async def test_undo_restores_bytes_owner_and_mode(bench):
+    originals = {"gbk": GBK, "crlf": b"a\r\nb\r\n", "target": b"old\n"}
+    for name, content in originals.items():
+        (bench.work / name).write_bytes(content)
+    (bench.work / "link").symlink_to("target")
+    (bench.work / "crlf").chmod(0o640)
+    if os.geteuid() == 0:
+        os.chown(bench.work / "crlf", 1234, 5678)
+    before = (bench.work / "crlf").stat()
+    turns = [
+        edit("gbk", "80", "81"),
+        edit("gbk", "81", "82"),
+        write("crlf", "c\n"),
+        write("link", "new\n"),
+        write("made", "x"),
+    ]
+    trace = await bench.start(
+        turns, call("propose_command", command="chmod 777 crlf"), "Done.", permission="full"
+    ).send()
+    assert (trace.statuses, (bench.work / "target").read_text()) == (["ok"] * 6, "new\n")
+    await bench.restart()
+    undone = await bench.undo()
+    assert (undone.exit_code, undone.of(ev.Notice)[-1].message) == (0, "Cannot be undone: chmod 777 crlf")
+    assert {name: (bench.work / name).read_bytes() for name in originals} == originals
+    after = (bench.work / "crlf").stat()
+    assert (stat.S_IMODE(after.st_mode), after.st_uid, after.st_gid) == (0o640, before.st_uid, before.st_gid)
+    assert (bench.files, (bench.work / "link").is_symlink()) == (["crlf", "gbk", "link", "target"], True)
+    assert "run.nothing_to_undo" in (await bench.undo()).codes
+
+
+@pytest.mark.parametrize("meddling", ["after", "between"])
+async def test_undo_refuses_after_drift(bench, meddling):
+    (file := bench.work / "f").write_text("1\n")
+    bench.start([edit("f", "1", "2"), write("other", "x")], "Ok.", edit("f", "2", "3"), "Ok.", permission="full")
+    for moment in ("between", "after"):
+        await bench.send()
+        if moment == meddling:
+            file.write_text(file.read_text() + "theirs\n")
+    undone = await bench.undo()
+    assert (undone.exit_code, "tool.changed_since" in undone.codes) == (1, True)
+    assert (file.read_text(), bench.files) == ("3\ntheirs\n", ["f"])
+
+
+async def test_undo_one_step_while_a_failed_plan_waits(bench):
+    def writing(name):
+        return {"title": name, "actions": [{"write": {"path": name, "content": "x"}}]}
+
+    bench.start(propose(writing("a"), writing("b"), step("Stuck")), call("fail_step", reason="No."))
+    asked = (await bench.send("Go", "confirm_and_allow")).of(ev.Question)[-1]
+    assert ((await bench.undo(step=0)).exit_code, bench.files) == (0, ["b"])
+    assert bench.app.look(bench.session.id).question.id == asked.id
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.integers(0, 600), st.integers(0, 3), st.integers(0, 3))
+def test_the_diff_of_part_of_a_file_is_the_diff_of_the_whole(at, removed, added):
+    lines = [f"line {n}\n" for n in range(600)]
+    old, new = "".join(lines), "".join([*lines[:at], *["new\n"] * added, *lines[at + removed :]])
+    assert safe_diff(Redactor(b"k", tuple), "f", old.encode(), new.encode()) == unified_diff("f", old, new)
