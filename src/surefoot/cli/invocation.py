@@ -67,7 +67,7 @@ class Invocation:
         """Prompts. Only for an `interactive` invocation."""
         from surefoot.cli.keyboard import Keyboard
 
-        return Keyboard(self.console, self.words)
+        return Keyboard(self)
 
     @contextmanager
     def interrupting(self, callback: Callable[[], object]) -> Iterator[None]:

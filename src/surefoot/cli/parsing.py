@@ -71,10 +71,14 @@ def _converted(option: Option, text: str) -> str | int:
     if not text.strip() or text in ALL_OPTIONS:
         raise UsageError("cli.option_needs_value", option=option.flag)
     if option.number:
-        if not (text.isdecimal() and len(text) < 16):
-            raise UsageError("cli.not_a_number", option=option.flag, value=text)
-        return int(text)
+        return whole_number(text, option.flag)
     return one_of(option.choices, text, option.flag) if option.choices else text
+
+
+def whole_number(text: str, what: str) -> int:
+    if not (text.isdecimal() and len(text) < 16):
+        raise UsageError("cli.not_a_number", option=what, value=text)
+    return int(text)
 
 
 def one_of(choices: Sequence[str], text: str, what: str) -> str:

@@ -1,0 +1,120 @@
+"""Output for when nobody can be asked: a run without a terminal, and `show`."""
+
+from typing import TYPE_CHECKING
+
+from surefoot.cli.drawing import output_lines, plan_lines, question_lines
+from surefoot.cli.invocation import Invocation
+from surefoot.cli.layout import Line, line, write
+from surefoot.cli.records import status_of
+from surefoot.cli.transcript import Transcript
+from surefoot.core import events as ev
+from surefoot.core.plan import Plan
+from surefoot.core.values import SurefootError
+from surefoot.views.panel import buttons
+from surefoot.views.text import visible_output
+from surefoot.views.words import Words
+
+if TYPE_CHECKING:
+    from surefoot.api.session import Session
+    from surefoot.api.snapshot import Snapshot
+
+_LONGEST_LINE = 8192
+
+
+class PlainFace:
+    def __init__(self, invocation: Invocation, session: "Session") -> None:
+        self._invocation, self._session = invocation, session
+        self._transcript = Transcript(invocation.words, session.plan)
+        self._unfinished_lines: dict[str, str] = {}
+        self._in_text = False
+        self._progress = ""
+
+    async def __aenter__(self) -> "PlainFace":
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        self._end_text()
+
+    def show(self, event: ev.AnyEvent) -> None:
+        if isinstance(event, ev.Text):
+            print(visible_output(event.text), end="", flush=True)
+            self._in_text = not event.text.endswith("\n")
+            return
+        lines = self._output(event)
+        if isinstance(event, ev.SessionStarted):
+            self._session.detach()
+        elif isinstance(event, ev.Error):
+            self._end_text()
+            self._invocation.complain(SurefootError(event.phrase.code, **event.phrase.values))
+            return
+        elif isinstance(event, ev.Progress) and event.message != self._progress:
+            self._progress = event.message
+            lines.append(line(f"{event.message}…"))
+        elif isinstance(event, ev.Question):
+            lines += _open_question(event, self._transcript.plan, self._invocation.words)
+        lines += self._transcript.take(event)
+        if lines or isinstance(event, ev.Replied):
+            self._end_text()
+        write(self._invocation.console, lines)
+
+    def _output(self, event: ev.AnyEvent) -> list[Line]:
+        """Changes run one at a time, so their output can be printed as it comes. Reads wait for their end."""
+        unfinished = self._unfinished_lines
+        match event:
+            case ev.CallStarted(change=True) if event.call.name == "propose_command":
+                unfinished[event.call.id] = ""
+                return [self._transcript.announce(event.call)]
+            case ev.Output() if event.call_id in unfinished:
+                whole, _, rest = (unfinished[event.call_id] + event.text).rpartition("\n")
+                if len(rest) > _LONGEST_LINE:
+                    whole, rest = f"{whole}\n{rest}".lstrip("\n"), ""
+                unfinished[event.call_id] = rest
+                return output_lines(whole, 4)
+            case ev.CallEnded():
+                return output_lines(unfinished.pop(event.call.id, ""), 4)
+        return []
+
+    def _end_text(self) -> None:
+        if self._in_text:
+            self._in_text = False
+            print(flush=True)
+
+
+def _open_question(question: ev.Question, plan: Plan | None, words: Words) -> list[Line]:
+    choices = " / ".join(button.label for button in buttons(question, words))
+    return [*question_lines(question, plan, words), Line(), line(words("cli.choices", choices=choices))]
+
+
+def print_session(invocation: Invocation, snapshot: "Snapshot") -> None:
+    state, words, console = snapshot.state, invocation.words, invocation.console
+    facts = (state.info.host, state.info.mode, state.permission, words(f"cli.status_{status_of(snapshot)}"))
+    write(console, [line((words("cli.saved_as", id=state.info.id), "bold"), (" · " + " · ".join(facts), "dim"))])
+    transcript = Transcript(words)
+    for event in snapshot.events:
+        write(console, [*transcript.take(event), *_said(invocation, transcript, event)])
+    if state.run and snapshot.plan and not (snapshot.question and snapshot.question.kind == "plan"):
+        write(console, [Line(), *plan_lines(snapshot.plan, words)])
+    write(console, [transcript.call_line(started.call, "●", "blue") for started in transcript.running.values()])
+    if snapshot.question:
+        write(console, _open_question(snapshot.question, snapshot.plan, words))
+    if not snapshot.live and (state.run or state.can_go_on):
+        invocation.say("cli.resume_to_answer" if state.run else "cli.resume_to_go_on", id=state.info.id)
+
+
+def _said(invocation: Invocation, transcript: Transcript, event: ev.StoredEvent) -> list[Line]:
+    """What a live screen shows by other means: messages, replies and answers."""
+    match event:
+        case ev.RunStarted(continued=False):
+            names = "".join(f" [{file.name}]" for file in event.attachments)
+            return [Line(), line((event.text, "bold"), (names, "dim"), lead="› ", tone="bold cyan")]
+        case ev.Replied() if event.reply.text.strip():
+            if not invocation.console.is_terminal:
+                return [Line(), line(visible_output(event.reply.text).rstrip())]
+            from surefoot.cli.markdown import markdown_lines
+
+            return [Line(), *markdown_lines(invocation.console, event.reply.text)]
+        case ev.Answered():
+            return [transcript.answer_line(event)]
+        case ev.PermissionChanged():
+            return [line((invocation.words("cli.tier_now", tier=event.permission), "dim"))]
+    return []
