@@ -9,7 +9,7 @@ from tests.support.harness import propose, step
 
 
 async def test_the_last_runs_alone_give_a_crashed_step_the_question_that_resume_asks(bench):
-    failing = [step("Fail", "false"), step("Two", "true"), step("Three", "true")]
+    failing = [step("Fail", "mkdir missing/folder"), step("Two", "true"), step("Three", "true")]
     bench.start(propose(*failing), "Could not.", "Hello.", permission="full")
     await bench.send("First job", "confirm", "abort")
     await bench.send("Hello")
