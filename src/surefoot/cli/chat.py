@@ -58,6 +58,8 @@ class Chat:
         try:
             stored = await self._open() if self._session_id else None
             self._greet(stored)
+            if stored:
+                self._recall(stored)
             if resume:
                 await self._attempt("/resume")
             while not self._invocation.interrupted:
@@ -79,10 +81,17 @@ class Chat:
         if stored:
             host, mode, tier = stored.state.info.host, stored.state.info.mode, stored.state.permission
         facts = " · ".join(filter(None, (mode, tier, settings.model)))
-        about = f"{stored.id} · {stored.state.title}\n" if stored else ""
-        parts = [("bold", "Surefoot "), ("bold ansicyan", host), ("", f" · {facts}\n{about}")]
+        parts = [("bold", "Surefoot "), ("bold ansicyan", host), ("", f" · {facts}\n")]
         parts.append(("ansibrightblack", self._words("cli.greeting")))
         print_formatted_text(FormattedText((style, visible(text)) for style, text in parts))
+
+    def _recall(self, session: "Session") -> None:
+        """Shows the latest exchange, so that the user knows where things stand."""
+        from surefoot.cli.plain import print_events
+        from surefoot.cli.transcript import SHORT, Transcript
+
+        events = self._invocation.app.look(session.id, runs=1).events
+        print_events(self._invocation, Transcript(self._words, most_lines=SHORT), events)
 
     def _open(self) -> "asyncio.Task[Session]":
         """The engine, and then the model, load while the user types."""

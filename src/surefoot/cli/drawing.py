@@ -14,11 +14,10 @@ _GOAL_LENGTH = 160
 
 
 def diff_lines(diff: str, indent: int = 2) -> list[Line]:
-    """A carriage return stays in view, since a change of line ends is a change."""
+    """Without the header, since callers name the file. A carriage return stays in view: it is part of the change."""
     rows = diff.removesuffix("\n").split("\n")
     first_hunk = next((number for number, row in enumerate(rows) if row.startswith("@@")), 0)
-    styles = ("dim" if number < first_hunk else _DIFF_STYLES.get(row[:1], "") for number, row in enumerate(rows))
-    return [_quoted(row, style, indent) for row, style in zip(rows, styles, strict=True)]
+    return [_quoted(row, _DIFF_STYLES.get(row[:1], ""), indent) for row in rows[first_hunk:]]
 
 
 def output_lines(output: str, indent: int = 2) -> list[Line]:
@@ -31,7 +30,7 @@ def _quoted(text: str, style: str, indent: int) -> Line:
 
 
 def plan_head(view: Panel) -> Line:
-    progress = "" if view.progress == view.badge else f" · {view.progress}"
+    progress = "" if view.progress == view.badge else f" · {view.progress}".replace(f" · {view.badge.lower()}", "")
     goal = clip(one_line(view.title), _GOAL_LENGTH)
     return line((view.badge, view.tone), (f"{progress} · ", "dim"), (goal, "bold"))
 
@@ -81,10 +80,8 @@ def draft_lines(plan: Plan, words: Words, *, detail: bool = False) -> list[Line]
 
 
 def _action_lines(action: ActionView, words: Words) -> list[Line]:
-    note = (f"  ({action.note})" if action.note else "", "dim" if action.kind == "run" else "amber")
-    if action.kind == "run":
-        return [line(action.subject, note, lead="    $ ", tone="amber", exact=True)]
-    head = line(action.subject, note, lead=f"    {words(f'cli.action_{action.kind}')} ", tone="amber", exact=True)
+    verb = "$" if action.kind == "run" else words(f"cli.action_{action.kind}")
+    head = line(action.subject, lead=f"    {verb} ", tone="amber", exact=True, note=action.note and f"({action.note})")
     return [head, *(diff_lines(action.diff, 4) if action.diff else ())]
 
 

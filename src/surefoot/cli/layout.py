@@ -35,6 +35,8 @@ class Line:
     lead: Text = field(default_factory=Text)
     exact: bool = False
     """Every character counts, as in a command: it folds at the edge, and a mark tells a fold from a new line."""
+    note: Text | None = None
+    """Follows the body, on a row of its own if it does not fit."""
 
 
 def styled(*parts: str | tuple[str, str]) -> Text:
@@ -43,8 +45,8 @@ def styled(*parts: str | tuple[str, str]) -> Text:
     return Text.assemble(*((visible(text), style) for text, style in pairs))
 
 
-def line(*parts: str | tuple[str, str], lead: str = "", tone: str = "", exact: bool = False) -> Line:
-    return Line(styled(*parts), styled((lead, tone)), exact)
+def line(*parts: str | tuple[str, str], lead: str = "", tone: str = "", exact: bool = False, note: str = "") -> Line:
+    return Line(styled(*parts), styled((lead, tone)), exact, styled((note, tone)) if note else None)
 
 
 def wrap(text: Text, width: int, *, exact: bool = False) -> Iterable[Text]:
@@ -69,7 +71,12 @@ def fit(lines: Iterable[Line], width: int) -> Iterator[Text]:
     for each in lines:
         indent = each.lead.cell_len
         blank, folded = Text(" " * indent), Text("↪ ".rjust(indent), "dim")
-        for number, part in enumerate(each.body.split("\n", allow_blank=True)):
+        parts = list(each.body.split("\n", allow_blank=True))
+        if each.note and indent + parts[-1].cell_len + 2 + each.note.cell_len <= width:
+            parts[-1] = Text.assemble(parts[-1], "  ", each.note)
+        elif each.note:
+            parts.append(each.note)
+        for number, part in enumerate(parts):
             part.expand_tabs(4)
             opening = each.lead if number == 0 or each.lead.plain.endswith("│ ") else blank
             for fold, row in enumerate(wrap(part, max(width - indent, 8), exact=each.exact)):

@@ -15,7 +15,7 @@ from surefoot.cli.layout import Line, clipped, line, write
 from surefoot.cli.markdown import MarkdownStream
 from surefoot.cli.message_box import progress_text
 from surefoot.cli.questions import ask
-from surefoot.cli.transcript import Transcript
+from surefoot.cli.transcript import SHORT, Transcript
 from surefoot.core import events as ev
 from surefoot.core.plan import Plan, PlanState
 from surefoot.core.text import one_line
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 _FRAME = 0.08
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-_OUTPUT_LINES = 8
 _TAIL = 4000
 
 
@@ -36,7 +35,7 @@ class LiveFace:
     def __init__(self, invocation: Invocation, session: "Session") -> None:
         self._invocation, self._session = invocation, session
         self._console, self._words = invocation.console, invocation.words
-        self._transcript = Transcript(self._words, session.plan, most_lines=_OUTPUT_LINES)
+        self._transcript = Transcript(self._words, session.plan, most_lines=SHORT)
         self._markdown = MarkdownStream(self._console)
         self._finished_lines: list[Line] = []
         self._after_prose = False
@@ -159,11 +158,8 @@ class LiveFace:
                 console=self._console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
             )
             self._live.start()
-        self._live.update(Text("\n").join(clipped(self._changing_lines(), self._console.width)))
-        if self._finished_lines:
-            self._flush()
-        else:
-            self._live.refresh()
+        self._live.update(Text("\n").join(clipped(self._changing_lines(), self._console.width)), refresh=True)
+        self._flush()
 
     def _changing_lines(self) -> list[Line]:
         """They must fit the window: what scrolls off it cannot be redrawn."""
@@ -174,7 +170,7 @@ class LiveFace:
         if self._reasoning:
             above.append(line((one_line(self._reasoning)[-self._console.width // 2 :], "dim italic"), lead="  … "))
         for call_id, started in self._transcript.running.items():
-            tail = output_lines(self._tails.get(call_id, ""), 4)[-max(min(_OUTPUT_LINES, room - 1), 1) :]
+            tail = output_lines(self._tails.get(call_id, ""), 4)[-max(min(SHORT, room - 1), 1) :]
             above += [self._transcript.call_line(started.call, "●", "blue"), *tail]
         return (above[-room:] + below)[-height:]
 

@@ -1,5 +1,6 @@
 """Output for when nobody can be asked: a run without a terminal, and `show`."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from surefoot.cli.drawing import output_lines, plan_lines, question_lines
@@ -90,8 +91,7 @@ def print_session(invocation: Invocation, snapshot: "Snapshot") -> None:
     facts = (state.info.host, state.info.mode, state.permission, words(f"cli.status_{status_of(snapshot)}"))
     write(console, [line((words("cli.saved_as", id=state.info.id), "bold"), (" · " + " · ".join(facts), "dim"))])
     transcript = Transcript(words)
-    for event in snapshot.events:
-        write(console, [*transcript.take(event), *_said(invocation, transcript, event)])
+    print_events(invocation, transcript, snapshot.events)
     if state.run and snapshot.plan and not (snapshot.question and snapshot.question.kind == "plan"):
         write(console, [Line(), *plan_lines(snapshot.plan, words)])
     write(console, [transcript.call_line(started.call, "●", "blue") for started in transcript.running.values()])
@@ -99,6 +99,11 @@ def print_session(invocation: Invocation, snapshot: "Snapshot") -> None:
         write(console, _open_question(snapshot.question, snapshot.plan, words))
     if not snapshot.live and (state.run or state.can_go_on):
         invocation.say("cli.resume_to_answer" if state.run else "cli.resume_to_go_on", id=state.info.id)
+
+
+def print_events(invocation: Invocation, transcript: Transcript, events: Iterable[ev.StoredEvent]) -> None:
+    lines = (row for event in events for row in (*transcript.take(event), *_said(invocation, transcript, event)))
+    write(invocation.console, lines)
 
 
 def _said(invocation: Invocation, transcript: Transcript, event: ev.StoredEvent) -> list[Line]:

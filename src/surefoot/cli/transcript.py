@@ -1,6 +1,6 @@
 """What stays on the screen for each event. The chat, plain output and `show` all use it."""
 
-from surefoot.cli.drawing import diff_lines, output_lines, plan_lines, step_line
+from surefoot.cli.drawing import diff_lines, output_lines, plan_lines, plan_window, step_line
 from surefoot.cli.layout import Line, line
 from surefoot.core import events as ev
 from surefoot.core.messages import Call
@@ -15,6 +15,8 @@ from surefoot.views.words import Words
 _SHOWN_OTHERWISE = ("propose_plan", "plan", "fail_step", "conclude_plan", "remember")
 _BUILT_IN = ("read_file", "list_directory", "get_system_info", "edit_file", "write_file", "load_skill")
 _COMMAND = "propose_command"
+SHORT = 8
+"""Lines of output that a chat keeps for each call. `show` prints all that was recorded."""
 
 
 class Transcript:
@@ -88,7 +90,7 @@ class Transcript:
         else:
             verb = self._words(f"cli.tool_{call.name}") if call.name in _BUILT_IN else call.name
             subject = clip(one_line(subject), 200) if call.name not in _SHOWN_OTHERWISE else ""
-        return line((f"{verb} ", "dim"), subject, (f"  {note}" if note else "", tone), lead=f"  {mark} ", tone=tone)
+        return line((f"{verb} ", "dim"), subject, lead=f"  {mark} ", tone=tone, note=note)
 
     def _call(self, event: ev.CallEnded) -> list[Line]:
         call, succeeded = event.call, event.status is ev.CallStatus.OK
@@ -126,7 +128,8 @@ class Transcript:
         self.plan = plan.with_step(event.index, **moved)
         row = panel(self.plan, None, self._words).rows[event.index]
         if event.state is not StepState.RUNNING:
-            return [step_line(row)]
+            # A guided step's result is the reply just above.
+            return [step_line(row, with_result=plan.mode is Mode.CHECKLIST or event.state is not StepState.DONE)]
         position = self._words("panel.progress_running", step=row.number, total=len(plan.steps))
         return [Line(), line((f"{position} · ", "blue"), (row.title, "bold"), lead="── ", tone="blue")]
 
@@ -135,7 +138,11 @@ class Transcript:
         if self._tally and event.plan:
             tally = self._tally.tally
             tone = "yellow" if tally.regressed or tally.failed or tally.open or tally.claimed else "green"
-            lines += [*plan_lines(event.plan, words), line((self._tally.message, f"bold {tone}"), lead="   "), Line()]
+            # A long checklist would push whatever ended the run out of the window.
+            is_long = self._most_lines is not None and len(event.plan.steps) > 2 * SHORT
+            view = panel(event.plan, None, words)
+            lines += plan_window(view, SHORT, words) if is_long else plan_lines(event.plan, words)
+            lines += [line((self._tally.message, f"bold {tone}"), lead="   "), Line()]
         self._tally = None
         if not event.usage.requests:
             return lines[:-1]

@@ -1,5 +1,6 @@
 """`undo` and `forget`. Both show what will go, and ask first."""
 
+from contextlib import aclosing
 from typing import TYPE_CHECKING
 
 from surefoot.cli.drawing import diff_lines
@@ -8,12 +9,13 @@ from surefoot.cli.invocation import Invocation
 from surefoot.cli.layout import Line, line, write
 from surefoot.cli.running import follow, open_session
 from surefoot.core.actions import ABSENT
+from surefoot.core.events import Notice
 from surefoot.core.values import ExitCode, UsageError
 from surefoot.tools.undo import Undoable, undoable
 from surefoot.views.words import Words
 
 if TYPE_CHECKING:
-    from surefoot.api.session import Session
+    from surefoot.api.session import Events, Session
 
 
 async def undo(invocation: Invocation) -> int:
@@ -23,14 +25,22 @@ async def undo(invocation: Invocation) -> int:
 async def undo_session(invocation: Invocation, session: "Session", number: int | None) -> int:
     step = None if number is None else number - 1
     scope = undoable(session.state, step=step)
-    if scope.changes and not invocation.option("yes"):
-        if invocation.json:
-            invocation.write_json({"type": "undo_preview", "paths": scope.paths, "commands": list(scope.commands)})
-        else:
-            write(invocation.console, preview_lines(scope, invocation.words))
-        if not await confirmed(invocation, invocation.words("cli.undo_question", host=session.state.info.host)):
-            return ExitCode.FAILED
-    return await follow(invocation, session, session.undo(step=step))
+    if not scope.changes or invocation.option("yes"):
+        return await follow(invocation, session, session.undo(step=step))
+    if invocation.json:
+        invocation.write_json({"type": "undo_preview", "paths": scope.paths, "commands": list(scope.commands)})
+    else:
+        write(invocation.console, preview_lines(scope, invocation.words))
+    if not await confirmed(invocation, invocation.words("cli.undo_question", host=session.state.info.host)):
+        return ExitCode.FAILED
+    return await follow(invocation, session, _without_preview(session.undo(step=step)))
+
+
+async def _without_preview(stream: "Events") -> "Events":
+    async with aclosing(stream):
+        async for event in stream:
+            if not (isinstance(event, Notice) and event.phrase.code == "tool.not_undoable"):
+                yield event
 
 
 def preview_lines(scope: Undoable, words: Words) -> list[Line]:
