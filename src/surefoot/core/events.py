@@ -61,6 +61,8 @@ class SessionStarted(Event):
     rollout: str | None = None
     variables: dict[str, str] = {}
     """A runbook's variables, without its secrets. Commands get them as environment variables."""
+    secret_names: tuple[str, ...] = ()
+    """The variables whose values are never stored."""
 
 
 class PermissionChanged(Event):

@@ -42,6 +42,14 @@ class CheckKind(StrEnum):
     VACUOUS = "vacuous"  # cannot fail, so it counts as none and never runs
 
 
+class When(StrEnum):
+    """When a runbook's step runs. A model's steps always do."""
+
+    NEEDED = "needed"
+    CHANGED = "changed"
+    ALWAYS = "always"
+
+
 Outcome = Literal["resolved", "blocked"]
 
 PLAN_MOVES: dict[Mode, dict[PlanState, set[PlanState]]] = {
@@ -80,6 +88,7 @@ class Step(Value):
     actions: tuple[Action, ...] = ()
     check: str | None = None
     check_kind: CheckKind | None = None
+    when: When = When.ALWAYS
     state: StepState = StepState.PENDING
     result: str | None = None
     reason: Phrase | None = None

@@ -15,7 +15,7 @@ from surefoot.core.events import (
     PlanProposed,
 )
 from surefoot.core.messages import Call
-from surefoot.core.plan import CheckKind, Mode, Plan, PlanState, StepState
+from surefoot.core.plan import CheckKind, Mode, Plan, PlanState, StepState, When
 from surefoot.core.questions import Answer
 from surefoot.core.values import phrase
 from surefoot.engine import prompts
@@ -169,6 +169,9 @@ class GuidedDriver(Driver):
         if not self.state.stretch.told["brief"]:
             if not self.state.attempt.ended:
                 await executor.check_before([index])
+            if executor.step(index).when is When.NEEDED and executor.step(index).held_before:
+                executor.move(index, StepState.SKIPPED, reason=phrase("fleet.already_holds"))
+                return
             if executor.step(index).actions and not self.state.attempt.retry and await executor.run_actions(index):
                 if await self._try_to_finish(index, None):
                     return

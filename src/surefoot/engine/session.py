@@ -1,5 +1,6 @@
 """One session: its parts wired together, and what can be done with it."""
 
+import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, nullcontext, suppress
@@ -8,7 +9,7 @@ from surefoot.core import events as ev
 from surefoot.core.events import LOCAL_HOST, NO_HOST
 from surefoot.core.messages import Attachment
 from surefoot.core.plan import Mode, PlanState
-from surefoot.core.questions import Answer, Question, QuestionKind
+from surefoot.core.questions import Answer, Question, QuestionKind, question
 from surefoot.core.text import size
 from surefoot.core.values import ExitCode, SurefootError, UsageError, phrase
 from surefoot.engine import prompts
@@ -24,6 +25,7 @@ from surefoot.engine.runner import Paused, Runner
 from surefoot.engine.settlement import end_run, interrupt, settle_crash
 from surefoot.engine.workspace import Workspace
 from surefoot.hosts import open_host
+from surefoot.hosts.base import Host
 from surefoot.models import KEY_VARIABLES
 from surefoot.policy.redaction import Redactor
 from surefoot.store.attachments import check_count
@@ -43,14 +45,16 @@ _DRIVERS: dict[Mode, Callable[..., Driver]] = {Mode.GUIDED: GuidedDriver, Mode.C
 class Engine:
     """Events go to `journal.listener`. Each method that works takes the session's lock while it does."""
 
-    def __init__(self, workspace: Workspace, journal: Journal, secret_variables: Mapping[str, str] = {}) -> None:
+    def __init__(
+        self, workspace: Workspace, journal: Journal, secret_variables: Mapping[str, str] = {}, host: Host | None = None
+    ) -> None:
+        """`host` is a connection that the caller has opened already."""
         self.workspace, self.journal, self.state = workspace, journal, journal.state
-        self._secret_variables = secret_variables
         self.busy = False
         info = self.state.info
-        variables = {**info.variables, **secret_variables}
+        self._variables = variables = {**info.variables, **secret_variables}
         self.inbox = Inbox(journal, self._validate)
-        self.host = open_host(
+        self.host = host or open_host(
             LOCAL_HOST if info.host == NO_HOST else info.host,
             cwd=info.cwd,
             ssh_config=info.ssh_config,
@@ -75,7 +79,7 @@ class Engine:
 
     def _known_secrets(self) -> Iterator[str]:
         yield from self.host.secrets
-        yield from self._secret_variables.values()
+        yield from (value for name, value in self._variables.items() if name not in self.state.info.variables)
         yield from self.workspace.secrets()
 
     def _guidance(self) -> Guidance:
@@ -172,6 +176,8 @@ class Engine:
             if answer:
                 self.inbox.check(self.state.question, answer)
             self.inbox.early_answer = answer
+            if self.state.live_plan and self.state.info.secret_names and (left := await self.errand(self._get_secrets)):
+                return left
             if self.state.run:
                 self.journal.emit(ev.RunResumed())
                 return await self.runner.run(self._drive)
@@ -180,6 +186,18 @@ class Engine:
                 return self.state.last_end.exit_code if self.state.last_end else ExitCode.FINISHED
             self.workspace.model()
             return await self._run(ev.RunStarted(text="", continued=True))
+
+    async def _get_secrets(self) -> ExitCode:
+        """Without them, a runbook's remaining steps would put blanks where its secrets belong."""
+        for name in self.state.info.secret_names:
+            value = self._variables.get(name) or os.environ.get(name)
+            if not value:
+                answer = await self.inbox.ask(question(QuestionKind.PASSWORD, phrase("fleet.secret_value", name=name)))
+                if answer.choice != "submit":
+                    raise UsageError("fleet.secret_missing", name=name)
+                value = answer.value or ""
+            self._variables[name] = value
+        return ExitCode.FINISHED
 
     def _abandon_paused_run(self) -> None:
         if self.state.run:

@@ -52,9 +52,9 @@ class StepExecutor:
         if not self._state.the_run().rechecked:
             await self._probe_all([i for i, step in enumerate(steps) if step.evidence is Evidence.VERIFIED], "final")
 
-    async def run_actions(self, index: int) -> bool:
+    async def run_actions(self, index: int, start: int = 0) -> bool:
         """Runs the step's actions in order, up to the first that does not succeed."""
-        for number, action in enumerate(self.step(index).actions):
+        for number, action in enumerate(self.step(index).actions[start:], start):
             ended = await self._once(call_for(action, f"s{self._state.attempt.key}a{number}"))
             if ended.status is not CallStatus.OK:
                 return False

@@ -15,6 +15,18 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             session TEXT NOT NULL, digest TEXT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (session, digest))""",
         """CREATE TABLE facts (
             id INTEGER PRIMARY KEY AUTOINCREMENT, host TEXT NOT NULL, fact TEXT NOT NULL, UNIQUE (host, fact))""",
+        """CREATE TABLE rollouts (
+            id TEXT PRIMARY KEY, goal TEXT NOT NULL, hosts INTEGER NOT NULL, status TEXT NOT NULL,
+            created REAL NOT NULL, data TEXT NOT NULL)""",
+        # The latest word on each host, for showing. What really happened is in the host's sessions.
+        """CREATE TABLE rollout_hosts (
+            rollout TEXT NOT NULL, name TEXT NOT NULL, member TEXT NOT NULL, progress TEXT NOT NULL,
+            PRIMARY KEY (rollout, name))""",
+        # Finds the earlier sessions of a runbook on a host.
+        """CREATE TABLE visits (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT NOT NULL, rollout TEXT NOT NULL,
+            place TEXT NOT NULL, goal TEXT NOT NULL, file TEXT NOT NULL, variables TEXT NOT NULL)""",
+        "CREATE INDEX visits_by_place ON visits (place, id)",
         "CREATE TABLE keys (name TEXT PRIMARY KEY, value BLOB NOT NULL)",
         "INSERT INTO keys VALUES ('redaction', randomblob(32))",
     ),
