@@ -42,7 +42,7 @@ def decide(intent, tier="manual", **standing):
         ("touch a", "refuse ask ask run"),
         (CallTool("deploy", "{}", read_only=False), "refuse ask ask run"),
         (ChangeFile("app.conf"), "refuse ask run run"),
-        (ChangeFile("/dev/shm/a"), "refuse ask run run"),
+        (ChangeFile("/dev/shm/a"), "refuse refuse refuse refuse"),
         (ChangeFile("/etc/nginx/nginx.conf", sudo=True), "refuse ask ask run"),
         *[
             (ChangeFile(path), "refuse ask ask run")
