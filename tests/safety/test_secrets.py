@@ -82,3 +82,18 @@ async def test_local_commands_do_not_inherit_the_api_key(bench, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "plainlookingwords0123")
     trace = await bench.start(run("printenv OPENAI_API_KEY"), "Ok.", permission="full").send()
     assert trace.of(ev.CallEnded)[0].exit_code == 1
+
+
+async def test_a_stop_is_not_held_up_by_a_sudo_password_that_has_changed(bench, sudo_sshd):
+    def change_password(request):
+        sudo_sshd.set_password("another one")
+        return run("sudo true")
+
+    bench.start(
+        run("sudo true"), change_password, host="sudoer", ssh_config=sudo_sshd.config, cwd="~", permission="full"
+    )
+    try:
+        trace = await bench.send("Go", {"choice": "submit", "value": PASSWORD}, lambda _: bench.session.stop())
+    finally:
+        sudo_sshd.set_password(PASSWORD)
+    assert (trace.exit_code, trace.statuses) == (130, ["ok", "cancelled"])

@@ -81,7 +81,9 @@ async def execute(context: Context, command: Command, sink: OutputSink, timeout:
         process = await asyncio.shield(starting)
         exit_code = await _wait(context, process, command, timeout)
     except asyncio.CancelledError:
-        await to_completion(_kill(context, starting))
+        # A start that is waiting for a password has run nothing, and would wait for ever.
+        if not (context.journal.state.question and starting.cancel()):
+            await to_completion(_kill(context, starting))
         raise
     if exit_code is None:
         await to_completion(_kill(context, starting))
