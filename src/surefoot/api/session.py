@@ -17,6 +17,7 @@ from surefoot.core.state import SessionState
 from surefoot.core.values import ExitCode, UsageError
 from surefoot.engine.session import Engine
 from surefoot.engine.workspace import Workspace
+from surefoot.hosts.base import Host
 from surefoot.store.attachments import read_attachment
 from surefoot.store.journal import Journal
 from surefoot.tools.schema import complaint
@@ -28,8 +29,10 @@ Events = AsyncGenerator[ev.AnyEvent, None]
 
 
 class Session:
-    def __init__(self, workspace: Workspace, journal: Journal, words: Words, registry: set["Session"]) -> None:
-        self.engine = Engine(workspace, journal)
+    def __init__(
+        self, workspace: Workspace, journal: Journal, words: Words, registry: set["Session"], host: Host | None = None
+    ) -> None:
+        self.engine = Engine(workspace, journal, host=host)
         self.words = words
         self._task: asyncio.Task[ExitCode] | None = None
         self._registry = registry
