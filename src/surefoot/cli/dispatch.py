@@ -11,6 +11,7 @@ from surefoot.cli import stop_signals
 from surefoot.cli.invocation import Invocation
 from surefoot.cli.parsing import help_text, parse
 from surefoot.core.values import ExitCode, SurefootError
+from surefoot.store.rollouts import is_rollout_id
 
 
 def dispatch(argv: Sequence[str]) -> int:
@@ -46,6 +47,8 @@ def _run(invocation: Invocation, argv: Sequence[str]) -> int:
         return ExitCode.FINISHED
     invocation.json = bool(invocation.option("json"))
     module, _, function = command.handler.partition(":")
+    if command.name != "save" and is_rollout_id(invocation.option("id") or ""):
+        module = "fleet"  # It has a function of the same name for each command that takes an id.
     outcome: int | Awaitable[int] = getattr(import_module(f"surefoot.cli.{module}"), function)(invocation)
     return outcome if isinstance(outcome, int) else _run_async(invocation, outcome)
 

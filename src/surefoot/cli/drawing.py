@@ -72,14 +72,14 @@ def draft_lines(plan: Plan, words: Words, *, detail: bool = False) -> list[Line]
         if detail and row.detail:
             lines.append(line((row.detail, "italic"), lead="    "))
         for action in row.actions:
-            lines += _action_lines(action, words)
+            lines += action_lines(action, words)
         if not row.actions:
             lines.append(line((words("cli.model_works_it_out"), "dim"), lead="    "))
         lines += _check_lines(row, words, indent=4)
     return lines
 
 
-def _action_lines(action: ActionView, words: Words) -> list[Line]:
+def action_lines(action: ActionView, words: Words) -> list[Line]:
     verb = "$" if action.kind == "run" else words(f"cli.action_{action.kind}")
     head = line(action.subject, lead=f"    {verb} ", tone="amber", exact=True, note=action.note and f"({action.note})")
     return [head, *(diff_lines(action.diff, 4) if action.diff else ())]

@@ -26,8 +26,8 @@ def sessions(invocation: Invocation) -> int:
     elif not entries:
         invocation.say("cli.no_sessions")
     else:
-        rows = [(e.id, _when(e.updated), words(f"cli.status_{e.status}"), e.host, e.title) for e in entries]
-        _print_table([words("cli.sessions_heading").split(","), *rows], cut=sys.stdout.isatty())
+        rows = [(e.id, when(e.updated), words(f"cli.status_{e.status}"), e.host, e.title) for e in entries]
+        print_table([words("cli.sessions_heading").split(","), *rows], cut=sys.stdout.isatty())
     return ExitCode.FINISHED
 
 
@@ -94,12 +94,12 @@ def list_or_delete_facts(invocation: Invocation, host: str | None, delete: int |
         for fact in facts:
             invocation.write_json(fact.model_dump())
     elif facts:
-        _print_table([invocation.words("cli.facts_heading").split(","), *((str(f.id), f.host, f.fact) for f in facts)])
+        print_table([invocation.words("cli.facts_heading").split(","), *((str(f.id), f.host, f.fact) for f in facts)])
     else:
         invocation.say("cli.no_facts")
 
 
-def _when(moment: float) -> str:
+def when(moment: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
 
 
@@ -107,7 +107,7 @@ def _cells(text: str) -> int:
     return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
-def _print_table(rows: Sequence[Sequence[str]], *, cut: bool = False) -> None:
+def print_table(rows: Sequence[Sequence[str]], *, cut: bool = False) -> None:
     """By hand, since importing rich would add half to the time that `sessions` takes."""
     table = [[visible(one_line(cell)) for cell in row] for row in rows]
     widths = [max(map(_cells, column)) + 2 for column in zip(*table, strict=True)]

@@ -1,0 +1,281 @@
+"""Runbooks and rollouts as objects: save, load, apply, resume, undo and look."""
+
+import asyncio
+import os
+import re
+import secrets
+import time
+from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from surefoot.api.client import StrPath, Surefoot
+from surefoot.api.errors import in_words
+from surefoot.core.questions import Answer, Question
+from surefoot.core.values import ExitCode, UsageError
+from surefoot.fleet import inventory
+from surefoot.fleet.members import SecretValues, check_variables, enlist
+from surefoot.fleet.model import (
+    CONNECTIONS,
+    Description,
+    HostChanged,
+    Job,
+    RolloutEvent,
+    RolloutResult,
+    RolloutStarted,
+    RolloutStatus,
+)
+from surefoot.fleet.reading import parse_runbook, read_runbook
+from surefoot.fleet.record import Record
+from surefoot.fleet.rollout import RolloutDriver
+from surefoot.fleet.runbook import Runbook
+from surefoot.fleet.temporal import require_temporal
+from surefoot.policy.redaction import Redactor
+from surefoot.store.rollouts import PREFIX, RolloutEntry, Rollouts
+from surefoot.views.rollout import Grid, grid, summary, worded_host
+from surefoot.views.worded import worded
+
+RolloutEvents = AsyncGenerator[RolloutEvent, None]
+"""Starts with `RolloutStarted` and ends with `RolloutResult`. What cannot go on raises `SurefootError` instead."""
+
+
+class Rollout:
+    def __init__(self, app: Surefoot, record: Record, secrets: SecretValues) -> None:
+        self.record, self.words = record, app.words
+        self._driver = RolloutDriver(app.workspace, record, secrets)
+        self._task: asyncio.Task[ExitCode] | None = None
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def question(self) -> Question | None:
+        asked = self._driver.inbox.question
+        return worded(asked, self.words) if asked else None
+
+    @property
+    def busy(self) -> bool:
+        return self._task is not None and not self._task.done()
+
+    def grid(self, rows: int | None = None) -> Grid:
+        """As it stands now. With `rows`, only that many hosts: those that matter most."""
+        return grid(self.record, self.words, rows)
+
+    def run(self, *, yes: bool = False) -> RolloutEvents:
+        """Starts it, or goes on with the hosts that have not succeeded. `yes` answers the one confirmation."""
+        return self._stream(lambda: self._driver.run(yes=yes))
+
+    def undo(self, *, step: int | None = None) -> RolloutEvents:
+        """Restores the files that it changed on every host, or those of one step (from 0)."""
+        return self._stream(lambda: self._driver.undo(step))
+
+    def answer(self, question: Question | str, choice: str, *, value: str | None = None) -> None:
+        """An answer that does not fit raises `UsageError`, and the question stays open."""
+        with in_words(self.words):
+            if not isinstance(value, str | None):
+                raise UsageError("run.value_missing")
+            question_id = question if isinstance(question, str) else question.id
+            self._driver.inbox.answer(Answer(id=question_id, choice=choice, value=value))
+
+    def stop(self) -> None:
+        """Kills the running commands and starts no more hosts. It undoes nothing."""
+        if self.busy:
+            self._driver.stop()
+
+    def detach(self) -> None:
+        """Nobody will answer. Before the confirmation a question pauses the rollout; after it, it is declined."""
+        if self.busy:
+            self._driver.detach()
+
+    async def _stream(self, work: Callable[[], Coroutine[Any, Any, ExitCode]]) -> RolloutEvents:
+        with in_words(self.words):
+            if self.busy:
+                raise UsageError("run.already_running")
+            queue: asyncio.Queue[RolloutEvent | None] = asyncio.Queue()
+            record, runbook = self.record, self.record.description.job.runbook
+            self._driver.listener = queue.put_nowait
+            self._task = task = asyncio.create_task(work())
+            task.add_done_callback(lambda _: queue.put_nowait(None))
+            try:
+                await asyncio.sleep(0)  # The id is shown only once the rollout is locked and stored.
+                if task.done():
+                    task.result()
+                yield RolloutStarted(
+                    kind="check" if record.description.check else "rollout",
+                    id=self.id,
+                    goal=runbook.goal,
+                    steps=tuple(step.title for step in runbook.steps),
+                    hosts=tuple(worded_host(host, self.words) for host in record.hosts.values()),
+                )
+                while event := await queue.get():
+                    if isinstance(event, HostChanged):
+                        event = event.model_copy(update={"host": worded_host(event.host, self.words)})
+                    yield worded(event, self.words)
+                text = summary(record, self.words)
+                yield RolloutResult(exit_code=task.result(), id=self.id, counts=record.counts, text=text)
+            finally:
+                if not task.done():
+                    self.stop()
+                    await asyncio.gather(task, return_exceptions=True)
+
+
+class Fleet:
+    def __init__(self, app: Surefoot) -> None:
+        self._app, self._words = app, app.words
+
+    def draft(self, session_id: str) -> tuple[str, list[str]]:
+        """A finished session as a runbook's YAML, and what its reviewer should know."""
+        from surefoot.fleet.saving import as_yaml, runbook_from
+
+        store = self._app.store
+        with in_words(self._words):
+            redactor = Redactor(store.redaction_key, self._app.workspace.secrets)
+            runbook, notes = runbook_from(store, store.resolve(session_id), redactor)
+            text = as_yaml(runbook)
+            parse_runbook(text, session_id)
+            return text, [self._words.say(note) for note in notes]
+
+    def save(self, session_id: str, file: StrPath, *, overwrite: bool = False) -> list[str]:
+        """Writes `draft` to a file, and returns its notes."""
+        text, notes = self.draft(session_id)
+        with in_words(self._words):
+            try:
+                with open(file, "w" if overwrite else "x", encoding="utf-8") as saved:
+                    saved.write(text)
+            except FileExistsError:
+                raise UsageError("fleet.file_exists", file=os.fspath(file)) from None
+            except OSError as error:
+                raise UsageError("fleet.unwritable", file=os.fspath(file), detail=error.strerror or "") from None
+        return notes
+
+    def load(self, file: StrPath, text: str | None = None) -> Runbook:
+        """With `text`, the file is only the name that errors use."""
+        with in_words(self._words):
+            return read_runbook(Path(file)) if text is None else parse_runbook(text, os.fspath(file))
+
+    def create(
+        self,
+        runbook: Runbook | StrPath,
+        hosts: Sequence[str] = (),
+        *,
+        hosts_file: StrPath | None = None,
+        limit: Sequence[str] = (),
+        variables: Mapping[str, str] = {},
+        cwd: str | None = None,
+        ssh_config: StrPath | None = None,
+        check: bool = False,
+        **pace: Any,
+    ) -> Rollout:
+        """Nothing connects until `run`. `pace` takes `canary`, `batch`, `max_fail`, `connections` and `temporal`."""
+        id = PREFIX + secrets.token_hex(5)
+        file = id if isinstance(runbook, Runbook) else os.path.abspath(runbook)
+        book = runbook if isinstance(runbook, Runbook) else self.load(runbook)
+        with in_words(self._words):
+            check_variables(book, variables)
+            listed = inventory.read_hosts(Path(hosts_file), book.vars) if hosts_file else []
+            listed = inventory.with_named(listed, hosts)
+            listed = inventory.limited(listed, limit) if limit else listed
+            job = Job(id=id, runbook=book, file=file, cwd=cwd, ssh_config=_absolute(ssh_config), origin=os.getcwd())
+            description = Description(
+                job=job, created=time.time(), hosts_file=_absolute(hosts_file), limit=tuple(limit), check=check
+            )
+            record = Record(self._app.store, _paced(description, pace), enlist(book, listed, variables))
+            return self._rollout(record, variables, listed)
+
+    def open(self, rollout_id: str, *, variables: Mapping[str, str] = {}, **pace: Any) -> Rollout:
+        """A stored rollout, to resume or undo. `variables` gives its secrets again; the others cannot change."""
+        with in_words(self._words):
+            record = Record.load(self._app.store, rollout_id)
+            description = record.description = _paced(record.description, pace)
+            book = description.job.runbook
+            check_variables(book, variables)
+            for name, value in variables.items():
+                fixed = (m.variables.get(name, book.vars[name]) for m in record.members if name not in m.secret_names)
+                if any(each != value for each in fixed):
+                    raise UsageError("fleet.fixed_at_start", option=f"--var {name}", id=record.id)
+            listed = []
+            if description.hosts_file and any(member.secret_names for member in record.members):
+                file = Path(description.hosts_file)
+                listed = inventory.read_hosts(file, book.vars) if file.is_file() else []
+            return self._rollout(record, variables, listed)
+
+    def _rollout(self, record: Record, variables: Mapping[str, str], listed: Sequence[inventory.Listed]) -> Rollout:
+        if record.description.temporal:
+            require_temporal()
+            given = {*variables, *(name for host in listed for name in host.variables)}
+            if name := next((name for member in record.members for name in member.secret_names if name in given), None):
+                raise UsageError("fleet.secret_belongs_on_workers", name=name)
+        return Rollout(self._app, record, SecretValues(variables, listed))
+
+    def look(self, rollout_id: str, rows: int | None = None) -> Grid:
+        """A rollout as it stands, also while another process drives it."""
+        with in_words(self._words):
+            return grid(Record.load(self._app.store, rollout_id), self._words, rows)
+
+    def rollouts(self, limit: int = -1) -> list[RolloutEntry]:
+        """Newest first."""
+        locks = self._app.store.locks
+        with in_words(self._words):
+            return [
+                entry.model_copy(update={"status": RolloutStatus.INTERRUPTED})
+                if entry.status == RolloutStatus.RUNNING and not locks.is_held(entry.id)
+                else entry
+                for entry in Rollouts(self._app.store).entries(limit)
+            ]
+
+    def report(self, rollout_id: str) -> str:
+        """A Markdown change record."""
+        from surefoot.views.rollout_report import rollout_report
+
+        with in_words(self._words):
+            record = Record.load(self._app.store, rollout_id)
+            sessions = reversed(self._app.store.sessions(rollout=record.id))
+            snapshots = (self._app.look(entry.id) for entry in sessions)
+            return rollout_report(record, ((each.events, each.state) for each in snapshots), self._words)
+
+    def forget(self, rollout_id: str) -> None:
+        """Deletes a rollout with its hosts' sessions and backups."""
+        store = self._app.store
+        with in_words(self._words), store.locks.hold(id := Record.load(store, rollout_id).id):
+            for entry in store.sessions(rollout=id):
+                store.forget(entry.id)
+            Rollouts(store).forget(id)
+
+    async def work(
+        self,
+        address: str,
+        zones: Sequence[str],
+        *,
+        ssh_config: StrPath | None = None,
+        connections: int = CONNECTIONS,
+        on_ready: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Serves Temporal's task queues for these zones, until it is cancelled."""
+        with in_words(self._words):
+            require_temporal()
+            from surefoot.fleet.temporal.worker import ZoneWorker
+
+            _require_count("connections", connections, 1)
+            await ZoneWorker(self._app.workspace, _absolute(ssh_config), connections).serve(address, zones, on_ready)
+
+
+def _absolute(path: StrPath | None) -> str | None:
+    return os.path.abspath(os.path.expanduser(path)) if path else None
+
+
+def _require_count(name: str, value: int, least: int) -> None:
+    if not isinstance(value, int) or value < least:
+        raise UsageError("fleet.bad_count", option="--" + name.replace("_", "-"), least=least)
+
+
+def _paced(description: Description, pace: Mapping[str, Any]) -> Description:
+    given = {name: value for name, value in pace.items() if value is not None}
+    if unknown := given.keys() - {"canary", "batch", "max_fail", "connections", "temporal"}:
+        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    for name, least in (("canary", 0), ("max_fail", 0), ("connections", 1)):
+        _require_count(name, given.get(name, least), least)
+    batch = given["batch"] = str(given.get("batch", description.batch)).strip()
+    if not re.fullmatch(r"[1-9][0-9]{0,8}|([1-9][0-9]?|100)%", batch):
+        raise UsageError("fleet.bad_batch", value=batch)
+    return description.model_copy(update=given)

@@ -1,0 +1,126 @@
+"""What a runbook's earlier sessions on a host left for the next one. It follows from their logs alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from surefoot.core import events as ev
+from surefoot.core.actions import RunAction, action_key
+from surefoot.core.events import CallStatus
+from surefoot.core.plan import PlanState, Step, StepState, When
+from surefoot.core.state import SessionState
+from surefoot.store.rollouts import Visit
+
+FAILURES = ("fleet.step_failed", "fleet.step_drifted", "run.check_failed")
+"""Reasons for which a step failed by itself, and was not cut short."""
+
+
+@dataclass(frozen=True)
+class Earlier:
+    visit: Visit
+    state: SessionState
+    ended: Sequence[ev.CallEnded]
+
+    @property
+    def failed_step(self) -> int | None:
+        return self.state.the_plan().first(StepState.FAILED, StepState.RUNNING)
+
+    @property
+    def was_cut_short(self) -> bool:
+        if self.failed_step is None:
+            return not self.visit.finished
+        step = self.state.the_plan().steps[self.failed_step]
+        return step.result is None and (step.reason is None or step.reason.code not in FAILURES)
+
+    def commands(self, index: int) -> list[tuple[RunAction, CallStatus]]:
+        """The changes by command that a step started, each with how it ended."""
+        statuses = {ended.call.id: ended.status for ended in self.ended}
+        return [
+            (started.action, statuses.get(started.call.id, CallStatus.UNKNOWN))
+            for _, started in self.state.commands
+            if started.step == index and started.call.origin != "check" and isinstance(started.action, RunAction)
+        ]
+
+    def files(self, index: int) -> set[str]:
+        """The states of a step's file changes."""
+        return {change.state for change in self.state.file_changes.values() if change.event.step == index}
+
+    @property
+    def doubt(self) -> str | None:
+        """A command that was cut short, and that nobody has decided about since."""
+        if self.failed_step is None or not self.was_cut_short or self.state.the_plan().state is PlanState.CANCELLED:
+            return None
+        commands = self.commands(self.failed_step)
+        return commands[-1][0].run if commands and commands[-1][1] is not CallStatus.OK else None
+
+
+def unsettled(visits: Sequence[Visit], variables: str) -> list[Visit]:
+    """The visits that the last finished one with these variables has not made good."""
+    last = next((visit for visit in reversed(visits) if visit.finished and visit.variables == variables), None)
+    if last is None:
+        return [visit for visit in visits if not visit.finished or visit.undone_at]
+    later = {visit.session for visit in visits[visits.index(last) + 1 :] if not visit.finished}
+    undone = {visit.session for visit in visits if visit.undone_at > last.started_at}
+    return [visit for visit in visits if visit.session in later | undone]
+
+
+def _actions(step: Step) -> str:
+    return "\n".join(map(action_key, step.actions))
+
+
+@dataclass
+class Backlog:
+    _owed: list[Step] = field(default_factory=list)
+    _done: dict[tuple[str, str], int] = field(default_factory=dict)
+
+    def owes(self, step: Step) -> bool:
+        """Whether the step must run whatever its `when` says."""
+        return any(is_alike(step, other) for other in self._owed)
+
+    def done(self, step: Step) -> int:
+        """How many of the step's actions have run already, and must not run again."""
+        return self._done.get((step.title, _actions(step)), 0)
+
+    def add(self, earlier: Earlier, *, continued: bool) -> None:
+        """Sessions come oldest first. A session that is `continued` is the same work, not just the same runbook."""
+        steps = earlier.state.the_plan().steps
+        if not continued:
+            self._done.clear()
+        changed = undone = False
+        for index, step in enumerate(steps):
+            commands, files = earlier.commands(index), earlier.files(index)
+            stands = bool(files & {"announced", "written"})
+            succeeded = [action for action, status in commands if status is CallStatus.OK]
+            key = (step.title, _actions(step))
+            reached = self._reached(step, succeeded, self._done.get(key, 0))
+            passed_over = step.reason is not None and step.reason.code != "run.skipped_by_the_user"
+            if step.state is StepState.DONE and ("undone" in files or (undone and step.when is When.CHANGED)):
+                self._owed.append(step)
+                undone = True
+            elif step.is_closed:
+                self._settle(step)
+                reached = reached if passed_over else len(step.actions)
+            elif (step.when is When.CHANGED and changed) or stands or (succeeded and "undone" not in files):
+                self._owed.append(step)
+            failed_its_check = step.reason is not None and step.reason.code == "run.check_failed"
+            if undone or "undone" in files or failed_its_check or (changed and step.state is StepState.PENDING):
+                self._done.pop(key, None)
+            elif continued:
+                self._done[key] = reached
+            changed |= stands or bool(commands)
+
+    def _settle(self, step: Step) -> None:
+        self._owed = [other for other in self._owed if not is_alike(step, other)]
+
+    @staticmethod
+    def _reached(step: Step, succeeded: list[RunAction], start: int) -> int:
+        """Past the last command that succeeded. File actions after it are safe to try again."""
+        keys, reached = [action_key(action) for action in step.actions], start
+        for key in map(action_key, succeeded):
+            if key in keys[reached:]:
+                reached = keys.index(key, reached) + 1
+        return reached
+
+
+def is_alike(step: Step, other: Step) -> bool:
+    """A step stays the same step when its title or its actions are corrected."""
+    return step.title == other.title or (bool(step.actions) and step.actions == other.actions)

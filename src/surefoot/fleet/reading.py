@@ -1,0 +1,195 @@
+"""Reads a runbook, or refuses it with file, line and cause."""
+
+import difflib
+import re
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
+
+from surefoot.core.actions import EditAction, FileEdit, FileWrite, RunAction, WriteAction
+from surefoot.core.plan import CheckKind, When
+from surefoot.core.text import size
+from surefoot.core.values import UsageError
+from surefoot.fleet.runbook import HOST_NAME, Runbook, RunbookStep, file_of
+from surefoot.policy.redaction import has_placeholder
+from surefoot.store.home import read_text
+from surefoot.tools.editing import VARIABLE
+from surefoot.tools.reading import CONTENT_LIMIT
+
+SIZE_LIMIT = 1024 * 1024
+_MOST_VALUES = 50_000
+_COMMANDS = ("run", "check")
+_NULLS = ("", "~", "null", "Null", "NULL")
+_OWNERS: dict[str | None, tuple[type[BaseModel], ...]] = {
+    None: (Runbook,),
+    "steps": (RunbookStep,),
+    "actions": (RunAction, EditAction, WriteAction),
+    "edit": (FileEdit,),
+    "write": (FileWrite,),
+}
+
+Position = tuple[str | int, ...]
+
+
+def read_runbook(path: Path) -> Runbook:
+    return parse_runbook(read_text(path, SIZE_LIMIT), str(path))
+
+
+def parse_runbook(text: str, file: str) -> Runbook:
+    return _Reader(text, file).runbook()
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    return next(iter(difflib.get_close_matches(word, list(known), n=1, cutoff=0)), "")
+
+
+class _Reader:
+    def __init__(self, text: str, file: str) -> None:
+        self._text, self._file = text, file
+        self._lines: dict[Position, int] = {(): 1}
+        self._bytes = 0
+
+    def runbook(self) -> Runbook:
+        try:
+            root = YAML(typ="safe", pure=True).compose(self._text)
+            values = self._value(root, ()) if root else None
+        except MarkedYAMLError as error:
+            # An unclosed quote or bracket is noticed far from where it opened.
+            unclosed = re.search("quoted|flow", error.context or "")
+            mark = error.context_mark if unclosed else error.problem_mark
+            raise UsageError("runbook.not_yaml", file=self._file, line=mark.line + 1, detail=error.problem) from None
+        except ReaderError as error:
+            line = self._text.count("\n", 0, error.position) + 1
+            raise UsageError("runbook.not_yaml", file=self._file, line=line, detail=error.reason) from None
+        except RecursionError:
+            raise self._error("runbook.too_complex", ()) from None
+        if not isinstance(values, dict):
+            raise self._error("runbook.not_a_runbook", ())
+        if values.get("surefoot") != "1":
+            raise self._error("runbook.version", ("surefoot",))
+        try:
+            runbook = Runbook.model_validate({**values, "surefoot": 1})
+        except ValidationError as error:
+            raise self._explain(error.errors()[0]) from None
+        self._inspect(runbook)
+        return runbook
+
+    def _error(self, code: str, position: Position, **values: str | int) -> UsageError:
+        while position not in self._lines:
+            position = position[:-1]
+        return UsageError(code, file=self._file, line=self._lines[position], **values)
+
+    def _value(self, node: Node, position: Position) -> Any:
+        """Scalars stay as they were written: YAML would make `1.10` 1.1 and `0644` 644."""
+        self._lines.setdefault(position, node.start_mark.line + 1)
+        self._bytes += len(node.value)
+        if len(self._lines) > _MOST_VALUES or self._bytes > 4 * SIZE_LIMIT:  # Aliases multiply.
+            raise self._error("runbook.too_complex", ())
+        if self._needs_quotes(node, position):
+            raise self._error("runbook.needs_quotes", position)
+        if isinstance(node, SequenceNode):
+            return [self._value(item, (*position, number)) for number, item in enumerate(node.value)]
+        if isinstance(node, MappingNode):
+            return self._mapping(node, position)
+        assert isinstance(node, ScalarNode)
+        if re.search("[\0\ud800-\udfff]", node.value):
+            raise self._error("runbook.bad_character", position)
+        if node.style is None and node.value in _NULLS:
+            return None
+        return node.value.lower() if position[:1] + position[2:] == ("steps", "when") else node.value
+
+    def _needs_quotes(self, node: Node, position: Position) -> bool:
+        """Shell text that YAML reads as something else, such as `! grep` without its `!`."""
+        written = self._text[node.start_mark.index : node.start_mark.index + 6]
+        if written.startswith("!") and written != "!!str ":
+            return True
+        if not (position[:1] == ("steps",) and position[-1] in _COMMANDS):
+            return False
+        if not isinstance(node, ScalarNode):
+            return True
+        if node.style is None and re.match(r"[ \t]+#", self._text[node.end_mark.index : node.end_mark.index + 200]):
+            try:
+                shlex.split(node.value)
+            except ValueError:
+                return True
+        return False
+
+    def _mapping(self, node: MappingNode, position: Position) -> dict[str, Any]:
+        is_vars = position == ("vars",)
+        owner = next((part for part in reversed(position) if isinstance(part, str)), None)
+        known = [] if "vars" in position else [name for model in _OWNERS.get(owner, ()) for name in model.model_fields]
+        values = {}
+        for key_node, value_node in node.value:
+            key = str(key_node.value) if is_vars else str(key_node.value).lower()
+            self._lines[*position, key] = key_node.start_mark.line + 1
+            if key in values:
+                raise self._error("runbook.repeated_key", (*position, key), key=key)
+            if not isinstance(key_node, ScalarNode):
+                raise self._error("runbook.needs_quotes", position)
+            if known and key not in known:
+                raise self._error("runbook.unknown_key", (*position, key), key=key, nearest=nearest(key, known))
+            values[key] = self._value(value_node, (*position, key))
+        return {key: value for key, value in values.items() if value is not None or is_vars}
+
+    def _explain(self, problem: Any) -> UsageError:
+        position = tuple(problem["loc"])
+        if position[2:3] == ("actions",):
+            position = position[:4] + position[5:]  # Leaves out the tag of the union.
+        key = next((part for part in reversed(position) if isinstance(part, str)), "")
+        if problem["type"] == "missing":
+            return self._error("runbook.missing_key", position, key=key)
+        if problem["type"] in ("action", "extra_forbidden"):
+            return self._error("runbook.action_shape", position)
+        if problem["type"] == "value_error":
+            return self._error("runbook.empty_step", position)
+        if key == "[key]":
+            return self._error("runbook.bad_name", position, name=position[1])
+        shapes = {
+            "tuple_type": "runbook.not_a_list",
+            "model_type": "runbook.not_a_mapping",
+            "dict_type": "runbook.not_a_mapping",
+            "string_type": "runbook.not_text",
+            "too_short": "runbook.empty",
+            "string_too_short": "runbook.empty",
+            "string_pattern_mismatch": "runbook.empty",
+        }
+        detail = problem["msg"].replace("Tuple", "The list").replace(" after validation", "")
+        return self._error(shapes.get(problem["type"], "runbook.bad_value"), position, key=key, detail=detail)
+
+    def _inspect(self, runbook: Runbook) -> None:
+        """Mistakes that would otherwise show only on a host, or never."""
+        names = {HOST_NAME, *runbook.vars}
+        for number, step in enumerate(runbook.plan_steps(runbook.sample_variables)):
+            here: Position = ("steps", number)
+            if runbook.steps[number].when is When.NEEDED and step.check_kind is not CheckKind.READ:
+                raise self._error("runbook.needed_without_check", (*here, "when"))
+            self._inspect_text(step.check or "", (*here, "check"), names)
+            for index, action in enumerate(step.actions):
+                at: Position = (*here, "actions", index)
+                if isinstance(action, RunAction):
+                    self._inspect_text(action.run, (*at, "run"), names)
+                    continue
+                at = (*at, "edit" if isinstance(action, EditAction) else "write")
+                for key, text in file_of(action) or ():
+                    if isinstance(text, str):
+                        self._inspect_text(text, (*at, key), names)
+                    if key == "expect" and text and not re.fullmatch("absent|[0-9a-f]{64}", text):
+                        raise self._error("runbook.bad_expect", (*at, key))
+
+    def _inspect_text(self, text: str, position: Position, names: set[str]) -> None:
+        if size(text) > CONTENT_LIMIT:
+            raise self._error("runbook.too_long", position, key=position[-1])
+        if has_placeholder(text):
+            raise self._error("runbook.placeholder", position)
+        for name in VARIABLE.findall(text):
+            if position[-1] in _COMMANDS and name in names:
+                raise self._error("runbook.braces_in_command", position, name=name)
+            if position[-1] not in _COMMANDS and name not in names:
+                raise self._error("runbook.unknown_variable", position, name=name, nearest=nearest(name, names))

@@ -1,0 +1,82 @@
+"""What a runbook says."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from surefoot.core.actions import Action, EditAction, FileEdit, FileWrite, RunAction, Strict
+from surefoot.core.plan import Step, When
+from surefoot.engine.drafting import make_step
+
+MOST_STEPS = 200
+NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+HOST_NAME = "surefoot_host"
+"""A variable that needs no declaring: the host's name in the list."""
+
+_TITLE_LENGTH = 200
+Text = Annotated[str, StringConstraints(pattern=r"\S")]
+
+
+class RunbookStep(Strict):
+    title: Text
+    detail: str = ""
+    when: When | None = Field(
+        None,
+        description="`needed`: unless the check already holds (the default with a check). "
+        "`changed`: if an earlier step changed the host, or one of this step's files differs. "
+        "`always`: the default without a check.",
+    )
+    check: str | None = Field(None, description="A shell command that succeeds when the step is done.")
+    actions: tuple[Action, ...] = ()
+
+    @model_validator(mode="after")
+    def _does_something(self) -> Self:
+        if not (self.actions or (self.check or "").strip()):
+            raise ValueError("a step needs actions or a check")
+        return self
+
+
+class Runbook(Strict):
+    surefoot: Literal[1] = Field(description="The version of the format.")
+    goal: Text
+    vars: dict[Annotated[str, StringConstraints(pattern=f"^{NAME}$")], str | None] = Field(
+        {},
+        description='Default values. Commands read them as "$name" and file actions as ${{ name }}. '
+        "A variable without a value is a secret.",
+    )
+    steps: tuple[RunbookStep, ...] = Field(min_length=1, max_length=MOST_STEPS)
+
+    def plan_steps(self, variables: Mapping[str, str]) -> tuple[Step, ...]:
+        """Whether a check only reads can depend on the variables, and so on the host."""
+        return tuple(
+            make_step(
+                step.title,
+                step.detail,
+                step.actions,
+                step.check,
+                variables=variables,
+                title_length=_TITLE_LENGTH,
+                when=step.when or (When.NEEDED if step.check else When.ALWAYS),
+            )
+            for step in self.steps
+        )
+
+    @property
+    def sample_variables(self) -> dict[str, str]:
+        """For judging commands before any host's values are known."""
+        return {HOST_NAME: "host"} | {name: "secret" if value is None else value for name, value in self.vars.items()}
+
+
+def file_of(action: Action) -> FileEdit | FileWrite | None:
+    if isinstance(action, RunAction):
+        return None
+    return action.edit if isinstance(action, EditAction) else action.write
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Runbook.model_json_schema()
+    values = next(iter(schema["properties"]["vars"]["patternProperties"].values()))
+    values["anyOf"] += [{"type": "number"}, {"type": "boolean"}]  # Read as the text that was written.
+    schema["properties"]["vars"]["additionalProperties"] = False
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "Surefoot runbook"}

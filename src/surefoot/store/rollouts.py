@@ -1,0 +1,102 @@
+"""Rollouts, their hosts, and which sessions they opened where."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from surefoot.core.values import UsageError, Value
+from surefoot.store.store import Store
+
+PREFIX = "r"
+"""Session ids are hexadecimal, so the first letter tells the two apart."""
+
+
+def is_rollout_id(text: str) -> bool:
+    return re.fullmatch(f"{PREFIX}[0-9a-f]*", text.strip().lower()) is not None
+
+
+class RolloutEntry(Value):
+    id: str
+    goal: str
+    hosts: int
+    status: str
+    created: float
+
+
+class Visit(NamedTuple):
+    """One session of a rollout on one host."""
+
+    session: str
+    rollout: str
+    variables: str
+    finished: bool
+    undone_at: float
+    """When one of its files was last restored, or 0."""
+    started_at: float
+
+
+_VISITS = """
+    SELECT v.session, v.rollout, v.variables, s.status = 'finished', (
+        SELECT coalesce(max(json_extract(data, '$.at')), 0) FROM events INDEXED BY events_by_type
+        WHERE session = v.session AND type = 'file_settled' AND json_extract(data, '$.state') = 'undone'
+    ), s.created
+    FROM visits v JOIN sessions s ON s.id = v.session
+    WHERE v.place = ? AND (v.goal = ? OR v.file = ?) ORDER BY v.id"""
+
+
+class Rollouts:
+    """Descriptions, members and progress are JSON, which only `fleet` reads."""
+
+    def __init__(self, store: Store) -> None:
+        self._database = store.database
+
+    def create(self, entry: RolloutEntry, data: str, hosts: Iterable[tuple[str, str, str]]) -> None:
+        with self._database.transaction() as connection:
+            connection.execute("INSERT INTO rollouts VALUES (?, ?, ?, ?, ?, ?)", (*dict(entry).values(), data))
+            connection.executemany("INSERT INTO rollout_hosts VALUES (?, ?, ?, ?)", ((entry.id, *row) for row in hosts))
+
+    def update(self, id: str, status: str, data: str | None, progress: Iterable[tuple[str, str]]) -> None:
+        with self._database.transaction() as connection:
+            connection.execute("UPDATE rollouts SET status = ? WHERE id = ? AND status != ?", (status, id, status))
+            if data:
+                connection.execute("UPDATE rollouts SET data = ? WHERE id = ?", (data, id))
+            connection.executemany(
+                "UPDATE rollout_hosts SET progress = ? WHERE rollout = ? AND name = ?",
+                ((text, id, name) for name, text in progress),
+            )
+
+    def entries(self, limit: int = -1) -> list[RolloutEntry]:
+        """Newest first."""
+        sql = "SELECT id, goal, hosts, status, created FROM rollouts ORDER BY created DESC LIMIT ?"
+        rows = self._database.query(sql, (limit,))
+        return [RolloutEntry(**dict(zip(RolloutEntry.model_fields, row, strict=True))) for row in rows]
+
+    def find(self, prefix: str) -> tuple[str, str]:
+        """The status and description of the one rollout whose id starts with `prefix`."""
+        start = prefix.strip().lower()
+        sql = "SELECT status, data FROM rollouts WHERE id >= ? AND id < ? LIMIT 2"
+        rows = self._database.query(sql, (start, start + "~"))
+        if not (start and rows):
+            raise UsageError("fleet.unknown_rollout", id=prefix)
+        if len(rows) > 1:
+            raise UsageError("fleet.ambiguous_rollout", id=prefix)
+        return rows[0][0], rows[0][1]
+
+    def hosts(self, id: str) -> list[tuple[str, str]]:
+        """Each host's member and progress, in the order given."""
+        sql = "SELECT member, progress FROM rollout_hosts WHERE rollout = ? ORDER BY rowid"
+        return self._database.query(sql, (id,))
+
+    def add_visit(self, session: str, rollout: str, place: str, goal: str, file: str, variables: str) -> None:
+        self._database.query(
+            "INSERT INTO visits VALUES (NULL, ?, ?, ?, ?, ?, ?)", (session, rollout, place, goal, file, variables)
+        )
+
+    def visits(self, place: str, goal: str, file: str) -> list[Visit]:
+        """Oldest first. A runbook that kept its goal or its file is the same runbook."""
+        return [Visit(*row) for row in self._database.query(_VISITS, (place, goal, file))]
+
+    def forget(self, id: str) -> None:
+        with self._database.transaction() as connection:
+            for table, column in (("rollouts", "id"), ("rollout_hosts", "rollout"), ("visits", "rollout")):
+                connection.execute(f"DELETE FROM {table} WHERE {column} = ?", (id,))

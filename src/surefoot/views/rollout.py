@@ -1,0 +1,225 @@
+"""A rollout as a grid of hosts by steps, and its runbook for review. The terminal and the page only draw them."""
+
+import heapq
+from typing import Literal
+
+from surefoot.core.plan import CheckKind, Mode, Plan, PlanState, When
+from surefoot.core.values import Value
+from surefoot.fleet.model import Cell, HostProgress, HostStatus, RolloutStatus
+from surefoot.fleet.pacing import largest_batch
+from surefoot.fleet.record import Record
+from surefoot.fleet.runbook import file_of
+from surefoot.views.panel import ActionView, Tone, action_view
+from surefoot.views.text import visible, visible_output
+from surefoot.views.words import Words
+
+_MARKS: dict[Cell, tuple[str, Tone]] = {
+    Cell.PENDING: ("○", "grey"),
+    Cell.RUNNING: ("●", "blue"),
+    Cell.VERIFIED: ("✓✓", "green"),
+    Cell.WORKED: ("✓", "green"),
+    Cell.CLAIMED: ("✓?", "green"),
+    Cell.HOLDS: ("=", "green"),
+    Cell.EARLIER: ("↻", "green"),
+    Cell.SKIPPED: ("⊘", "grey"),
+    Cell.FAILED: ("✗", "red"),
+    Cell.DRIFTED: ("≠", "amber"),
+}
+# In the order in which hosts get the rows of a grid that cannot show them all.
+_TONES: dict[HostStatus, Tone] = {
+    HostStatus.FAILED: "red",
+    HostStatus.NOT_UNDONE: "red",
+    HostStatus.DRIFTED: "amber",
+    HostStatus.INTERRUPTED: "amber",
+    HostStatus.RUNNING: "blue",
+    HostStatus.LEFT_OUT: "amber",
+    HostStatus.CHANGED: "green",
+    HostStatus.UNDONE: "grey",
+    HostStatus.UNCHANGED: "green",
+    HostStatus.READY: "grey",
+    HostStatus.PENDING: "grey",
+}
+_RANKS = {status: rank for rank, status in enumerate(_TONES)}
+_VALUES_SHOWN = 5
+
+
+class Mark(Value):
+    cell: Cell
+    mark: str
+    tone: Tone
+    label: str
+
+
+class HostRow(Value):
+    name: str
+    status: HostStatus
+    label: str
+    tone: Tone
+    cells: tuple[Cell, ...]
+    """The grid's `marks` say how to draw each."""
+    message: str
+    output: str
+    session: str | None
+    can_open: bool
+    """Its session is in this store, and waits with a failed step."""
+    needs_attention: bool
+
+
+class Count(Value):
+    status: HostStatus
+    tone: Tone
+    hosts: int
+
+
+class Grid(Value):
+    id: str
+    kind: Literal["rollout", "check"]
+    goal: str
+    status: RolloutStatus
+    badge: str
+    steps: tuple[str, ...]
+    marks: tuple[Mark, ...]
+    rows: tuple[HostRow, ...]
+    more: str
+    """Says how many hosts have no row."""
+    counts: tuple[Count, ...]
+    total: int
+    summary: str
+    can_resume: bool
+    can_undo: bool
+
+
+class ReviewStep(Value):
+    number: int
+    title: str
+    when: str
+    actions: tuple[ActionView, ...]
+    check: str | None
+    check_note: str
+
+
+class Review(Value):
+    """What the one answer approves."""
+
+    goal: str
+    steps: tuple[ReviewStep, ...]
+    settings: tuple[str, ...]
+    """A line for each variable, and for the working folder."""
+    hosts: tuple[str, ...]
+    left_out: tuple[HostRow, ...]
+    pace: str
+
+
+def worded_host(host: HostProgress, words: Words) -> HostProgress:
+    return host.model_copy(update={"message": words.say(host.reason)}) if host.reason else host
+
+
+def _status_label(record: Record, status: HostStatus, words: Words) -> str:
+    in_order = record.description.check and status is HostStatus.UNCHANGED
+    return words("fleet.host_in_order" if in_order else f"fleet.host_{status}")
+
+
+def summary(record: Record, words: Words) -> str:
+    counts = record.counts
+    return words("tally.comma").join(
+        words("fleet.count", hosts=counts[status], label=_status_label(record, status, words))
+        for status in _TONES
+        if counts[status]
+    )
+
+
+def host_row(record: Record, host: HostProgress, words: Words) -> HostRow:
+    stuck = host.status in (HostStatus.FAILED, HostStatus.DRIFTED, HostStatus.INTERRUPTED)
+    return HostRow(
+        name=visible(host.name),
+        status=host.status,
+        label=_status_label(record, host.status, words),
+        tone=_TONES[host.status],
+        cells=host.cells,
+        message=visible_output(worded_host(host, words).message),
+        output=visible_output(host.output),
+        session=host.session,
+        can_open=stuck and host.session is not None and not record.description.temporal,
+        needs_attention=stuck or host.reason is not None,
+    )
+
+
+def grid(record: Record, words: Words, rows: int | None = None) -> Grid:
+    hosts, counts, check = list(record.hosts.values()), record.counts, record.description.check
+    shown = (
+        range(len(hosts))
+        if rows is None
+        else sorted(heapq.nsmallest(rows, range(len(hosts)), lambda n: _RANKS[hosts[n].status]))
+    )
+    runbook, idle = record.description.job.runbook, record.status is not RolloutStatus.RUNNING and not check
+    return Grid(
+        id=record.id,
+        kind="check" if check else "rollout",
+        goal=visible_output(runbook.goal),
+        status=record.status,
+        badge=words(f"fleet.status_{record.status}"),
+        steps=tuple(visible(step.title) for step in runbook.steps),
+        marks=tuple(
+            Mark(
+                cell=cell,
+                mark=mark,
+                tone=tone,
+                label=words("fleet.cell_unchecked" if check and cell is Cell.SKIPPED else f"fleet.cell_{cell}"),
+            )
+            for cell, (mark, tone) in _MARKS.items()
+        ),
+        rows=tuple(host_row(record, hosts[n], words) for n in shown),
+        more=words("fleet.more_hosts", hosts=len(hosts) - len(shown)) if len(shown) < len(hosts) else "",
+        counts=tuple(Count(status=s, tone=tone, hosts=counts[s]) for s, tone in _TONES.items() if counts[s]),
+        total=len(hosts),
+        summary=summary(record, words),
+        can_resume=idle and record.status not in (RolloutStatus.FINISHED, RolloutStatus.UNDONE),
+        can_undo=idle and any(h.session and h.status not in (HostStatus.UNCHANGED, HostStatus.UNDONE) for h in hosts),
+    )
+
+
+def review(record: Record, words: Words) -> Review:
+    description, job = record.description, record.description.job
+    steps = job.runbook.plan_steps(job.runbook.sample_variables)
+    plan = Plan(id="", mode=Mode.GUIDED, goal=job.runbook.goal, state=PlanState.DRAFT, steps=steps)
+    notes = {CheckKind.CHANGE: words("panel.check_is_change"), CheckKind.VACUOUS: words("panel.check_cannot_fail")}
+    reviewed = []
+    for number, step in enumerate(steps, 1):
+        cannot_skip = step.when is When.NEEDED and step.check_kind is not CheckKind.READ
+        when = When.ALWAYS if cannot_skip else step.when
+        own_files = when is When.CHANGED and any(map(file_of, step.actions))
+        reviewed.append(
+            ReviewStep(
+                number=number,
+                title=visible(step.title),
+                when=words("fleet.when_changed_or_differs" if own_files else f"fleet.when_{when}"),
+                actions=tuple(action_view(action, plan.diff_of(action), words) for action in step.actions),
+                check=visible(step.check) if step.check else None,
+                check_note=notes.get(step.check_kind or CheckKind.READ, ""),
+            )
+        )
+    settings = [_variable(record, name, words) for name in job.runbook.vars]
+    settings += [words("fleet.in_folder", folder=job.cwd)] if job.cwd else []
+    largest = largest_batch(description.batch, len(record.members))
+    pace = "fleet.pace" if description.canary else "fleet.pace_without_canary"
+    return Review(
+        goal=visible_output(job.runbook.goal),
+        steps=tuple(reviewed),
+        settings=tuple(map(visible, settings)),
+        hosts=tuple(visible(host.name) for host in record.hosts.values() if host.status is HostStatus.READY),
+        left_out=tuple(host_row(record, h, words) for h in record.hosts.values() if h.status is HostStatus.LEFT_OUT),
+        pace=words(pace, canary=description.canary, largest=largest, max_fail=description.max_fail),
+    )
+
+
+def _variable(record: Record, name: str, words: Words) -> str:
+    default, secret = record.description.job.runbook.vars[name], words("fleet.secret")
+    values = list(
+        dict.fromkeys(
+            secret if name in m.secret_names else repr(m.variables.get(name, default)) for m in record.members
+        )
+    )
+    if len(values) == 1:
+        return f"{name} = {values[0]}"
+    listed = ", ".join(values[:_VALUES_SHOWN]) + (", …" if len(values) > _VALUES_SHOWN else "")
+    return words("fleet.varies", name=name, count=len(values), values=listed)
