@@ -1,0 +1,73 @@
+"""The README's first job, through `scripts/run` in a sandbox: `python -m benchmarks.drills.first_job [RUNS]`.
+
+Run `scripts/run --model embedded` once before, since the sandbox can neither install nor download.
+"""
+
+import json
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from pathlib import Path
+
+from huggingface_hub.constants import HF_HUB_CACHE
+
+from benchmarks.drills.sandbox import FOLDER, CannotConfine, confined, require_confinement
+from benchmarks.drills.trial import ANSWERS
+
+JOB = (
+    "/plan Create a folder named report, save the output of df -h to report/disk.txt, "
+    "then pack the folder into report.tar.gz"
+)
+SECONDS = 300
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def is_solved(folder: Path) -> bool:
+    try:
+        saved = (folder / "report/disk.txt").read_bytes()
+        with tarfile.open(folder / "report.tar.gz", "r:gz") as archive:
+            members = [member for member in archive if Path(member.name).name == "disk.txt"]
+            packed = [file.read() for member in members if (file := archive.extractfile(member))]
+    except (OSError, tarfile.TarError):
+        return False
+    return saved.startswith(b"Filesystem") and packed == [saved]
+
+
+def run_once(folder: Path) -> dict[str, object]:
+    folder.chmod(0o777)
+    command = confined(
+        *("timeout", str(SECONDS), str(ROOT / "scripts/run"), "--model", "embedded", "--cwd", FOLDER),
+        *("--json", "run", JOB),
+        read_only=(ROOT, Path(sys.base_prefix), Path(HF_HUB_CACHE)),
+        options=("--bind", str(folder), FOLDER, "--setenv", "HF_HUB_CACHE", HF_HUB_CACHE),
+    )
+    started, questions, event = time.monotonic(), 0, {}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdin and process.stdout
+        for event in map(json.loads, process.stdout):
+            if event["type"] == "question":
+                questions += 1
+                answer = {"type": "answer", "id": event["id"], "choice": ANSWERS[event["kind"]]}
+                print(json.dumps(answer), file=process.stdin, flush=True)
+    steps = (event.get("plan") or {}).get("steps", ())
+    return {
+        "solved": is_solved(folder),
+        "exit_code": process.returncode,
+        "steps": [(step["actions"][0]["run"], step["evidence"] or step["state"]) for step in steps],
+        "summary": event.get("text") or event.get("message"),
+        "requests": event.get("usage", {}).get("requests"),
+        "questions": questions,
+        "seconds": round(time.monotonic() - started),
+    }
+
+
+if __name__ == "__main__":
+    try:
+        require_confinement()
+    except CannotConfine as error:
+        sys.exit(f"Cannot confine the job, so it was not run: {error}")
+    for _ in range(int(sys.argv[1]) if sys.argv[1:] else 10):
+        with tempfile.TemporaryDirectory() as scratch:
+            print(json.dumps(run_once(Path(scratch))), flush=True)
