@@ -1,11 +1,12 @@
 """`doctor`: tries each thing that a run needs, and says how to mend what fails."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from surefoot.cli.invocation import Invocation
 from surefoot.cli.layout import line, write
 from surefoot.core import events as ev
-from surefoot.core.messages import Said
+from surefoot.core.messages import Said, ToolSpec
 from surefoot.core.questions import Answer, QuestionKind
 from surefoot.core.text import one_line, size
 from surefoot.core.values import ExitCode, Phrase, SurefootError, phrase
@@ -13,9 +14,9 @@ from surefoot.engine import prompts
 from surefoot.hosts import open_host
 from surefoot.models import KEY_VARIABLES
 from surefoot.models.base import ContextOverflow, Request
-from surefoot.policy.gate import validate_rule
 from surefoot.policy.redaction import Redactor
 from surefoot.store.guidance import Guidance, load_guidance
+from surefoot.tools.mcp import McpConnection
 from surefoot.views.worded import worded
 
 _TEST_TOOL = "list_directory"
@@ -35,6 +36,7 @@ class _Doctor:
         self._invocation = invocation
         self._exit_code = ExitCode.FINISHED
         self._guidance = Guidance([], {}, [])
+        self._outside_tools: list[ToolSpec] = []
         self._prompt_bytes = self._counted_tokens = 0
         self._progress = ""
 
@@ -44,6 +46,8 @@ class _Doctor:
         await self._check("rules", self._rules)
         await self._check("store", self._store)
         await self._check("host", self._host)
+        for connection in self._invocation.app.workspace.mcp:
+            await self._check("mcp", partial(self._mcp, connection))
         await self._check("model", self._model)
         if self._prompt_bytes:
             await self._check("context", self._context)
@@ -68,11 +72,10 @@ class _Doctor:
             write(invocation.console, [line((words(f"doctor.{name}"), "bold"), message, lead=mark, tone=tone)])
 
     async def _settings(self) -> Phrase:
-        app = self._invocation.app
-        for rule in (*app.settings.allow, *app.settings.deny):
-            validate_rule(rule)
-        code = "doctor.settings_read" if app.home.config_file.exists() else "doctor.settings_absent"
-        return phrase(code, file=str(app.home.config_file), mode=app.settings.mode, tier=app.settings.permission)
+        workspace = self._invocation.app.workspace  # Opening it validates the allow and deny rules.
+        file, settings = workspace.home.config_file, workspace.settings
+        code = "doctor.settings_read" if file.exists() else "doctor.settings_absent"
+        return phrase(code, file=str(file), mode=settings.mode, tier=settings.permission)
 
     async def _rules(self) -> Phrase:
         folder = self._invocation.app.home.settings
@@ -126,12 +129,17 @@ class _Doctor:
             await host.close()
         return phrase("doctor.host_works", host=info.host, facts=facts.strip())
 
+    async def _mcp(self, connection: McpConnection) -> Phrase:
+        tools = await connection.tools()
+        self._outside_tools += [tool.spec() for tool in tools]
+        return phrase("doctor.mcp_works", server=connection.name, tools=len(tools))
+
     async def _model(self) -> Phrase:
         """Sends the real prompt and tools. The call that comes back is not run."""
         app = self._invocation.app
         model = app.workspace.model()
         await model.load(self._emit)
-        tools = [tool.spec() for tool in app.create(cwd="/").engine.toolbox.tools.values()]
+        tools = [tool.spec() for tool in app.create(cwd="/").engine.toolbox.tools.values()] + self._outside_tools
         system = prompts.system_prompt(app.settings.mode, self._guidance, [], "A Linux server.")
         prompt_bytes = size(system) + sum(size(tool.model_dump_json()) for tool in tools)
         request = Request(system, tools, [Said(_TEST_MESSAGE)], frozenset({_TEST_TOOL}), _TEST_TOOL)

@@ -26,7 +26,7 @@ def explain(invocation: Invocation) -> int:
         return _explain_lines(invocation, standing)
     if not (command and command.strip()):
         raise UsageError("cli.argument_missing", argument="COMMAND", usage="surefoot explain 'COMMAND'")
-    verdict = _verdict(invocation, command.encode(errors="replace").decode(), standing)
+    verdict = _verdict(invocation, command, standing)
     if invocation.json:
         invocation.write_json(verdict)
     else:

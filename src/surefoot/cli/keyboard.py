@@ -102,6 +102,9 @@ class Keyboard:
             text = await session.prompt_async(handle_sigint=False, set_exception_handler=False, **options)
         except EOFError:
             raise Quit from None
+        except asyncio.CancelledError:
+            self._last_key = time.monotonic()  # The rest of a half-typed answer must not reach the next question.
+            raise
         return text.encode(errors="replace").decode()
 
     async def text(self, label: str, default: str = "") -> str:

@@ -1,5 +1,6 @@
 """The model's Markdown, drawn while it streams."""
 
+import re
 from collections.abc import Iterator
 from typing import ClassVar
 
@@ -15,11 +16,10 @@ from surefoot.cli.layout import Line, fit
 from surefoot.views.text import visible_output
 
 # Each rule that is off could hide text, or make a character that was not written. Its source is shown instead.
-_PARSER = (
-    MarkdownIt("commonmark", {"html": False})
-    .enable(["table", "strikethrough"])
-    .disable(["entity", "image", "link", "autolink", "reference"])
-)
+_HIDING = ["entity", "image", "link", "autolink", "reference"]
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable(_HIDING)
+_WITHOUT_TABLES = MarkdownIt("commonmark", {"html": False}).enable("strikethrough").disable(_HIDING)
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
 _DEEPEST = 12
 
 
@@ -74,12 +74,26 @@ def markdown_lines(console: Console, source: str) -> list[Line]:
     tokens = _PARSER.parse(source)
     if any(token.level > _DEEPEST for token in tokens):  # The parser drops what lies deeper still.
         return [Line(Text(source.rstrip()))]
+    if _loses_cells(tokens, source.split("\n")):
+        tokens = _WITHOUT_TABLES.parse(source)
+    for token in tokens:
+        if token.type == "fence" and len(token.info.split()) > 1:  # More than a language's name.
+            token.content = f"{token.info}\n{token.content}"
     rows = list(_rows(console, _Markdown(tokens)))
     while rows and not rows[0].plain:
         del rows[0]
     while rows and not rows[-1].plain:
         del rows[-1]
     return [Line(row) for row in rows]
+
+
+def _loses_cells(tokens: list[Token], source: list[str]) -> bool:
+    """A table drops the cells beyond its heading's, as when one holds a shell pipeline."""
+    for start, end in (token.map for token in tokens if token.type == "table_open" and token.map):
+        heading, *body = (len(_CELL_BORDER.findall(row.strip("> |"))) for row in source[start:end])
+        if max(body) > heading:
+            return True
+    return False
 
 
 def _rows(console: Console, markdown: Markdown) -> Iterator[Text]:

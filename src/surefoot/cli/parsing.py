@@ -48,7 +48,12 @@ def _split(argv: Sequence[str]) -> tuple[list[tuple[str, str]], list[str]]:
         if nearest := _nearest(flag, ALL_OPTIONS):
             raise UsageError("cli.misspelt_option", option=flag, nearest=nearest) from None
         raise UsageError("cli.unknown_option", option=flag) from None
-    return [(_SHORT.get(flag, flag), text) for flag, text in given], rest
+    return [(_SHORT.get(flag, flag), text) for flag, text in given], [_storable(word) for word in rest]
+
+
+def _storable(text: str) -> str:
+    """Bytes that are not UTF-8 arrive as half surrogates, which only a file's name may keep."""
+    return text.encode(errors="replace").decode()
 
 
 def _nearest(word: str, known: Iterable[str]) -> str | None:
@@ -70,6 +75,7 @@ def _converted(option: Option, text: str) -> str | int:
     # An unset shell variable must not quietly stand for the default, which for a host is this machine.
     if not text.strip() or text in ALL_OPTIONS:
         raise UsageError("cli.option_needs_value", option=option.flag)
+    text = text if option.metavar == "FILE" else _storable(text)
     if option.number:
         return whole_number(text, option.flag)
     return one_of(option.choices, text, option.flag) if option.choices else text

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from surefoot.cli.drawing import output_lines, plan_lines, question_lines
+from surefoot.cli.drawing import plan_lines, question_lines
 from surefoot.cli.invocation import Invocation
 from surefoot.cli.layout import Line, line, write
 from surefoot.cli.records import status_of
@@ -19,66 +19,55 @@ if TYPE_CHECKING:
     from surefoot.api.session import Session
     from surefoot.api.snapshot import Snapshot
 
-_LONGEST_LINE = 8192
-
 
 class PlainFace:
     def __init__(self, invocation: Invocation, session: "Session") -> None:
         self._invocation, self._session = invocation, session
         self._transcript = Transcript(invocation.words, session.plan)
-        self._unfinished_lines: dict[str, str] = {}
-        self._in_text = False
+        self._streaming = ""
+        self._in_line = False
         self._progress = ""
 
     async def __aenter__(self) -> "PlainFace":
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        self._end_text()
+        self._end_line()
 
     def show(self, event: ev.AnyEvent) -> None:
-        if isinstance(event, ev.Text):
-            print(visible_output(event.text), end="", flush=True)
-            self._in_text = not event.text.endswith("\n")
-            return
-        lines = self._output(event)
-        if isinstance(event, ev.SessionStarted):
-            self._session.detach()
-        elif isinstance(event, ev.Error):
-            self._end_text()
-            self._invocation.complain(SurefootError(event.phrase.code, **event.phrase.values))
-            return
-        elif isinstance(event, ev.Progress) and event.message != self._progress:
-            self._progress = event.message
-            lines.append(line(f"{event.message}…"))
-        elif isinstance(event, ev.Question):
-            lines += _open_question(event, self._transcript.plan, self._invocation.words)
-        lines += self._transcript.take(event)
-        if lines or isinstance(event, ev.Replied):
-            self._end_text()
+        lines = self._transcript.take(event)
+        match event:
+            case ev.SessionStarted():
+                self._session.detach()
+            case ev.Text():
+                self._stream(event.text)
+            # Changes run one at a time, so their output can be printed as it comes. Reads wait for their end.
+            case ev.CallStarted(change=True) if event.call.name == "propose_command":
+                self._streaming, lines = event.call.id, [self._transcript.announce(event.call)]
+            case ev.Output() if event.call_id == self._streaming:
+                self._stream(event.text, "    │ ")
+            case ev.Error():
+                self._end_line()
+                self._invocation.complain(SurefootError(event.phrase.code, **event.phrase.values))
+                return
+            case ev.Progress() if event.message != self._progress:
+                self._progress, lines = event.message, [line(f"{event.message}…")]
+            case ev.Question():
+                lines = _open_question(event, self._transcript.plan, self._invocation.words)
+        if lines or isinstance(event, ev.Replied | ev.CallEnded):
+            self._end_line()
         write(self._invocation.console, lines)
 
-    def _output(self, event: ev.AnyEvent) -> list[Line]:
-        """Changes run one at a time, so their output can be printed as it comes. Reads wait for their end."""
-        unfinished = self._unfinished_lines
-        match event:
-            case ev.CallStarted(change=True) if event.call.name == "propose_command":
-                unfinished[event.call.id] = ""
-                return [self._transcript.announce(event.call)]
-            case ev.Output() if event.call_id in unfinished:
-                whole, _, rest = (unfinished[event.call_id] + event.text).rpartition("\n")
-                if len(rest) > _LONGEST_LINE:
-                    whole, rest = f"{whole}\n{rest}".lstrip("\n"), ""
-                unfinished[event.call_id] = rest
-                return output_lines(whole, 4)
-            case ev.CallEnded():
-                return output_lines(unfinished.pop(event.call.id, ""), 4)
-        return []
+    def _stream(self, text: str, lead: str = "") -> None:
+        """Past rich, which would hold up a command that writes a lot."""
+        if body := visible_output(text).removesuffix("\n"):
+            body = ("" if self._in_line else lead) + body.replace("\n", "\n" + lead)
+        self._in_line = not text.endswith("\n") if text else self._in_line
+        print(body, end="" if self._in_line or not text else "\n", flush=True)
 
-    def _end_text(self) -> None:
-        if self._in_text:
-            self._in_text = False
-            print(flush=True)
+    def _end_line(self) -> None:
+        if self._in_line:
+            self._stream("\n")
 
 
 def _open_question(question: ev.Question, plan: Plan | None, words: Words) -> list[Line]:

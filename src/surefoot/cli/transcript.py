@@ -90,7 +90,7 @@ class Transcript:
         else:
             verb = self._words(f"cli.tool_{call.name}") if call.name in _BUILT_IN else call.name
             subject = clip(one_line(subject), 200) if call.name not in _SHOWN_OTHERWISE else ""
-        return line((f"{verb} ", "dim"), subject, lead=f"  {mark} ", tone=tone, note=note)
+        return line((verb, "dim"), subject and f" {subject}", lead=f"  {mark} ", tone=tone, note=note)
 
     def _call(self, event: ev.CallEnded) -> list[Line]:
         call, succeeded = event.call, event.status is ev.CallStatus.OK
