@@ -1,0 +1,93 @@
+"""What stands around a conversation: its status, the plan panel, the open question and the changed files."""
+
+from surefoot.core.plan import Mode
+from surefoot.core.questions import Question, QuestionKind
+from surefoot.core.settings import Permission
+from surefoot.core.state import SessionState, Status
+from surefoot.core.values import Value
+from surefoot.views.changes import Changes, changes
+from surefoot.views.panel import Button, Panel, buttons, panel
+from surefoot.views.replies import tool_title
+from surefoot.views.text import usage_text, visible, visible_output
+from surefoot.views.words import Words
+
+PANEL_QUESTIONS = (QuestionKind.PLAN, QuestionKind.STEP_FAILED)
+
+
+class Place(Value):
+    """Where commands run."""
+
+    host: str
+    cwd: str | None = None
+    ssh_config: str | None = None
+
+
+class QuestionView(Value):
+    id: str
+    kind: QuestionKind
+    title: str
+    message: str
+    tool: str
+    command: str | None
+    purpose: str
+    path: str | None
+    diff: str | None
+    sudo: bool
+    buttons: tuple[Button, ...]
+
+
+class Overview(Value):
+    id: str
+    place: Place
+    mode: Mode
+    permission: Permission
+    title: str
+    status: Status
+    busy: bool
+    """This process is working on it, and can be stopped."""
+    elsewhere: bool
+    """Another process drives it, so it can only be watched."""
+    can_go_on: bool
+    usage: str
+    panel: Panel | None
+    question: QuestionView | None
+    changes: Changes | None
+
+
+def question_view(question: Question, words: Words) -> QuestionView:
+    return QuestionView(
+        id=question.id,
+        kind=question.kind,
+        title=words(f"page.question_{question.kind}"),
+        message=visible(words.say(question.phrase)),
+        tool=tool_title(question.tool, words) if question.tool else "",
+        command=question.command and visible(question.command),
+        purpose=visible_output(question.purpose or ""),
+        path=question.path and visible(question.path),
+        diff=question.diff and visible_output(question.diff),
+        sudo=question.sudo,
+        buttons=buttons(question, words),
+    )
+
+
+def overview(state: SessionState, words: Words, *, busy: bool, elsewhere: bool) -> Overview:
+    info, question = state.info, state.question
+    plan = panel(state.plan, question, words) if state.plan else None
+    displaced = question is not None and question.kind not in PANEL_QUESTIONS
+    plan = plan if plan and plan.shown and not displaced else None
+    resumes_itself = plan is not None and plan.status == "interrupted"
+    return Overview(
+        id=info.id,
+        place=Place(host=info.host, cwd=info.cwd, ssh_config=info.ssh_config),
+        mode=info.mode,
+        permission=state.permission,
+        title=visible(state.title),
+        status=state.status,
+        busy=busy,
+        elsewhere=elsewhere,
+        can_go_on=state.can_go_on and not (state.run or busy or elsewhere or resumes_itself),
+        usage=usage_text(state.usage, words) if state.usage.requests else "",
+        panel=plan,
+        question=question_view(question, words) if question else None,
+        changes=None if displaced or state.status is Status.RUNNING else changes(state, words),
+    )

@@ -1,0 +1,264 @@
+"""Reply groups: everything that one message caused, built event by event."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from surefoot.core import events as ev
+from surefoot.core.events import CallStatus, Phase
+from surefoot.core.messages import Call
+from surefoot.core.plan import Evidence, StepState
+from surefoot.core.state import Run
+from surefoot.core.values import Value
+from surefoot.views.panel import choice_label
+from surefoot.views.text import call_subject, usage_text, visible, visible_output
+from surefoot.views.worded import tally_text
+from surefoot.views.words import Words, catalogue
+
+LIVE_OUTPUT = 32 * 1024
+"""Characters of a running command's output that stay on show."""
+
+# The panel and the step dividers show what these calls did, and their arguments are JSON.
+_PLAN_TOOLS = frozenset({"propose_plan", "fail_step", "conclude_plan", "plan"})
+_PASSING_NOTICES = frozenset({"model.retrying", "model.asking_again", "run.compacted", "run.cycle_warning"})
+_PLAN_AS_JSON = re.compile(r'(```\w*\s*)?(\{\s*"\w+"\s*:\s*)?\[\s*([{"]|$)')
+_CALL_STANDINGS = {CallStatus.OK: Evidence.WORKED, CallStatus.FAILED: StepState.FAILED}
+
+
+class Message(Value):
+    text: str
+    source: str
+    """As it was typed, for editing."""
+    attachments: tuple[str, ...]
+    planned: bool
+
+
+class Group(Value):
+    id: int
+    """The `seq` at which its run started."""
+    message: Message | None
+    state: Literal["running", "waiting", "ended"] = "running"
+    elapsed: float = 0
+    since: float | None = None
+    """While it runs, the time from which `elapsed` goes on counting."""
+    usage: str = ""
+
+
+class Item(Value):
+    id: str
+    group: int
+    kind: Literal["text", "reasoning", "call", "step", "proposal", "decision", "notice", "error", "tally", "progress"]
+    folded: bool = True
+    """In the fold. The others, such as the final answer, stand under it."""
+    title: str = ""
+    subject: str = ""
+    text: str = ""
+    label: str = ""
+    standing: StepState | Evidence | None = None
+    diff: str | None = None
+    number: int | None = None
+    steps: tuple[str, ...] = ()
+    fraction: float | None = None
+
+
+def tool_title(name: str, words: Words) -> str:
+    return words(f"page.tool_{name}") if f"tool_{name}" in catalogue("page") else visible(name)
+
+
+class Replies:
+    """`touched` collects the ids of items that were added, changed or removed."""
+
+    def __init__(self, words: Words, events: Iterable[ev.AnyEvent] = ()) -> None:
+        self.words = words
+        self.groups: list[Group] = []
+        self.items: dict[str, Item] = {}
+        self.touched: dict[str, None] = {}
+        self._run: Run | None = None
+        self._phase = Phase.CHAT
+        self._round = 0
+        self._streamed = ""
+        self._dividers: dict[int, str] = {}
+        self._unfolded: list[str] = []
+        self._running: set[str] = set()
+        for event in events:
+            self.feed(event)
+
+    def feed(self, event: ev.AnyEvent) -> None:
+        if isinstance(event, ev.RunStarted):
+            self._start(event)
+        elif self.groups:
+            self._remove("progress")
+            for part in (self._follow_run, self._follow_model, self._follow_calls, self._follow_plan, self._remark):
+                part(event)
+
+    def _start(self, event: ev.RunStarted) -> None:
+        names = tuple(visible(file.name) for file in event.attachments)
+        said = Message(text=visible_output(event.text), source=event.text, attachments=names, planned=event.force_plan)
+        self.groups.append(Group(id=event.seq, message=None if event.continued else said, since=event.at))
+        self._run, self._phase = Run(event, active_since=event.at), Phase.CHAT
+        self._dividers, self._unfolded = {}, []
+        self._next_round(event)
+
+    def _follow_run(self, event: ev.AnyEvent) -> None:
+        match event:
+            case ev.RunPaused() if self._run:
+                self._run.earlier_seconds, self._run.active_since = self._run.elapsed(event.at), None
+                self._update(state="waiting", elapsed=self._run.earlier_seconds, since=None)
+                self._next_round(event)
+            case ev.RunResumed() if self._run:
+                self._run.active_since = event.at
+                self._update(state="running", since=event.at)
+                self._fold_away("text", "notice", "error")
+            case ev.RunEnded():
+                usage = usage_text(event.usage, self.words) if event.usage.requests else ""
+                self._update(state="ended", elapsed=event.elapsed, since=None, usage=usage)
+                while self._running:
+                    self._change(self._running.pop(), standing=StepState.SKIPPED, label=self.words("page.call_unknown"))
+            case ev.PhaseEntered():
+                self._phase = event.phase
+
+    def _follow_model(self, event: ev.AnyEvent) -> None:
+        text, reasoning = f"text-{self._round}", f"reasoning-{self._round}"
+        match event:
+            case ev.Text():
+                self._streamed += visible_output(event.text)
+                self._show_text(text, self._streamed)
+            case ev.Reasoning():
+                so_far = self.items[reasoning].text if reasoning in self.items else ""
+                self._put(reasoning, "reasoning", text=so_far + visible_output(event.text))
+            case ev.ReplyDropped():
+                self._streamed = ""
+                self._remove(text)
+                self._remove(reasoning)
+            case ev.Replied(reply=reply):
+                if reply.reasoning.strip():
+                    self._put(reasoning, "reasoning", text=visible_output(reply.reasoning))
+                self._show_text(text, visible_output(reply.text))
+                if reply.calls:
+                    self._fold_away("text")
+                self._next_round(event)
+
+    def _show_text(self, id: str, text: str) -> None:
+        planning = self._phase in (Phase.PLANNING, Phase.REPLANNING)
+        if planning and (found := _PLAN_AS_JSON.search(text)):
+            text = text[: found.start()]
+        if text.strip():
+            self._put(id, "text", text=text, folded=planning or self._phase is Phase.STEP)
+        else:
+            self._remove(id)
+
+    def _follow_calls(self, event: ev.AnyEvent) -> None:
+        match event:
+            case ev.CallStarted():
+                self._running.add(self._put_call(event.call, standing=StepState.RUNNING))
+            case ev.Output() if item := self.items.get(f"call-{event.call_id}"):
+                output = item.text + visible_output(event.text)
+                self._change(item.id, text=output[-LIVE_OUTPUT // 2 :] if len(output) > LIVE_OUTPUT else output)
+            case ev.FileChanging():
+                self._change(f"call-{event.call_id}", diff=visible_output(event.diff))
+            case ev.CallEnded() if event.call.name not in _PLAN_TOOLS or event.status is not CallStatus.OK:
+                why = self.words.say(event.phrase) if event.phrase else ""
+                output = "\n".join(filter(None, (event.output, why)))
+                unexplained = event.remark if event.status in (CallStatus.INVALID, CallStatus.REFUSED) else ""
+                code = "page.call_exit" if event.exit_code else f"page.call_{event.status}"
+                ended = self._put_call(
+                    event.call,
+                    standing=_CALL_STANDINGS.get(event.status, StepState.SKIPPED),
+                    label=self.words(code, code=event.exit_code or 0),
+                    text=visible_output(output or unexplained),
+                )
+                self._running.discard(ended)
+            case ev.Checked(when="after"):
+                self._put(
+                    f"check-{event.seq}",
+                    "call",
+                    title=self.words("page.check"),
+                    subject=visible(event.command),
+                    text=visible_output(event.output),
+                    standing=Evidence.WORKED if event.passed else StepState.FAILED,
+                    label=self.words("page.check_passed" if event.passed else "page.call_failed"),
+                )
+
+    def _put_call(self, call: Call, **fields: Any) -> str:
+        subject = "" if call.name in _PLAN_TOOLS else call_subject(call)
+        self._put(f"call-{call.id}", "call", title=tool_title(call.name, self.words), subject=subject, **fields)
+        return f"call-{call.id}"
+
+    def _follow_plan(self, event: ev.AnyEvent) -> None:
+        match event:
+            case ev.PlanProposed(plan=plan):
+                titles = tuple(visible(plan.steps[index].title) for index in plan.open_steps)
+                self._put(self._id(event), "proposal", steps=titles, number=len(plan.steps) - len(titles) + 1)
+                self._dividers.clear()
+            case ev.StepMoved():
+                id = self._dividers.pop(event.index, self._id(event))
+                if event.state is StepState.RUNNING:
+                    self._dividers[event.index] = id
+                standing = event.evidence or event.state
+                why = self.words.say(event.reason) if event.reason else event.result or ""
+                self._put(
+                    id,
+                    "step",
+                    number=event.index + 1,
+                    title=visible(event.title),
+                    standing=standing,
+                    label=self.words(f"panel.step_{standing}"),
+                    text="" if event.evidence else visible_output(why),
+                )
+                self._next_round(event)
+            case ev.Answered():
+                choice = choice_label(event.kind, event.choice, self.words)
+                self._put(self._id(event), "decision", title=choice, label=event.by, text=visible(event.note or ""))
+            case ev.Tallied():
+                standing = StepState.FAILED if event.tally.regressed else StepState.DONE
+                text = visible(tally_text(event.tally, self.words))
+                self._put(self._id(event), "tally", text=text, standing=standing, folded=False)
+
+    def _remark(self, event: ev.AnyEvent) -> None:
+        match event:
+            case ev.Notice() | ev.Error():
+                passing = isinstance(event, ev.Notice) and event.phrase.code in _PASSING_NOTICES
+                text = visible_output(self.words.say(event.phrase))
+                self._put(self._id(event), event.type, text=text, folded=passing)
+            case ev.Nudged():
+                text = self.words("page.nudges_exhausted" if event.exhausted else "page.nudged", attempt=event.attempt)
+                self._put(self._id(event), "notice", text=text, folded=not event.exhausted)
+            case ev.Progress():
+                fraction = event.done / event.total if event.total else None
+                text = visible(self.words.say(event.phrase))
+                self._put("progress", "progress", text=text, fraction=fraction, folded=False)
+
+    def _id(self, event: ev.StoredEvent) -> str:
+        # What a crash left to be recorded has no `seq` yet.
+        return f"{event.type}-{event.seq or -len(self.items)}"
+
+    def _next_round(self, event: ev.StoredEvent) -> None:
+        self._round, self._streamed = event.seq, ""
+
+    def _update(self, **changes: Any) -> None:
+        self.groups[-1] = self.groups[-1].model_copy(update=changes)
+
+    def _put(self, id: str, kind: Any, **fields: Any) -> None:
+        if id in self.items:
+            self._change(id, **fields)
+            return
+        item = Item(id=id, group=self.groups[-1].id, kind=kind, **fields)
+        if item.folded or kind == "text":
+            self._fold_away("text")  # Work went on, so that was not the final answer.
+        if not item.folded:
+            self._unfolded.append(id)
+        self.items[id], self.touched[id] = item, None
+
+    def _change(self, id: str, **fields: Any) -> None:
+        if id in self.items:
+            self.items[id], self.touched[id] = self.items[id].model_copy(update=fields), None
+
+    def _remove(self, id: str) -> None:
+        if self.items.pop(id, None):
+            self.touched[id] = None
+            self._unfolded = [other for other in self._unfolded if other != id]
+
+    def _fold_away(self, *kinds: str) -> None:
+        for id in [id for id in self._unfolded if self.items[id].kind in kinds]:
+            self._change(id, folded=True)
+            self._unfolded.remove(id)

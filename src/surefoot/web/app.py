@@ -1,0 +1,79 @@
+"""The application: the API under `/api`, and the built page beside it."""
+
+import secrets
+
+from fastapi import APIRouter, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.middleware.gzip import GZipMiddleware
+
+from surefoot import __version__
+from surefoot.core.settings import Language
+from surefoot.core.values import SurefootError, UsageError, Value
+from surefoot.store.locks import Busy
+from surefoot.views.words import catalogue
+from surefoot.web import STATIC, sessions, setup, terminal
+from surefoot.web.guard import Guard, Keys
+from surefoot.web.hub import Hub, TheHub, explain, words_for
+
+BODY_LIMIT = 56 * 1024 * 1024
+"""Holds the longest message with all its attachments, in base64."""
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{nonce}'; img-src 'self'; "
+    "connect-src 'self' ws://{host}; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+
+page = APIRouter(include_in_schema=False)
+
+
+class Problem(Value):
+    code: str
+    message: str
+
+
+@page.get("/")
+async def index(request: Request, hub: TheHub) -> HTMLResponse:
+    # The nonce is for the terminal, which writes its own style sheets.
+    nonce, language = secrets.token_urlsafe(16), hub.surefoot.settings.language or words_for(request).language
+    html = (STATIC / "index.html").read_text(encoding="utf-8")
+    return HTMLResponse(
+        html.replace("{nonce}", nonce).replace("{language}", language),
+        headers={"content-security-policy": POLICY.format(nonce=nonce, host=request.headers["host"])},
+    )
+
+
+@page.get("/words/{language}")
+async def page_words(language: Language) -> dict[str, str]:
+    """Open to all, so that a page without the token can say what it lacks."""
+    durations = {unit: catalogue("panel")[unit] for unit in ("hours", "minutes", "seconds")}
+    return {name: texts[language] for name, texts in (catalogue("page") | durations).items()}
+
+
+async def _refuse(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        # The library's own answer would repeat the input, which may be a key or a password.
+        first = error.errors()[0]
+        error = UsageError("web.bad_request", field=".".join(map(str, first["loc"])), detail=first["msg"])
+    assert isinstance(error, SurefootError)
+    code = error.phrase.code
+    status = 404 if code == "store.unknown_session" else 409 if isinstance(error, Busy) else 400
+    return JSONResponse(Problem(code=code, message=explain(error.phrase, words_for(request))).model_dump(), status)
+
+
+def create_api() -> FastAPI:
+    app = FastAPI(title="Surefoot", version=__version__, openapi_url="/api/openapi.json", docs_url=None, redoc_url=None)
+    for router in (setup.router, sessions.router, terminal.router):
+        app.include_router(router, prefix="/api", responses={"4XX": {"model": Problem}})
+    for kind in (SurefootError, RequestValidationError):
+        app.add_exception_handler(kind, _refuse)
+    return app
+
+
+def create_app(hub: Hub, keys: Keys) -> Guard:
+    app = create_api()
+    app.state.hub = hub
+    app.include_router(page)
+    app.mount("/assets", GZipMiddleware(StaticFiles(directory=STATIC / "assets"), compresslevel=6))
+    return Guard(RequestBodyLimitMiddleware(app, BODY_LIMIT), keys)

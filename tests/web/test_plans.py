@@ -1,0 +1,218 @@
+"""Plans on the page, over real SSH."""
+
+from playwright.sync_api import expect
+
+from tests.support.harness import propose, run, step, touching
+from tests.support.script import call, hang, say
+from tests.web.workbench import THREE_STEPS
+
+BROKEN = step("Break", "mkdir missing/folder")
+GIVE_UP = call("fail_step", reason="The parent folder is missing")
+
+
+def gated(name):
+    return step(
+        f"Make {name}", f"echo waiting; until [ -e go ]; do sleep 0.05; done; touch {name}", check=f"test -e {name}"
+    )
+
+
+def test_from_the_plus_menu_through_an_edited_draft_to_the_summary(web):
+    web.compose(
+        propose(touching("a"), gated("b"), touching("c"), touching("d")), run("touch e"), "Made e.", "All made."
+    )
+    web.pick("Attach or plan", "Plan mode")
+    web.send("Make the files")
+    expect(web.panel).to_contain_text("4 steps · awaiting confirmation")
+    expect(web.replies.locator("ol > li")).to_have_text(["Make a", "Make b", "Make c", "Make d"])
+    expect(web.replies).not_to_contain_text("{")
+
+    web.press("Remove step 3")
+    web.press("Move step 3 up")
+    web.page.get_by_label("Title of step 1").fill("First, a")
+    expect(web.panel).not_to_contain_text("touch a")
+    web.page.get_by_label("Keep the actions and check").check()
+    web.press("Add a step")
+    web.page.keyboard.type("Make e")
+    web.page.get_by_label("Check of step 4").fill("test -e e")
+    assert web.serious_issues() == []
+    assert web.files == []
+    web.press("Confirm and allow")
+
+    web.expect_steps("verified", "verified", "running", "pending")
+    expect(web.panel).to_contain_text("Step 3/4")
+    expect(web.replies.get_by_label("Output")).to_have_text("waiting")
+    assert web.serious_issues() == []
+    web.panel.get_by_role("button", name="Running").first.click()
+    expect(web.panel).to_have_text("RunningMake bStep 3/4")
+    (web.folder / "go").touch()
+    web.press("Allow")
+    web.expect_answer("All made.")
+    expect(web.replies).to_contain_text("4 verified")
+    expect(web.replies.locator(".fold")).to_have_count(0)
+    expect(web.panel).to_have_count(0)
+    assert web.files == ["a", "b", "d", "e", "go"]
+
+
+def test_a_refused_plan_goes_and_the_work_is_done_directly(web):
+    web.start(THREE_STEPS, run("touch direct"), "Did it.", permission="full")
+    web.press("No plan, just do it")
+    web.expect_answer("Did it.")
+    expect(web.panel).to_have_count(0)
+    assert web.files == ["direct"]
+
+
+def test_an_approval_displaces_the_panel_and_works_from_the_keyboard(web):
+    web.start(THREE_STEPS, GIVE_UP)
+    expect(web.panel).to_be_visible()
+    for asked in ("touch a", "touch b"):
+        web.page.keyboard.press("ControlOrMeta+j")
+        web.page.keyboard.press("ControlOrMeta+Enter")
+        expect(web.question.locator("pre")).to_have_text(asked)
+        expect(web.panel).to_have_count(0)
+        expect(web.message).to_be_focused()
+    assert web.serious_issues() == []
+    web.page.get_by_label("tell the model why").fill("Not on this host")
+    web.press("Deny")
+    web.expect_steps("verified", "failed", "pending")
+    assert web.files == ["a"]
+    assert "Not on this host" in web.told()
+
+
+def test_retry_with_a_corrected_check_then_skip_replan_and_abort(web):
+    web.start(
+        propose(step("Guess", "mkdir wrong/a", check="test -e wrong"), step("Stumble", "rmdir none"), BROKEN),
+        GIVE_UP,
+        permission="full",
+    )
+    web.press("Confirm")
+    web.expect_steps("failed", "pending", "pending")
+    expect(web.panel).to_contain_text("The parent folder is missing")
+    assert web.serious_issues() == []
+
+    web.model.add(run("touch right"), "Mended.", GIVE_UP)
+    web.page.get_by_label("Check to use on retry").fill("test -e right")
+    web.press("Retry")
+    web.expect_steps("verified", "failed", "pending")
+
+    web.model.add(GIVE_UP)
+    web.press("Skip")
+    web.expect_steps("verified", "skipped", "failed")
+
+    web.model.add(propose(step("Break again", "mkdir missing/other"), touching("never")), GIVE_UP)
+    web.press("Replan")
+    expect(web.page.get_by_label("Title of step 3")).to_have_value("Break again")
+    expect(web.panel.locator("s")).to_have_text("3. Break")
+    web.press("Confirm")
+    web.expect_steps("verified", "skipped", "failed", "pending")
+
+    web.press("Abort")
+    expect(web.panel).to_have_attribute("data-status", "cancelled")
+    assert web.files == ["right"]
+
+
+def test_a_second_message_is_blocked_and_stop_fails_the_step(web):
+    web.start(propose(gated("a"), touching("b"), touching("c")))
+    web.press("Confirm and allow")
+    expect(web.replies.get_by_label("Output")).to_have_text("waiting")
+    web.send("And another thing")
+    expect(web.alert).to_contain_text("a plan is still open")
+    expect(web.message).to_have_value("And another thing")
+    web.press("Stop")
+    web.expect_steps("failed", "pending", "pending")
+    expect(web.panel).to_contain_text("stopped by the user")
+    expect(web.replies).to_have_count(1)
+
+    web.pick("Session actions", "Close session")
+    web.press("Close session")
+    expect(web.page.get_by_role("heading", name="New session")).to_be_visible()
+    assert web.server.api(f"/sessions/{web.id}")["overview"]["panel"]["status"] == "cancelled"
+
+
+def test_stopping_a_forced_proposal_puts_the_message_back(web):
+    web.compose(hang('Thinking it over. [{"title": "Half'))
+    web.page.locator("input[type=file]").set_input_files(
+        {"name": "notes.txt", "mimeType": "text/plain", "buffer": b"hi"}
+    )
+    expect(web.button("Remove notes.txt")).to_be_visible()
+    web.send("/plan Tidy up")
+    expect(web.replies.locator(".prose")).to_have_text("Thinking it over.")
+    expect(web.message).to_have_value("")
+    web.press("Stop")
+    expect(web.message).to_have_value("Tidy up")
+    expect(web.button("Remove notes.txt")).to_be_visible()
+    expect(web.button("Remove Plan mode")).to_be_visible()
+
+
+def test_an_early_conclusion_stays_until_ok_and_is_then_gone_for_good(web):
+    enough = call("conclude_plan", outcome="resolved", reason="It was fine already")
+    web.start(propose(touching("a"), "Look", "Mend"), enough, "Nothing more to do.")
+    web.press("Confirm and allow")
+    web.expect_answer("Nothing more to do.")
+    expect(web.panel).to_contain_text("Concluded")
+    expect(web.panel).to_contain_text("2/3 · done (1 skipped)")
+    web.press("OK")
+    expect(web.panel).to_have_count(0)
+    web.page.reload()
+    web.expect_answer("Nothing more to do.")
+    expect(web.panel).to_have_count(0)
+
+
+def test_a_reload_keeps_the_draft_and_its_edits(web):
+    web.start(THREE_STEPS)
+    web.page.get_by_label("Title of step 2").fill("My own words")
+    web.message.fill("Half a thought")
+    web.page.reload()
+    expect(web.page.get_by_label("Title of step 2")).to_have_value("My own words")
+    expect(web.message).to_have_value("Half a thought")
+    web.press("Discard")
+    expect(web.panel).to_have_attribute("data-status", "cancelled")
+
+
+def test_a_checklist_is_nudged_interrupted_and_resumed(web):
+    def done(index):
+        return call("plan", action="update", task_id=index, status="done")
+
+    web.compose(call("plan", action="create", title="Two files", steps=["One", "Two"]), [run("touch 1"), done(0)])
+    web.model.add("That will do.", hang("Oh, right"))
+    web.page.get_by_role("radio", name="Checklist").check()
+    web.pick("Permission", "Everything runs")
+    web.send("Make two files")
+    expect(web.replies).to_contain_text("Reminded the model of its open steps (1 of 3)")
+    expect(web.answer).to_have_text("Oh, right")
+    web.expect_steps("worked", "pending")
+    web.press("Stop")
+    expect(web.panel).to_have_attribute("data-status", "interrupted")
+
+    web.model.add(call("plan", action="resume"), say("", run("touch 2"), done(1)), "Both made.")
+    web.press("Resume")
+    web.expect_answer("Both made.")
+    expect(web.replies.last).to_contain_text("2 worked")
+
+
+def test_undo_one_file_at_a_failed_step_and_the_rest_after_abort(web):
+    (web.folder / "app.conf").write_text("port=80\n")
+    edit = {"edit": {"path": "app.conf", "old_text": "80", "new_text": "8080"}}
+    write = {"write": {"path": "new.txt", "content": "new\n"}}
+    web.start(propose({"title": "Edit", "actions": [edit]}, {"title": "Write", "actions": [write]}, BROKEN), GIVE_UP)
+    web.press("Confirm and allow")
+    web.press("2 files changed")
+    web.changes.get_by_text("app.conf").click()
+    expect(web.changes.locator(".added")).to_have_text("+port=8080")
+    web.press(f"Undo {web.folder}/new.txt")
+    web.press("Undo")
+    expect(web.changes).to_contain_text("undone")
+    assert web.files == ["app.conf"]
+
+    web.press("Abort")
+    expect(web.panel).to_have_attribute("data-status", "cancelled")
+    web.press("Undo all")
+    expect(web.page.get_by_role("dialog")).to_contain_text("mkdir missing/folder")
+    assert web.serious_issues() == []
+    web.press("Undo")
+    expect(web.replies).to_contain_text(f"Restored {web.folder}/app.conf")
+    assert (web.folder / "app.conf").read_text() == "port=80\n"
+
+    web.pick("Session actions", "Change report")
+    with web.page.expect_download() as download:
+        web.page.get_by_role("link", name="Download").click()
+    assert "+port=8080" in download.value.path().read_text()

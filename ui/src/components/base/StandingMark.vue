@@ -1,0 +1,21 @@
+<script setup lang="ts">
+import type { Standing } from "../../api/types";
+import AppIcon from "./AppIcon.vue";
+
+const MARKS: Record<Standing, [icon: string, look: string]> = {
+  pending: ["pending", "grey"],
+  running: ["running", "blue pulse"],
+  failed: ["close", "red"],
+  skipped: ["skipped", "amber"],
+  done: ["tick", "green"],
+  worked: ["tick", "green"],
+  verified: ["verified", "green"],
+  claimed: ["claimed", "green"],
+};
+
+defineProps<{ standing: Standing; tone?: string }>();
+</script>
+
+<template>
+  <AppIcon :name="MARKS[standing][0]" :class="[MARKS[standing][1], tone]" />
+</template>

@@ -1,0 +1,61 @@
+<script setup lang="ts">
+import { onMounted, ref } from "vue";
+import type { Answer, QuestionView } from "../../api/types";
+import { isEnter } from "../../lib/keys";
+import { t } from "../../state/words";
+import AppIcon from "../base/AppIcon.vue";
+import DiffView from "../base/DiffView.vue";
+import DockCard from "./DockCard.vue";
+
+const props = defineProps<{ question: QuestionView; disabled?: boolean }>();
+const emit = defineEmits<{ answer: [answer: Answer] }>();
+const [note, password] = [ref(""), ref("")];
+const passwordField = ref<HTMLElement>();
+
+function choose(choice: string) {
+  const value = choice === "submit" ? password.value : undefined;
+  emit("answer", { id: props.question.id, choice, value, note: (choice === "deny" && note.value) || undefined });
+}
+
+// Only a password takes the focus, lest it be typed into the message. An approval must be gone to.
+onMounted(() => passwordField.value?.focus());
+</script>
+
+<template>
+  <DockCard class="question" :label="question.title" :buttons="question.buttons" :disabled="disabled" @choose="choose">
+    <div class="head line">
+      <AppIcon class="amber" :name="{ password: 'key', approval: 'shield' }[question.kind as string] ?? 'alert'" />
+      <h2 class="grow">{{ question.title }}</h2>
+      <span v-if="question.sudo" class="badge red">sudo</span>
+      <span v-if="question.tool" class="badge grey">{{ question.tool }}</span>
+    </div>
+    <div class="body stack" role="group" tabindex="0" :aria-label="question.title">
+      <pre v-if="question.command" class="well wrap">{{ question.command }}</pre>
+      <code v-if="question.path" class="wrap">{{ question.path }}</code>
+      <DiffView v-if="question.diff" :diff="question.diff" />
+      <p class="wrap">{{ question.message }}</p>
+      <p v-if="question.purpose" class="grey wrap">{{ t("model_says", { purpose: question.purpose }) }}</p>
+      <template v-if="question.kind === 'password'">
+        <input
+          ref="passwordField"
+          v-model="password"
+          class="field"
+          type="password"
+          autocomplete="off"
+          :aria-label="t('password')"
+          :disabled="disabled"
+          @keydown.exact="isEnter($event) && choose('submit')"
+        />
+        <p class="grey small">{{ t("password_note") }}</p>
+      </template>
+    </div>
+    <template v-if="question.kind === 'approval'" #fields>
+      <input v-model="note" class="field" :placeholder="t('deny_note')" :aria-label="t('deny_note')" />
+    </template>
+  </DockCard>
+</template>
+
+<style scoped>
+.question { border-color: color-mix(in srgb, var(--amber) 45%, var(--edge)); }
+.question > .body { padding: 10px 12px; }
+</style>

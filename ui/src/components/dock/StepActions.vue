@@ -1,0 +1,25 @@
+<script setup lang="ts">
+import type { ActionView } from "../../api/types";
+import { t } from "../../state/words";
+import DiffView from "../base/DiffView.vue";
+
+defineProps<{ actions: ActionView[] }>();
+</script>
+
+<template>
+  <template v-for="(action, index) in actions" :key="index">
+    <div class="fact">
+      <span>{{ t(`action_${action.kind}`) }}</span>
+      <code class="wrap grow">{{ action.subject }}</code>
+      <span class="fixed" :class="action.kind === 'run' ? 'grey' : 'amber'">{{ action.note }}</span>
+    </div>
+    <DiffView v-if="action.diff" class="under" :diff="action.diff" />
+  </template>
+</template>
+
+<style>
+/* One labelled line about a step, and what stands under its value. */
+.fact { display: flex; align-items: baseline; gap: 8px; font-size: 12px; }
+.fact > :first-child { flex: none; width: 38px; color: var(--grey); }
+.under { margin-left: 46px; }
+</style>

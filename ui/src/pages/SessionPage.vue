@@ -1,0 +1,113 @@
+<script setup lang="ts">
+import { computed, onBeforeUnmount, ref, watch, watchEffect } from "vue";
+import AppIcon from "../components/base/AppIcon.vue";
+import ConfirmDialog from "../components/base/ConfirmDialog.vue";
+import PopMenu from "../components/base/PopMenu.vue";
+import ConversationView from "../components/conversation/ConversationView.vue";
+import ChangesPanel from "../components/dock/ChangesPanel.vue";
+import InputDock from "../components/dock/InputDock.vue";
+import MessageComposer from "../components/dock/MessageComposer.vue";
+import PlanPanel from "../components/dock/PlanPanel.vue";
+import QuestionCard from "../components/dock/QuestionCard.vue";
+import PageHeader from "../components/shell/PageHeader.vue";
+import ReportDialog from "../components/shell/ReportDialog.vue";
+import { copy } from "../lib/clipboard";
+import { focusComposer, withCommand } from "../lib/keys";
+import { draft } from "../state/drafts";
+import { go } from "../state/route";
+import { useSession } from "../state/session";
+import { pageCommands, place } from "../state/shell";
+import { t } from "../state/words";
+import { refresh, sessions } from "../state/workspace";
+
+const props = defineProps<{ argument: string }>();
+const session = useSession(props.argument);
+const { overview, unavailable } = session;
+const title = computed(() => sessions.value.find(({ id }) => id === overview.value?.id)?.title ?? overview.value?.title ?? "");
+const idle = computed(() => !overview.value?.busy && !overview.value?.elsewhere);
+const question = computed(() => overview.value?.question ?? null);
+const inPanel = computed(() => question.value?.id === overview.value?.panel?.question_id);
+const [report, ending] = [ref<string>(), ref<"close" | "forget">()];
+
+const commands = computed(() => [
+  { label: t("report"), icon: "file", run: async () => (report.value = (await session.report())?.data.markdown) },
+  { label: t("copy_id"), icon: "copy", run: () => copy(overview.value?.id ?? "") },
+  { label: t("close_session"), icon: "close", run: () => (ending.value = "close") },
+  { label: t("forget_session"), icon: "trash", run: () => (ending.value = "forget") },
+]);
+
+watchEffect(() => (pageCommands.value = commands.value));
+watch(overview, () => (place.value = overview.value?.place ?? null));
+watch(() => overview.value?.status, refresh);
+// An answered card takes the focus away with it.
+watch(overview, () => document.activeElement === document.body && !getSelection()?.toString() && focusComposer(), { flush: "post" });
+
+async function stop() {
+  const message = draft.value;
+  const back = (await session.stop())?.data;
+  if (!back) return;
+  const text = [back.text, message.text].filter(Boolean).join("\n");
+  Object.assign(message, { ...back, text, attachments: [...back.attachments, ...message.attachments] });
+}
+
+async function end(how: "close" | "forget") {
+  if (await session[how]()) go("new");
+  await refresh();
+}
+
+const onKey = (event: KeyboardEvent) => withCommand(event) && event.key === "." && stop();
+addEventListener("keydown", onKey);
+onBeforeUnmount(() => {
+  removeEventListener("keydown", onKey);
+  pageCommands.value = [];
+});
+</script>
+
+<template>
+  <PageHeader :title="title || t('conversation')" :host="overview?.place.host" :urgent="!!question">
+    <template v-if="overview">
+      <span class="grey small fixed">{{ t(`mode_${overview.mode}`) }}</span>
+      <PopMenu :label="t('session_menu')" :items="commands" look="square" below><AppIcon name="more" /></PopMenu>
+    </template>
+  </PageHeader>
+  <p v-if="unavailable" class="missing grey" role="alert">{{ unavailable }}</p>
+  <template v-else-if="overview">
+    <ConversationView :session="session" :idle="idle" />
+    <p class="unseen" role="status">{{ question?.title ?? t(`status_${overview.status}`) }}</p>
+    <InputDock>
+      <template #cards>
+        <ChangesPanel v-if="overview.changes" :changes="overview.changes" :crowded="!!overview.panel" :disabled="!idle" @undo="session.undo" />
+        <PlanPanel
+          v-if="overview.panel"
+          :key="overview.panel.plan_id"
+          :panel="overview.panel"
+          :question="question"
+          :session="session"
+          :working="overview.status === 'running'"
+          :disabled="overview.elsewhere"
+        />
+        <QuestionCard v-if="question && !inPanel" :key="question.id" :question="question" :disabled="overview.elsewhere" @answer="session.answer" />
+        <p v-if="overview.elsewhere" class="strip blue"><AppIcon name="info" />{{ t("elsewhere") }}</p>
+        <p v-else-if="overview.can_go_on" class="strip grey">
+          <AppIcon name="info" /><span class="grow">{{ t("go_on_note") }}</span>
+          <button class="button slight" @click="session.resume">{{ t("go_on") }}</button>
+        </p>
+      </template>
+      <MessageComposer
+        :permission="overview.permission"
+        :host="overview.place.host"
+        :busy="overview.busy"
+        :usage="overview.usage"
+        :send="session.send"
+        @update:permission="session.setPermission"
+        @stop="stop"
+      />
+    </InputDock>
+  </template>
+  <ReportDialog v-if="report" :markdown="report" :name="argument" @close="report = undefined" />
+  <ConfirmDialog v-if="ending" :title="t(`${ending}_session`)" :note="t(`${ending}_session_note`)" :action="t(`${ending}_session`)" @confirm="end(ending)" @close="ending = undefined" />
+</template>
+
+<style scoped>
+.missing { margin: auto; padding: 20px; }
+</style>

@@ -1,0 +1,9 @@
+import type { Component } from "vue";
+import NewSessionPage from "./NewSessionPage.vue";
+import SessionPage from "./SessionPage.vue";
+
+/** The component for each `#/PAGE/ARGUMENT`. It gets the prop `argument`, and is made anew when that changes. */
+export const PAGES: Record<string, Component> = {
+  new: NewSessionPage,
+  sessions: SessionPage,
+};
