@@ -7,7 +7,7 @@ import pytest
 
 from tests.cli.executable import answer, lines, of
 from tests.support.harness import propose, run, step, touching
-from tests.support.script import fail, hang
+from tests.support.script import call, fail, hang
 
 THREE = propose(touching("a"), touching("b"), touching("c"))
 
@@ -78,6 +78,16 @@ async def test_a_stop_or_a_signal_kills_the_command(surefoot, bench, how):
     assert result["exit_code"] == (1 if how == "stop" else 130)
     assert [each["state"] for each in result["plan"]["steps"]] == ["failed", "pending", "pending"]
     assert of(talk.events, "call_ended")[0]["status"] == "cancelled"
+
+
+async def test_a_stop_reaches_an_undo_that_is_still_connecting(surefoot, bench, sshd, tmp_path):
+    config = sshd.write_config(tmp_path / "config")
+    write = call("write_file", path=str(bench.work / "a"), content="new")
+    await bench.start(write, "Done.", host="box", ssh_config=config).send("Go", "allow")
+    sshd.write_config(config, first="Host box\n  ProxyCommand sleep 20")
+    events = lines(surefoot("undo", bench.session.id, "--yes", "--json", input='oops\n{"type":"stop"}\n'))
+    assert [event["type"] for event in events] == ["session", "error", "error", "result"]
+    assert (events[-1]["exit_code"], bench.files) == (130, ["a"])
 
 
 def test_a_wrong_key_keeps_the_message_for_resume(surefoot, server):

@@ -82,9 +82,12 @@ class JsonFace:
         self._shown: set[str] = set()
         self._expected = set(session.state.questions)
         """Questions from before a resume. The host's own may come ahead of them."""
+        self._early_errors: list[UsageError] | None = []
+        """They wait for the `session` line, which must be first."""
         self._input_ended = self._finished = False
 
     async def __aenter__(self) -> "JsonFace":
+        listen(self._take_line, self._take_end)
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -96,13 +99,16 @@ class JsonFace:
             return
         if isinstance(event, ev.SessionStarted):
             line["permission"] = self._session.state.permission
-            listen(self._take_line, self._take_end)
         elif isinstance(event, ev.Result):
             self._finished = True
             for answer in self._held:
                 self._invocation.complain(UsageError("run.no_such_question", id=answer["id"]))
             line["resume"] = self._session.id if can_resume(self._session) else None
         self._invocation.write_json(line)
+        if isinstance(event, ev.SessionStarted):
+            early, self._early_errors = self._early_errors or [], None
+            for error in early:
+                self._invocation.complain(error)
         if isinstance(event, ev.Question):
             self._shown.add(event.id)
             self._expected.discard(event.id)
@@ -150,6 +156,9 @@ class JsonFace:
         try:
             yield
         except UsageError as error:
+            if self._early_errors is not None:
+                self._early_errors.append(error)
+                return
             with contextlib.suppress(BrokenPipeError):  # The next event finds it too, and ends the run.
                 self._invocation.complain(error)
 
