@@ -1,0 +1,70 @@
+"""The five steps on 20 SSH hosts at 50 ms, in one batch: a first run, then one with nothing to change."""
+
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks import steps
+from benchmarks.figures import Figure, Sample, require, take_turns
+from benchmarks.programs import CONTENDERS, SUREFOOT, Command, peer, run, scratch
+from benchmarks.ssh import ROUND_TRIP
+from tests.support.proxy import running_proxy
+from tests.support.sshd import Sshd, running_sshd
+
+HOSTS = [f"box{number}" for number in range(1, 21)]
+TARGETS = {"pyinfra": 1 / 2, "Ansible": 1 / 15}
+RUNS = ("first run", "nothing to change")
+
+
+def surefoot(folder: Path, config: str) -> Command:
+    hosts = [word for host in HOSTS for word in ("--host", host)]
+    place = ["--ssh-config", config, "--cwd", f"{folder}/${{{{ surefoot_host }}}}"]
+    return [SUREFOOT, "apply", CONTENDERS / "fleet.yaml", *hosts, *place, "--canary", "0", "--batch", "100%", "--yes"]
+
+
+def pyinfra(folder: Path, config: str) -> Command:
+    """`--yes` also skips its separate pass to detect changes."""
+    data = {"folder": folder, "ssh_config_file": config, "ssh_allow_agent": "false", "ssh_look_for_keys": "false"}
+    options = ["--yes", "--parallel", str(len(HOSTS)), *(f"--data={name}={value}" for name, value in data.items())]
+    return [peer("pyinfra") / "pyinfra", *options, ",".join(HOSTS), CONTENDERS / "fleet_pyinfra.py"]
+
+
+def ansible(folder: Path, config: str) -> Command:
+    """Its second run finds the connections of the first still open."""
+    (folder / "ansible.cfg").write_text(
+        f"[defaults]\nforks = {len(HOSTS)}\ninterpreter_python = {Path(sys.executable).resolve()}\n"
+        f"remote_tmp = {folder}/remote\n[ssh_connection]\npipelining = true\nusetty = false\n"
+        f"transfer_method = piped\nssh_args = -F {config} -o ControlMaster=auto -o ControlPersist=60s\n"
+    )
+    hosts = ["--inventory", ",".join(HOSTS), "--extra-vars", f"folder={folder}"]
+    return [peer("ansible-core") / "ansible-playbook", *hosts, CONTENDERS / "fleet_ansible.yaml"]
+
+
+def snapshot(folder: Path) -> dict[Path, int]:
+    return {path: path.lstat().st_mtime_ns for host in HOSTS for path in (folder / host).rglob("*")}
+
+
+def attempt(sshd: Sshd, contender: Callable[[Path, str], Command]) -> Sample:
+    # Closing the proxy ends any connection that a contender has left open.
+    with scratch() as folder, running_proxy(sshd.port, ROUND_TRIP) as proxy:
+        for host in HOSTS:
+            steps.prepare(folder / host)
+        config = sshd.write_config(folder / "ssh_config", port=proxy.port, numbered=len(HOSTS))
+        command = contender(folder, config)
+        first, _ = run(command, folder)
+        for host in HOSTS:
+            steps.require_done(folder / host, contender.__name__)
+        before = snapshot(folder)
+        second, _ = run(command, folder)
+        require(snapshot(folder) == before, f"the second run of {contender.__name__} changed something")
+    return dict(zip(RUNS, (first, second), strict=True))
+
+
+def measure(repeats: int) -> Iterator[Figure]:
+    with running_sshd() as sshd:
+        contenders = {"Surefoot": surefoot, "pyinfra": pyinfra, "Ansible": ansible}
+        got = take_turns({name: partial(attempt, sshd, each) for name, each in contenders.items()}, repeats)
+    for kind in RUNS:
+        for name, most in TARGETS.items():
+            yield Figure(f"{len(HOSTS)} hosts, {kind}", got["Surefoot"][kind], got[name][kind], "s", name, most)
