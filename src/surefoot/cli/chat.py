@@ -24,6 +24,7 @@ from surefoot.core.settings import Permission
 from surefoot.core.values import ExitCode, SurefootError, UsageError
 from surefoot.store.attachments import check_count, read_attachment
 from surefoot.views.text import visible
+from surefoot.views.worded import worded
 
 if TYPE_CHECKING:
     from surefoot.api.session import Events, Session
@@ -103,7 +104,7 @@ class Chat:
             session = await open_session(self._invocation, self._session_id)
             session.engine.journal.listener = self._show_progress
             self._warming = asyncio.create_task(session.engine.warm_up())
-            self._warming.add_done_callback(lambda _: self._note_attachments())
+            self._warming.add_done_callback(lambda _: self._box.show_progress(""))
             return session
 
         def fail_early(task: "asyncio.Task[Session]") -> None:
@@ -117,16 +118,12 @@ class Chat:
 
     def _show_progress(self, event: ev.AnyEvent) -> None:
         if isinstance(event, ev.Progress):
-            self._box.note(progress_text(event))
-
-    def _note_attachments(self) -> None:
-        self._box.note(" ".join(f"[{file.name}]" for file in self._attachments))
+            self._box.show_progress(progress_text(worded(event, self._words)))
 
     async def _read(self) -> str:
         print(flush=True)
-        self._note_attachments()
         unsent, self._unsent = self._unsent, ""
-        return await self._box.read(unsent, self._open)
+        return await self._box.read(unsent, [file.name for file in self._attachments], self._open)
 
     async def _attempt(self, text: str) -> None:
         name, argument = [*text.split(maxsplit=1), "", ""][:2]

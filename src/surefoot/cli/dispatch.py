@@ -55,6 +55,10 @@ def _run(invocation: Invocation, argv: Sequence[str]) -> int:
 
 def _run_async(invocation: Invocation, work: Awaitable[int]) -> int:
     import asyncio
+    import logging
+
+    # It warns on stderr about harmless races, such as a ProxyCommand that has already been reaped.
+    logging.getLogger("asyncio").setLevel(logging.ERROR)
 
     def interrupt() -> None:
         invocation.interrupted = True

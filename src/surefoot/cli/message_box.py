@@ -72,20 +72,25 @@ def _bindings() -> KeyBindings:
 class MessageBox:
     def __init__(self, keyboard: Keyboard, words: Words, earlier: Sequence[str]) -> None:
         self._keyboard, self._words = keyboard, words
-        self._note = ""
+        self._progress = self._attached = ""
         self._session = keyboard.session(
-            message=[("bold ansicyan", "› ")],
+            message=self._prompt,
             multiline=True,
             prompt_continuation="  ",
             key_bindings=_bindings(),
             history=InMemoryHistory(earlier),
             completer=_SlashCompleter(words),
             complete_while_typing=Condition(lambda: get_app().current_buffer.text.startswith("/")),
-            rprompt=lambda: [("ansibrightblack", "" if get_app().is_done else self._note)],
+            rprompt=lambda: [("ansibrightblack", self._attached)],
         )
 
-    async def read(self, text: str, once_shown: Callable[[], object]) -> str:
+    def _prompt(self) -> list[tuple[str, str]]:
+        above = f"{self._progress}\n" if self._progress and not get_app().is_done else ""
+        return [("ansibrightblack", above), ("bold ansicyan", "› ")]
+
+    async def read(self, text: str, attached: Sequence[str], once_shown: Callable[[], object]) -> str:
         """Ctrl-C clears the line. Raises `Quit`."""
+        self._attached = visible(" ".join(f"[{name}]" for name in attached))
         while True:
             try:
                 default = visible(text) + self._keyboard.typed_ahead()
@@ -95,9 +100,8 @@ class MessageBox:
                     print(self._words("cli.how_to_quit"), flush=True)
                 text = ""
 
-    def note(self, text: str) -> None:
-        """Shown at the right of the prompt."""
-        self._note = visible(text)
+    def show_progress(self, text: str) -> None:
+        self._progress = visible(text)
         self._session.app.invalidate()
 
     def fail(self, error: BaseException) -> None:
