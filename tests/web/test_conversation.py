@@ -133,6 +133,9 @@ def test_the_terminal_loads_on_demand_and_only_a_selection_reaches_the_model(web
     expect(line).to_be_visible()
     web.page.keyboard.type("exit\n")
     expect(web.button("Start again")).to_be_visible()
+    web.page.get_by_role("link", name="box1", exact=True).click()
+    expect(web.page.locator(".pane").last).to_have_attribute("data-state", "open")
+    expect(web.message).to_be_focused()
 
 
 def test_a_session_from_the_terminal_is_watched_and_then_continued(web):

@@ -70,9 +70,10 @@ def test_an_approval_displaces_the_panel_and_works_from_the_keyboard(web):
         expect(web.question.locator("pre")).to_have_text(asked)
         expect(web.panel).to_have_count(0)
         expect(web.message).to_be_focused()
+    expect(web.replies.locator(".elapsed")).to_contain_text("Waiting for you")
     assert web.serious_issues() == []
     web.page.get_by_label("tell the model why").fill("Not on this host")
-    web.press("Deny")
+    web.page.keyboard.press("ControlOrMeta+Enter")
     web.expect_steps("verified", "failed", "pending")
     assert web.files == ["a"]
     assert "Not on this host" in web.told()

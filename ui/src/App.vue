@@ -45,7 +45,11 @@ void refresh();
     <SideBar v-if="sidebarOpen" :class="{ drawer: narrow }" />
     <div class="sheets grow">
       <main class="sheet grow">
-        <component :is="PAGES[route.page] ?? PAGES.new" :key="`${route.page}/${route.argument}`" :argument="route.argument" />
+        <component
+          :is="PAGES[route.page] ?? PAGES.new"
+          :key="`${route.page}/${route.argument}`"
+          :argument="route.argument"
+        />
       </main>
       <TerminalDock />
     </div>
@@ -55,13 +59,53 @@ void refresh();
 </template>
 
 <style>
-.workbench { display: flex; height: 100%; }
-.sheets { display: flex; gap: 8px; padding: 8px; }
-.sidebar:not(.drawer) + .sheets { padding-left: 0; }
-.sheet { position: relative; display: flex; flex-direction: column; min-width: 0; min-height: 0; overflow: hidden; border: 1px solid var(--line); border-radius: 10px; background: var(--page); }
-.veil { position: fixed; z-index: 20; inset: 0; background: #0a0b0e66; }
-.drawer { position: fixed; z-index: 21; inset: 0 auto 0 0; }
-.locked { align-items: center; justify-content: center; height: 100%; padding: 20px; text-align: center; }
-.locked h1 { font-size: 17px; }
-@media (max-width: 1100px) { .sheets { flex-direction: column; } }
+.workbench {
+  display: flex;
+  height: 100%;
+}
+.sheets {
+  display: flex;
+  gap: 8px;
+  padding: 8px;
+}
+.sidebar:not(.drawer) + .sheets {
+  padding-left: 0;
+}
+.sheet {
+  position: relative;
+  display: flex;
+  flex-direction: column;
+  min-width: 0;
+  min-height: 0;
+  overflow: hidden;
+  border: 1px solid var(--line);
+  border-radius: 10px;
+  background: var(--page);
+}
+.veil {
+  position: fixed;
+  z-index: 20;
+  inset: 0;
+  background: #0a0b0e66;
+}
+.drawer {
+  position: fixed;
+  z-index: 21;
+  inset: 0 auto 0 0;
+}
+.locked {
+  align-items: center;
+  justify-content: center;
+  height: 100%;
+  padding: 20px;
+  text-align: center;
+}
+.locked h1 {
+  font-size: 17px;
+}
+@media (max-width: 1100px) {
+  .sheets {
+    flex-direction: column;
+  }
+}
 </style>

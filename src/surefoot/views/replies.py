@@ -109,6 +109,8 @@ class Replies:
                 self._run.active_since = event.at
                 self._update(state="running", since=event.at)
                 self._fold_away("text", "notice", "error")
+            case ev.Question() | ev.Answered() | ev.QuestionWithdrawn() if self.groups[-1].since is not None:
+                self._update(state="waiting" if isinstance(event, ev.Question) else "running")
             case ev.RunEnded():
                 usage = usage_text(event.usage, self.words) if event.usage.requests else ""
                 self._update(state="ended", elapsed=event.elapsed, since=None, usage=usage)

@@ -1,6 +1,7 @@
 """What one server holds: Surefoot itself, its start-up options, and the sessions in use."""
 
 import asyncio
+import gc
 import time
 from contextlib import suppress
 from typing import Annotated
@@ -57,6 +58,7 @@ class Hub:
         with suppress(SurefootError):
             if not isinstance(model := self.surefoot.workspace.model(), EmbeddedModel):
                 await model.load(lambda event: None)
+        gc.freeze()  # A full collection would walk all those libraries, and stall every stream meanwhile.
 
     async def keep_house(self) -> None:
         """Follows the sessions that other processes drive, and lets go of those that nobody uses."""

@@ -82,7 +82,7 @@ class Room:
         if self.busy or self._in_memory:
             return
         store = self._surefoot.store
-        if store.events(self.id, after=self._state.seq) or (self.elsewhere and not store.locks.is_held(self.id)):
+        if store.events(self.id, after=self._seq) or (self.elsewhere and not store.locks.is_held(self.id)):
             self._load()
 
     def _load(self) -> None:

@@ -23,7 +23,9 @@ import { refresh, sessions } from "../state/workspace";
 const props = defineProps<{ argument: string }>();
 const session = useSession(props.argument);
 const { overview, unavailable } = session;
-const title = computed(() => sessions.value.find(({ id }) => id === overview.value?.id)?.title ?? overview.value?.title ?? "");
+const title = computed(
+  () => sessions.value.find(({ id }) => id === overview.value?.id)?.title ?? overview.value?.title ?? "",
+);
 const idle = computed(() => !overview.value?.busy && !overview.value?.elsewhere);
 const question = computed(() => overview.value?.question ?? null);
 const inPanel = computed(() => question.value?.id === overview.value?.panel?.question_id);
@@ -40,7 +42,9 @@ watchEffect(() => (pageCommands.value = commands.value));
 watch(overview, () => (place.value = overview.value?.place ?? null));
 watch(() => overview.value?.status, refresh);
 // An answered card takes the focus away with it.
-watch(overview, () => document.activeElement === document.body && !getSelection()?.toString() && focusComposer(), { flush: "post" });
+watch(overview, () => document.activeElement === document.body && !getSelection()?.toString() && focusComposer(), {
+  flush: "post",
+});
 
 async function stop() {
   const message = draft.value;
@@ -76,7 +80,13 @@ onBeforeUnmount(() => {
     <p class="unseen" role="status">{{ question?.title ?? t(`status_${overview.status}`) }}</p>
     <InputDock>
       <template #cards>
-        <ChangesPanel v-if="overview.changes" :changes="overview.changes" :crowded="!!overview.panel" :disabled="!idle" @undo="session.undo" />
+        <ChangesPanel
+          v-if="overview.changes"
+          :changes="overview.changes"
+          :crowded="!!overview.panel"
+          :disabled="!idle"
+          @undo="session.undo"
+        />
         <PlanPanel
           v-if="overview.panel"
           :key="overview.panel.plan_id"
@@ -86,7 +96,13 @@ onBeforeUnmount(() => {
           :working="overview.status === 'running'"
           :disabled="overview.elsewhere"
         />
-        <QuestionCard v-if="question && !inPanel" :key="question.id" :question="question" :disabled="overview.elsewhere" @answer="session.answer" />
+        <QuestionCard
+          v-if="question && !inPanel"
+          :key="question.id"
+          :question="question"
+          :disabled="overview.elsewhere"
+          @answer="session.answer"
+        />
         <p v-if="overview.elsewhere" class="strip blue"><AppIcon name="info" />{{ t("elsewhere") }}</p>
         <p v-else-if="overview.can_go_on" class="strip grey">
           <AppIcon name="info" /><span class="grow">{{ t("go_on_note") }}</span>
@@ -105,9 +121,19 @@ onBeforeUnmount(() => {
     </InputDock>
   </template>
   <ReportDialog v-if="report" :markdown="report" :name="argument" @close="report = undefined" />
-  <ConfirmDialog v-if="ending" :title="t(`${ending}_session`)" :note="t(`${ending}_session_note`)" :action="t(`${ending}_session`)" @confirm="end(ending)" @close="ending = undefined" />
+  <ConfirmDialog
+    v-if="ending"
+    :title="t(`${ending}_session`)"
+    :note="t(`${ending}_session_note`)"
+    :action="t(`${ending}_session`)"
+    @confirm="end(ending)"
+    @close="ending = undefined"
+  />
 </template>
 
 <style scoped>
-.missing { margin: auto; padding: 20px; }
+.missing {
+  margin: auto;
+  padding: 20px;
+}
 </style>

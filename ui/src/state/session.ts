@@ -91,7 +91,9 @@ export function useSession(id: string) {
   async function loadEarlier() {
     const before = earlier.value;
     if (before === null) return;
-    const page = await attempt(api.GET("/api/sessions/{session_id}/earlier", { params: { ...params, query: { before } } }));
+    const page = await attempt(
+      api.GET("/api/sessions/{session_id}/earlier", { params: { ...params, query: { before } } }),
+    );
     if (page && earlier.value === before) {
       apply(page.data);
       earlier.value = page.data.earlier;

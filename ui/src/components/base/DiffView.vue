@@ -20,9 +20,25 @@ const lines = computed(() =>
 </template>
 
 <style scoped>
-.diff { flex: none; overflow: hidden; padding: 4px 0; }
-.diff > div { min-height: 1lh; padding: 0 10px 0 calc(10px + 1ch); text-indent: -1ch; }
-.added { background: color-mix(in srgb, var(--green) 10%, transparent); color: var(--green); }
-.removed { background: color-mix(in srgb, var(--red) 9%, transparent); color: var(--red); }
-.hunk { color: var(--grey); }
+.diff {
+  flex: none;
+  overflow: hidden;
+  padding: 4px 0;
+}
+.diff > div {
+  min-height: 1lh;
+  padding: 0 10px 0 calc(10px + 1ch);
+  text-indent: -1ch;
+}
+.added {
+  background: color-mix(in srgb, var(--green) 10%, transparent);
+  color: var(--green);
+}
+.removed {
+  background: color-mix(in srgb, var(--red) 9%, transparent);
+  color: var(--red);
+}
+.hunk {
+  color: var(--grey);
+}
 </style>

@@ -9,8 +9,25 @@ defineOptions({ inheritAttrs: false });
 </template>
 
 <style scoped>
-.growing { display: grid; grid-template-columns: minmax(0, 1fr); min-width: 0; }
-.growing::after, textarea { grid-area: 1 / 1; max-height: 30vh; padding: var(--inset, 0); }
-.growing::after { content: attr(data-text) " "; visibility: hidden; overflow: hidden; white-space: pre-wrap; overflow-wrap: anywhere; }
-textarea { outline: none; }
+.growing {
+  display: grid;
+  grid-template-columns: minmax(0, 1fr);
+  min-width: 0;
+}
+.growing::after,
+textarea {
+  grid-area: 1 / 1;
+  max-height: 30vh;
+  padding: var(--inset, 0);
+}
+.growing::after {
+  content: attr(data-text) " ";
+  visibility: hidden;
+  overflow: hidden;
+  white-space: pre-wrap;
+  overflow-wrap: anywhere;
+}
+textarea {
+  outline: none;
+}
 </style>

@@ -13,5 +13,9 @@ watch([box, () => props.text], () => props.follow && box.value?.scrollTo(0, box.
 </template>
 
 <style scoped>
-.output { max-height: 220px; overflow-y: auto; color: var(--soft); }
+.output {
+  max-height: 220px;
+  overflow-y: auto;
+  color: var(--soft);
+}
 </style>

@@ -18,7 +18,7 @@ const entries = () => [...(root.value?.querySelectorAll<HTMLElement>(".entry:ena
 async function toggle() {
   open.value = !open.value;
   await nextTick();
-  (entries()[0] ?? opener.value)?.focus();
+  (entries().find((entry) => entry.ariaChecked === "true") ?? entries()[0] ?? opener.value)?.focus();
 }
 
 function onKey(event: KeyboardEvent) {
@@ -35,8 +35,24 @@ function choose(item: MenuItem) {
 </script>
 
 <template>
-  <div ref="root" class="pop" @keydown="onKey" @mousedown.prevent @focusout="open &&= !!root?.contains($event.relatedTarget as Node)">
-    <button ref="opener" type="button" class="button quiet" :class="look" :aria-label="label" :title="label" aria-haspopup="menu" :aria-expanded="open" @click="toggle">
+  <div
+    ref="root"
+    class="pop"
+    @keydown="onKey"
+    @mousedown.prevent
+    @focusout="open &&= !!root?.contains($event.relatedTarget as Node)"
+  >
+    <button
+      ref="opener"
+      type="button"
+      class="button quiet"
+      :class="look"
+      :aria-label="label"
+      :title="label"
+      aria-haspopup="menu"
+      :aria-expanded="open"
+      @click="toggle"
+    >
       <slot />
     </button>
     <div v-if="open" class="menu card" :class="{ below }" role="menu" :aria-label="label">
@@ -51,7 +67,9 @@ function choose(item: MenuItem) {
         @click="choose(item)"
       >
         <AppIcon class="grey" :name="item.icon" />
-        <span class="grow">{{ item.label }}<span v-if="item.hint" class="hint grey small">{{ item.hint }}</span></span>
+        <span class="grow"
+          >{{ item.label }}<span v-if="item.hint" class="hint grey small">{{ item.hint }}</span></span
+        >
         <AppIcon v-if="item.checked" class="blue" name="tick" />
       </button>
     </div>
@@ -59,11 +77,38 @@ function choose(item: MenuItem) {
 </template>
 
 <style scoped>
-.pop { position: relative; display: flex; }
-.menu { position: absolute; z-index: 5; bottom: calc(100% + 6px); left: 0; width: max-content; min-width: 200px; max-width: 80vw; padding: 4px; border-radius: 10px; }
-.menu.below { inset: calc(100% + 6px) 0 auto auto; }
-.entry { align-items: start; padding-block: 6px; }
-.entry svg { margin-top: 2px; }
-.entry:disabled { opacity: 0.5; }
-.hint { display: block; }
+.pop {
+  position: relative;
+  display: flex;
+}
+.menu {
+  position: absolute;
+  z-index: 5;
+  bottom: calc(100% + 6px);
+  left: 0;
+  width: max-content;
+  min-width: 200px;
+  max-width: 80vw;
+  padding: 4px;
+  border-radius: 10px;
+}
+.menu.below {
+  inset: calc(100% + 6px) 0 auto auto;
+}
+.entry {
+  align-items: start;
+  padding-block: 6px;
+}
+.entry:focus-visible {
+  outline-width: 1px;
+}
+.entry svg {
+  margin-top: 2px;
+}
+.entry:disabled {
+  opacity: 0.5;
+}
+.hint {
+  display: block;
+}
 </style>

@@ -29,9 +29,25 @@ const open = computed(() => chosen.value ?? (running.value || props.item.standin
 </template>
 
 <style scoped>
-.entry { position: relative; align-items: start; width: calc(100% + 12px); min-height: 24px; margin-inline: -6px; padding: 2px 6px; }
-.entry > svg { margin-top: 2px; }
-.entry > :is(code, .small) { margin-top: 1px; }
-.entry:not(:hover, :focus-visible) .arrow { opacity: 0; }
-.more { gap: 4px; margin: 2px 0 4px 24px; }
+.entry {
+  position: relative;
+  align-items: start;
+  width: calc(100% + 12px);
+  min-height: 24px;
+  margin-inline: -6px;
+  padding: 2px 6px;
+}
+.entry > svg {
+  margin-top: 2px;
+}
+.entry > :is(code, .small) {
+  margin-top: 1px;
+}
+.entry:not(:hover, :focus-visible) .arrow {
+  opacity: 0;
+}
+.more {
+  gap: 4px;
+  margin: 2px 0 4px 24px;
+}
 </style>

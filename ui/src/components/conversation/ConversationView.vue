@@ -16,7 +16,10 @@ const resizing = new ResizeObserver(keepUp);
 onMounted(() => [scroller.value, content.value].forEach((element) => element && resizing.observe(element)));
 onBeforeUnmount(() => resizing.disconnect());
 watch(following, keepUp);
-watch(() => props.session.replies.at(-1)?.group.id, () => (following.value = true));
+watch(
+  () => props.session.replies.at(-1)?.group.id,
+  () => (following.value = true),
+);
 
 function onScroll() {
   const { scrollTop, scrollHeight, clientHeight } = scroller.value as HTMLElement;
@@ -48,19 +51,58 @@ async function showEarlier() {
 
 <template>
   <div class="frame">
-    <div ref="scroller" class="scroller" role="region" tabindex="0" :aria-label="t('conversation')" @scroll="onScroll" @click="onClick">
+    <div
+      ref="scroller"
+      class="scroller"
+      role="region"
+      tabindex="0"
+      :aria-label="t('conversation')"
+      @scroll="onScroll"
+      @click="onClick"
+    >
       <div ref="content" class="column stack">
-        <button v-if="session.earlier.value !== null" class="button quiet" @click="showEarlier">{{ t("earlier") }}</button>
-        <ReplyGroup v-for="reply in session.replies" :key="reply.group.id" :reply="reply" :idle="idle" :replace="session.replace" />
+        <button v-if="session.earlier.value !== null" class="button quiet" @click="showEarlier">
+          {{ t("earlier") }}
+        </button>
+        <ReplyGroup
+          v-for="reply in session.replies"
+          :key="reply.group.id"
+          :reply="reply"
+          :idle="idle"
+          :last="reply === session.replies.at(-1)"
+          :replace="session.replace"
+        />
       </div>
     </div>
-    <div v-if="!following" class="latest card"><IconButton icon="down" :label="t('to_latest')" @click="following = true" /></div>
+    <div v-if="!following" class="latest card">
+      <IconButton icon="down" :label="t('to_latest')" @click="following = true" />
+    </div>
   </div>
 </template>
 
 <style scoped>
-.frame { position: relative; flex: 1 1 0; min-height: 64px; }
-.scroller { position: absolute; inset: 0; overflow-y: auto; overflow-anchor: none; scrollbar-gutter: stable both-edges; }
-.column { gap: 14px; padding: 22px 32px 14px; }
-.latest { position: absolute; bottom: 10px; left: 50%; display: flex; translate: -50%; border-radius: 8px; }
+.frame {
+  position: relative;
+  flex: 1 1 0;
+  min-height: 64px;
+}
+.scroller {
+  position: absolute;
+  inset: 0;
+  overflow-y: auto;
+  overflow-anchor: none;
+  scrollbar-gutter: stable both-edges;
+}
+.column {
+  gap: 14px;
+  padding: 22px 32px 14px;
+}
+.latest {
+  position: absolute;
+  bottom: 10px;
+  left: 50%;
+  display: flex;
+  translate: -50%;
+  border-radius: 8px;
+}
 </style>

@@ -3,19 +3,21 @@ import { computed, ref, watch } from "vue";
 import type { Reply, Session } from "../../state/session";
 import { t } from "../../state/words";
 import AppIcon from "../base/AppIcon.vue";
+import ConfirmDialog from "../base/ConfirmDialog.vue";
 import CopyButton from "../base/CopyButton.vue";
 import IconButton from "../base/IconButton.vue";
 import ElapsedTime from "./ElapsedTime.vue";
 import ReplyItem from "./ReplyItem.vue";
 import UserMessage from "./UserMessage.vue";
 
-const props = defineProps<{ reply: Reply; idle: boolean; replace: Session["replace"] }>();
+const props = defineProps<{ reply: Reply; idle: boolean; last: boolean; replace: Session["replace"] }>();
 const group = computed(() => props.reply.group);
 const ended = computed(() => group.value.state === "ended");
 const folded = computed(() => props.reply.items.filter((item) => item.folded));
 const unfolded = computed(() => props.reply.items.filter((item) => !item.folded));
 const answer = computed(() => unfolded.value.find((item) => item.kind === "text"));
 
+const regenerating = ref(false);
 const open = ref(!ended.value);
 watch(ended, () => (open.value = !ended.value));
 </script>
@@ -23,30 +25,73 @@ watch(ended, () => (open.value = !ended.value));
 <template>
   <article class="stack" :data-state="group.state">
     <UserMessage v-if="group.message" :message="group.message" :idle="idle" :save="(text) => replace(group.id, text)" />
-    <component :is="folded.length ? 'button' : 'div'" class="elapsed line grey small" :aria-expanded="folded.length ? open : undefined" @click="open = !open">
+    <component
+      :is="folded.length ? 'button' : 'div'"
+      class="elapsed line grey small"
+      :aria-expanded="folded.length ? open : undefined"
+      @click="open = !open"
+    >
       <span v-if="!ended" class="dot" :class="group.state === 'running' ? 'blue pulse' : 'amber'" />
       <span>{{ t(`reply_${group.state}`) }}</span>
       <ElapsedTime :group="group" />
       <AppIcon v-if="folded.length" class="arrow" name="arrow" />
     </component>
     <div v-if="open && folded.length" class="fold stack">
-      <ReplyItem v-for="item in folded" :key="item.id" :item="item" />
+      <ReplyItem v-for="item in folded" :key="item.id" :item="item" :live="!ended && item === reply.items.at(-1)" />
     </div>
     <ReplyItem v-for="item in unfolded" :key="item.id" :item="item" :class="{ answer: item === answer }" />
     <div v-if="ended" class="tools line">
       <CopyButton v-if="answer" :text="answer.text" />
-      <IconButton v-if="group.message && idle" class="slight" icon="redo" :label="t('regenerate')" @click="replace(group.id)" />
+      <IconButton
+        v-if="group.message && idle"
+        class="slight"
+        icon="redo"
+        :label="t('regenerate')"
+        @click="last ? replace(group.id) : (regenerating = true)"
+      />
       <span class="usage grey small">{{ group.usage }}</span>
     </div>
+    <ConfirmDialog
+      v-if="regenerating"
+      :title="t('regenerate')"
+      :note="t('edit_note')"
+      :action="t('regenerate')"
+      @confirm="replace(group.id)"
+      @close="regenerating = false"
+    />
   </article>
 </template>
 
 <style scoped>
-.elapsed { align-self: start; gap: 5px; min-height: 24px; border-radius: 5px; }
-.dot { margin-right: 2px; }
-.fold { gap: 2px; margin: -4px 0 4px 2px; padding-left: 14px; border-left: 1px solid var(--line); color: var(--soft); }
-.answer { font-size: 14px; }
-.tools { gap: 2px; min-height: 24px; margin: -4px 0 0 -4px; }
-.usage { margin-left: 6px; }
-article:not(:hover, :focus-within, :last-child) .tools, article:not(:hover, :focus-within) .usage { opacity: 0; }
+.elapsed {
+  align-self: start;
+  gap: 5px;
+  min-height: 24px;
+  border-radius: 5px;
+}
+.dot {
+  margin-right: 2px;
+}
+.fold {
+  gap: 2px;
+  margin: -4px 0 4px 2px;
+  padding-left: 14px;
+  border-left: 1px solid var(--line);
+  color: var(--soft);
+}
+.answer {
+  font-size: 14px;
+}
+.tools {
+  gap: 2px;
+  min-height: 24px;
+  margin: -4px 0 0 -4px;
+}
+.usage {
+  margin-left: 6px;
+}
+article:not(:hover, :focus-within, :last-child) .tools,
+article:not(:hover, :focus-within) .usage {
+  opacity: 0;
+}
 </style>

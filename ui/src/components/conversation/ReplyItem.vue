@@ -5,14 +5,15 @@ import AppIcon from "../base/AppIcon.vue";
 import MarkdownText from "../base/MarkdownText.vue";
 import StandingMark from "../base/StandingMark.vue";
 import CallItem from "./CallItem.vue";
+import ReasoningItem from "./ReasoningItem.vue";
 
-defineProps<{ item: Item }>();
+defineProps<{ item: Item; live?: boolean }>();
 </script>
 
 <template>
   <MarkdownText v-if="item.kind === 'text'" class="spaced" :text="item.text" />
   <CallItem v-else-if="item.kind === 'call'" :item="item" />
-  <p v-else-if="item.kind === 'reasoning'" class="spaced grey small wrap"><b>{{ t("reasoning") }}</b>{{ item.text.trim() }}</p>
+  <ReasoningItem v-else-if="item.kind === 'reasoning'" class="spaced" :text="item.text" :live="live" />
   <div v-else-if="item.kind === 'step'" class="step">
     <div class="line">
       <b class="clip">{{ item.number }}. {{ item.title }}</b>
@@ -24,13 +25,20 @@ defineProps<{ item: Item }>();
   </div>
   <div v-else-if="item.kind === 'proposal'" class="spaced">
     <span class="grey small">{{ t("proposal") }}</span>
-    <ol :start="item.number ?? 1"><li v-for="(title, index) in item.steps" :key="index">{{ title }}</li></ol>
+    <ol :start="item.number ?? 1">
+      <li v-for="(title, index) in item.steps" :key="index">{{ title }}</li>
+    </ol>
   </div>
   <p v-else-if="item.kind === 'decision'" class="remark grey">
-    <AppIcon name="user" /><span class="wrap">{{ [item.title, item.label, item.text].filter(Boolean).join(" · ") }}</span>
+    <AppIcon name="user" /><span class="wrap">{{
+      [item.title, item.label, item.text].filter(Boolean).join(" · ")
+    }}</span>
   </p>
   <p v-else-if="item.kind === 'tally'" class="remark tally">
-    <AppIcon :name="item.standing === 'failed' ? 'alert' : 'plan'" :class="item.standing === 'failed' ? 'amber' : 'grey'" />{{ item.text }}
+    <AppIcon
+      :name="item.standing === 'failed' ? 'alert' : 'plan'"
+      :class="item.standing === 'failed' ? 'amber' : 'grey'"
+    />{{ item.text }}
   </p>
   <p v-else class="remark" :class="item.kind === 'error' ? 'red' : 'grey'">
     <AppIcon :name="item.kind === 'error' ? 'alert' : 'info'" /><span class="wrap">{{ item.text }}</span>
@@ -39,15 +47,50 @@ defineProps<{ item: Item }>();
 </template>
 
 <style scoped>
-.fold > .spaced { margin-block: 4px; }
-b { margin-right: 8px; font-weight: 500; }
-.step { margin: 8px 0 2px; color: var(--text); }
-.step .line { gap: 5px; }
-.rule { min-width: 12px; margin-right: 6px; border-top: 1px solid var(--line); }
-ol { padding-left: 24px; list-style: decimal; }
-::marker { color: var(--grey); }
-.remark { display: flex; gap: 8px; padding-block: 2px; }
-.remark svg { margin-top: 2px; }
-.tally { align-self: start; padding: 3px 10px 3px 8px; border: 1px solid var(--line); border-radius: 7px; color: var(--soft); font-weight: 500; }
-progress { align-self: center; accent-color: var(--accent); }
+.fold > .spaced {
+  margin-block: 4px;
+}
+b {
+  margin-right: 8px;
+  font-weight: 500;
+}
+.step {
+  margin: 8px 0 2px;
+  color: var(--text);
+}
+.step .line {
+  gap: 5px;
+}
+.rule {
+  min-width: 12px;
+  margin-right: 6px;
+  border-top: 1px solid var(--line);
+}
+ol {
+  padding-left: 24px;
+  list-style: decimal;
+}
+::marker {
+  color: var(--grey);
+}
+.remark {
+  display: flex;
+  gap: 8px;
+  padding-block: 2px;
+}
+.remark svg {
+  margin-top: 2px;
+}
+.tally {
+  align-self: start;
+  padding: 3px 10px 3px 8px;
+  border: 1px solid var(--line);
+  border-radius: 7px;
+  color: var(--soft);
+  font-weight: 500;
+}
+progress {
+  align-self: center;
+  accent-color: var(--accent);
+}
 </style>

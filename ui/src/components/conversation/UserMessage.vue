@@ -46,21 +46,52 @@ function onKey(event: KeyboardEvent) {
       <IconButton v-if="idle" class="slight" icon="edit" :label="t('edit')" @click="edit" />
     </div>
     <div class="bubble stack">
-      <p v-if="message.text || message.planned" class="wrap"><span v-if="message.planned" class="badge blue">{{ t("plan") }}</span>{{ message.text }}</p>
+      <p v-if="message.text || message.planned" class="wrap">
+        <span v-if="message.planned" class="badge blue">{{ t("plan") }}</span>{{ message.text }}
+      </p>
       <div v-if="message.attachments.length" class="files line">
-        <span v-for="(name, index) in message.attachments" :key="index" class="chip"><AppIcon class="grey" name="file" /><span class="clip">{{ name }}</span></span>
+        <span v-for="(name, index) in message.attachments" :key="index" class="chip"
+          ><AppIcon class="grey" name="file" /><span class="clip">{{ name }}</span></span
+        >
       </div>
     </div>
   </div>
 </template>
 
 <style scoped>
-form { padding: 10px 12px; font-size: 14px; }
-form:focus-within { border-color: var(--blue); }
-.message { display: flex; align-items: end; justify-content: end; gap: 6px; }
-.bubble { max-width: 85%; padding: 7px 12px; border-radius: 12px; background: var(--hover); font-size: 14px; }
-.badge { margin-right: 8px; vertical-align: 1px; }
-.files { flex-wrap: wrap; gap: 4px; }
-.tools { display: flex; margin-bottom: 5px; }
-.message:not(:hover, :focus-within) .tools { opacity: 0; }
+form {
+  padding: 10px 12px;
+  font-size: 14px;
+}
+form:focus-within {
+  border-color: var(--blue);
+}
+.message {
+  display: flex;
+  align-items: end;
+  justify-content: end;
+  gap: 6px;
+}
+.bubble {
+  max-width: 85%;
+  padding: 7px 12px;
+  border-radius: 12px;
+  background: var(--hover);
+  font-size: 14px;
+}
+.badge {
+  margin-right: 8px;
+  vertical-align: 1px;
+}
+.files {
+  flex-wrap: wrap;
+  gap: 4px;
+}
+.tools {
+  display: flex;
+  margin-bottom: 5px;
+}
+.message:not(:hover, :focus-within) .tools {
+  opacity: 0;
+}
 </style>

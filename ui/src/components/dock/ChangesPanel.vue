@@ -15,34 +15,57 @@ const toggled = reactive<Record<string, boolean>>({});
 const showsDiff = (path: string) => toggled[path] ?? props.changes.files.length === 1;
 
 const undoing = ref<{ path?: string }>();
-const affected = computed(() => props.changes.files.filter((file) => file.undoable && file.path === (undoing.value?.path ?? file.path)));
+const affected = computed(() =>
+  props.changes.files.filter((file) => file.undoable && file.path === (undoing.value?.path ?? file.path)),
+);
 </script>
 
 <template>
   <section class="card docked" :aria-label="t('changed_files')">
     <div class="head line">
       <button class="fold line grow" :aria-expanded="open" @click="chosen = !open">
-        <AppIcon class="grey" name="file" /><b>{{ changes.title }}</b><AppIcon class="arrow" name="arrow" />
+        <AppIcon class="grey" name="file" /><b>{{ changes.title }}</b
+        ><AppIcon class="arrow" name="arrow" />
       </button>
-      <button v-if="changes.undoable" class="button slight" :disabled="disabled" @click="undoing = {}"><AppIcon name="undo" />{{ t("undo_all") }}</button>
+      <button v-if="changes.undoable" class="button slight" :disabled="disabled" @click="undoing = {}">
+        <AppIcon name="undo" />{{ t("undo_all") }}
+      </button>
       <span v-else class="badge grey">{{ t("undone") }}</span>
     </div>
     <ul v-if="open" class="body">
       <li v-for="file in changes.files" :key="file.path">
         <div class="file line">
-          <button class="entry grow" :aria-expanded="showsDiff(file.path)" @click="toggled[file.path] = !showsDiff(file.path)">
+          <button
+            class="entry grow"
+            :aria-expanded="showsDiff(file.path)"
+            @click="toggled[file.path] = !showsDiff(file.path)"
+          >
             <AppIcon class="arrow" name="arrow" />
             <code class="wrap grow">{{ file.name }}</code>
             <span class="grey small fixed">{{ file.label }}</span>
             <span class="green small fixed">+{{ file.added }}</span>
             <span class="red small fixed">−{{ file.removed }}</span>
           </button>
-          <IconButton v-if="file.undoable" class="slight" icon="undo" :label="t('undo_file', { name: file.name })" :disabled="disabled" @click="undoing = { path: file.path }" />
+          <IconButton
+            v-if="file.undoable"
+            class="slight"
+            icon="undo"
+            :label="t('undo_file', { name: file.name })"
+            :disabled="disabled"
+            @click="undoing = { path: file.path }"
+          />
         </div>
         <DiffView v-if="showsDiff(file.path)" class="shown" :diff="file.diff" />
       </li>
     </ul>
-    <ConfirmDialog v-if="undoing" :title="t('undo_title')" :note="t('undo_note')" :action="t('undo')" @confirm="emit('undo', undoing.path)" @close="undoing = undefined">
+    <ConfirmDialog
+      v-if="undoing"
+      :title="t('undo_title')"
+      :note="t('undo_note')"
+      :action="t('undo')"
+      @confirm="emit('undo', undoing.path)"
+      @close="undoing = undefined"
+    >
       <pre class="well wrap">{{ affected.map((file) => file.name).join("\n") }}</pre>
       <template v-if="changes.commands.length">
         <p class="amber">{{ t("not_undoable") }}</p>
@@ -53,10 +76,22 @@ const affected = computed(() => props.changes.files.filter((file) => file.undoab
 </template>
 
 <style scoped>
-b { font-weight: 500; }
-.fold { height: 30px; }
-.docked > .body { max-height: 32vh; }
-.file { gap: 2px; }
-.entry { padding-inline: 6px; }
-.shown { margin: 2px 6px 6px 30px; }
+b {
+  font-weight: 500;
+}
+.fold {
+  height: 30px;
+}
+.docked > .body {
+  max-height: 32vh;
+}
+.file {
+  gap: 2px;
+}
+.entry {
+  padding-inline: 6px;
+}
+.shown {
+  margin: 2px 6px 6px 30px;
+}
 </style>

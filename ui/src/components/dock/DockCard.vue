@@ -28,6 +28,11 @@ function onKey(event: KeyboardEvent) {
 </template>
 
 <style scoped>
-kbd { margin-left: auto; }
-section:focus-within .away, section:not(:focus-within) .here { display: none; }
+kbd {
+  margin-left: auto;
+}
+section:focus-within .away,
+section:not(:focus-within) .here {
+  display: none;
+}
 </style>

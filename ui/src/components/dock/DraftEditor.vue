@@ -49,9 +49,14 @@ const firstNumber = () => props.rows[0]?.number ?? 1;
       @remove="remove(index)"
     />
   </ol>
-  <button v-if="steps.length < (setup?.most_steps ?? 0)" class="add button quiet slight" @click="add"><AppIcon name="plus" />{{ t("add_step") }}</button>
+  <button v-if="steps.length < (setup?.most_steps ?? 0)" class="add button quiet slight" @click="add">
+    <AppIcon name="plus" />{{ t("add_step") }}
+  </button>
 </template>
 
 <style scoped>
-.add.button { gap: 12px; padding-left: 5px; }
+.add.button {
+  gap: 12px;
+  padding-left: 5px;
+}
 </style>

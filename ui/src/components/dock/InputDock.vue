@@ -19,6 +19,18 @@ import IconButton from "../base/IconButton.vue";
 </template>
 
 <style>
-.dock { max-height: 78%; padding-bottom: 16px; }
-.strip { display: flex; flex: none; align-items: center; gap: 8px; min-height: 34px; padding: 4px 6px 4px 13px; border-radius: 9px; background: color-mix(in srgb, currentColor 8%, transparent); }
+.dock {
+  max-height: 78%;
+  padding-bottom: 16px;
+}
+.strip {
+  display: flex;
+  flex: none;
+  align-items: center;
+  gap: 8px;
+  min-height: 34px;
+  padding: 4px 6px 4px 13px;
+  border-radius: 9px;
+  background: color-mix(in srgb, currentColor 8%, transparent);
+}
 </style>

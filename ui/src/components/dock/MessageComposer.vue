@@ -11,7 +11,12 @@ import PopMenu from "../base/PopMenu.vue";
 
 const TIERS: Permission[] = ["readonly", "manual", "risky", "full"];
 
-const props = defineProps<{ host: string; busy?: boolean; usage?: string; send: (message: NewMessage) => Promise<unknown> }>();
+const props = defineProps<{
+  host: string;
+  busy?: boolean;
+  usage?: string;
+  send: (message: NewMessage) => Promise<unknown>;
+}>();
 const permission = defineModel<Permission>("permission", { required: true });
 const emit = defineEmits<{ stop: [] }>();
 const picker = ref<HTMLInputElement>();
@@ -103,32 +108,81 @@ onMounted(() => {
     <div v-if="draft.attachments.length" class="files line">
       <span v-for="({ name }, index) in draft.attachments" :key="index" class="chip">
         <AppIcon class="grey" name="file" /><span class="clip">{{ name }}</span>
-        <IconButton class="slight" icon="close" :label="t('remove', { name })" @click="draft.attachments.splice(index, 1)" />
+        <IconButton
+          class="slight"
+          icon="close"
+          :label="t('remove', { name })"
+          @click="draft.attachments.splice(index, 1)"
+        />
       </span>
     </div>
-    <div class="text"><GrowingText id="message" v-model="draft.text" :aria-label="t('message')" :placeholder="hint" @keydown="onKey" @paste="onPaste" /></div>
+    <div class="text">
+      <GrowingText
+        id="message"
+        v-model="draft.text"
+        :aria-label="t('message')"
+        :placeholder="hint"
+        @keydown="onKey"
+        @paste="onPaste"
+      />
+    </div>
     <div class="bar line">
       <input ref="picker" type="file" multiple hidden @change="onPick" />
       <PopMenu :label="t('add')" :items="additions" look="square"><AppIcon name="plus" /></PopMenu>
-      <PopMenu v-if="canPlan" :label="`${t('tier')}: ${t(`tier_${permission}`)}`" :items="tiers" :look="['risky', 'full'].includes(permission) ? 'small amber' : 'small'">
+      <PopMenu
+        v-if="canPlan"
+        :label="`${t('tier')}: ${t(`tier_${permission}`)}`"
+        :items="tiers"
+        :look="['risky', 'full'].includes(permission) ? 'small amber' : 'small'"
+      >
         <AppIcon name="shield" />{{ t(`tier_${permission}`) }}
       </PopMenu>
-      <button v-if="planning" type="button" class="button quiet small blue" :aria-label="t('remove', { name: t('plan_mode') })" @click="switchPlanning">
+      <button
+        v-if="planning"
+        type="button"
+        class="button quiet small blue"
+        :aria-label="t('remove', { name: t('plan_mode') })"
+        @click="switchPlanning"
+      >
         <AppIcon name="plan" />{{ t("plan_mode") }}<AppIcon name="close" />
       </button>
       <span class="usage grey small clip grow">{{ usage }}</span>
-      <button v-if="busy" type="button" class="button" :title="shortcut('.')" @click="emit('stop')"><AppIcon name="stop" />{{ t("stop") }}</button>
-      <button v-else class="button primary square" :aria-label="t('send')" :title="t('send')" :disabled="empty"><AppIcon name="up" /></button>
+      <button v-if="busy" type="button" class="button" :title="shortcut('.')" @click="emit('stop')">
+        <AppIcon name="stop" />{{ t("stop") }}
+      </button>
+      <button v-else class="button primary square" :aria-label="t('send')" :title="t('send')" :disabled="empty">
+        <AppIcon name="up" />
+      </button>
     </div>
   </form>
 </template>
 
 <style scoped>
-.composer { flex: none; }
-.composer:has(textarea:focus), .dropping { border-color: color-mix(in srgb, var(--blue) 60%, var(--edge)); }
-.dropping { outline: 2px dashed var(--blue); }
-.files { flex-wrap: wrap; gap: 4px; padding: 10px 10px 0; }
-.text { --inset: 11px 13px 6px; font-size: 14px; }
-.bar { gap: 2px; padding: 2px 7px 7px; }
-.usage { padding-inline: 8px; text-align: right; font-variant-numeric: tabular-nums; }
+.composer {
+  flex: none;
+}
+.composer:has(textarea:focus) {
+  border-color: color-mix(in srgb, var(--grey) 50%, var(--edge));
+}
+.dropping {
+  outline: 2px dashed var(--blue);
+}
+.files {
+  flex-wrap: wrap;
+  gap: 4px;
+  padding: 10px 10px 0;
+}
+.text {
+  --inset: 11px 13px 6px;
+  font-size: 14px;
+}
+.bar {
+  gap: 2px;
+  padding: 2px 7px 7px;
+}
+.usage {
+  padding-inline: 8px;
+  text-align: right;
+  font-variant-numeric: tabular-nums;
+}
 </style>

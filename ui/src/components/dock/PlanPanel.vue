@@ -11,7 +11,13 @@ import { draftOf, edited, type DraftStep } from "./draft";
 import DraftEditor from "./DraftEditor.vue";
 import StepRow from "./StepRow.vue";
 
-const props = defineProps<{ panel: Panel; question: QuestionView | null; session: Session; working: boolean; disabled: boolean }>();
+const props = defineProps<{
+  panel: Panel;
+  question: QuestionView | null;
+  session: Session;
+  working: boolean;
+  disabled: boolean;
+}>();
 const open = ref(true);
 const body = ref<HTMLElement>();
 const editable = computed(() => props.panel.rows.filter((row) => row.editable));
@@ -19,17 +25,23 @@ const settled = computed(() => props.panel.rows.filter((row) => !row.editable));
 const failure = computed(() => (props.question?.kind === "step_failed" ? props.question : null));
 
 // What the user has written for the open question. It outlives a reload.
-const form = stored(`plan ${props.panel.plan_id}`, { id: "", steps: [] as DraftStep[], check: "", note: "" }, sessionStorage);
+const form = stored(
+  `plan ${props.panel.plan_id}`,
+  { id: "", steps: [] as DraftStep[], check: "", note: "" },
+  sessionStorage,
+);
 watch(
   () => props.question?.id,
   (id) => {
     if (id) open.value = true;
-    if (id && id !== form.value.id) form.value = { id, steps: editable.value.map(draftOf), check: failure.value?.command ?? "", note: "" };
+    if (id && id !== form.value.id)
+      form.value = { id, steps: editable.value.map(draftOf), check: failure.value?.command ?? "", note: "" };
   },
   { immediate: true },
 );
 
-const reveal = () => body.value?.querySelector("[data-standing=running], [data-standing=failed]")?.scrollIntoView({ block: "nearest" });
+const reveal = () =>
+  body.value?.querySelector("[data-standing=running], [data-standing=failed]")?.scrollIntoView({ block: "nearest" });
 watch([body, () => props.panel.progress, failure], reveal, { flush: "post" });
 
 function choose(choice: string) {
@@ -39,7 +51,14 @@ function choose(choice: string) {
   return props.session.answer({
     id,
     choice,
-    steps: untouched ? undefined : steps.map((step) => edited(step, editable.value.find((row) => row.id === step.key))),
+    steps: untouched
+      ? undefined
+      : steps.map((step) =>
+          edited(
+            step,
+            editable.value.find((row) => row.id === step.key),
+          ),
+        ),
     check: check === (failure.value?.command ?? "") ? undefined : check,
     note: note || undefined,
   });
@@ -47,35 +66,77 @@ function choose(choice: string) {
 </script>
 
 <template>
-  <DockCard :label="t('plan')" :buttons="panel.buttons" :disabled="disabled" :data-status="panel.status" @choose="choose">
+  <DockCard
+    :label="t('plan')"
+    :buttons="panel.buttons"
+    :disabled="disabled"
+    :data-status="panel.status"
+    @choose="choose"
+  >
     <button class="head line" :aria-expanded="open" @click="open = !open">
-      <span class="badge" :class="panel.tone"><span v-if="panel.status === 'running'" class="dot" :class="{ pulse: working }" />{{ panel.badge }}</span>
+      <span class="badge" :class="panel.tone"
+        ><span v-if="panel.status === 'running'" class="dot" :class="{ pulse: working }" />{{ panel.badge }}</span
+      >
       <b class="clip grow">{{ open ? panel.title : panel.folded_title }}</b>
       <span class="grey small fixed">{{ panel.progress }}</span>
       <AppIcon class="arrow" name="arrow" />
     </button>
     <div v-if="open" ref="body" class="body">
-      <ol><StepRow v-for="row in settled" :key="row.id" :row="row" :asked="!!failure" /></ol>
+      <ol>
+        <StepRow v-for="row in settled" :key="row.id" :row="row" :asked="!!failure" />
+      </ol>
       <p v-if="panel.replaced.length" class="aside grey small">
         {{ t("replaced") }}<s v-for="row in panel.replaced" :key="row.id">{{ row.number }}. {{ row.title }}</s>
       </p>
-      <fieldset v-if="editable.length" :disabled="disabled"><DraftEditor v-model="form.steps" :rows="editable" /></fieldset>
-      <p v-if="panel.note" class="aside wrap" :class="panel.tone">{{ panel.note }}</p>
+      <fieldset v-if="editable.length" :disabled="disabled">
+        <DraftEditor v-model="form.steps" :rows="editable" />
+      </fieldset>
+      <p v-if="panel.note" class="note wrap">{{ panel.note }}</p>
     </div>
     <template v-if="failure" #fields>
       <div class="fields">
-        <label class="labelled"><span>{{ t("corrected_check") }}</span><div class="field mono"><GrowingText v-model="form.check" spellcheck="false" /></div></label>
-        <label class="labelled"><span>{{ t("note") }}</span><input v-model="form.note" class="field" /></label>
+        <label class="labelled"
+          ><span>{{ t("corrected_check") }}</span>
+          <div class="field mono"><GrowingText v-model="form.check" spellcheck="false" /></div
+        ></label>
+        <label class="labelled"
+          ><span>{{ t("note") }}</span
+          ><input v-model="form.note" class="field"
+        /></label>
       </div>
     </template>
   </DockCard>
 </template>
 
 <style scoped>
-b { font-weight: 500; }
-.aside { padding: 5px 6px 5px 30px; }
-s { margin-left: 10px; }
-.fields { display: grid; grid-template-columns: 1fr 1fr; align-items: start; gap: 8px; width: 100%; }
-div.field { --inset: 5px 9px; padding: 0; }
-div.field:focus-within { outline: 2px solid var(--blue); outline-offset: -1px; }
+b {
+  font-weight: 500;
+}
+.aside {
+  padding: 5px 6px 5px 30px;
+}
+.note {
+  margin: 6px 6px 2px;
+  padding: 1px 0 1px 10px;
+  border-left: 2px solid var(--edge);
+  color: var(--soft);
+}
+s {
+  margin-left: 10px;
+}
+.fields {
+  display: grid;
+  grid-template-columns: 1fr 1fr;
+  align-items: start;
+  gap: 8px;
+  width: 100%;
+}
+div.field {
+  --inset: 5px 9px;
+  padding: 0;
+}
+div.field:focus-within {
+  outline: 2px solid var(--blue);
+  outline-offset: -1px;
+}
 </style>

@@ -17,6 +17,13 @@ function choose(choice: string) {
   emit("answer", { id: props.question.id, choice, value, note: (choice === "deny" && note.value) || undefined });
 }
 
+/** A reason for denying must never end in the card's own shortcut, which allows. */
+function onNoteKey(event: KeyboardEvent) {
+  if (event.key !== "Enter") return;
+  event.stopPropagation();
+  if (isEnter(event) && note.value) choose("deny");
+}
+
 // Only a password takes the focus, lest it be typed into the message. An approval must be gone to.
 onMounted(() => passwordField.value?.focus());
 </script>
@@ -50,12 +57,25 @@ onMounted(() => passwordField.value?.focus());
       </template>
     </div>
     <template v-if="question.kind === 'approval'" #fields>
-      <input v-model="note" class="field" :placeholder="t('deny_note')" :aria-label="t('deny_note')" />
+      <input
+        v-model="note"
+        class="field"
+        :placeholder="t('deny_note')"
+        :aria-label="t('deny_note')"
+        @keydown="onNoteKey"
+      />
     </template>
   </DockCard>
 </template>
 
 <style scoped>
-.question { border-color: color-mix(in srgb, var(--amber) 45%, var(--edge)); }
-.question > .body { padding: 10px 12px; }
+.question {
+  border-color: color-mix(in srgb, var(--amber) 45%, var(--edge));
+}
+.question:has(.foot input:focus) :deep(kbd) {
+  visibility: hidden;
+}
+.question > .body {
+  padding: 10px 12px;
+}
 </style>

@@ -19,7 +19,18 @@ defineProps<{ actions: ActionView[] }>();
 
 <style>
 /* One labelled line about a step, and what stands under its value. */
-.fact { display: flex; align-items: baseline; gap: 8px; font-size: 12px; }
-.fact > :first-child { flex: none; width: 38px; color: var(--grey); }
-.under { margin-left: 46px; }
+.fact {
+  display: flex;
+  align-items: baseline;
+  gap: 8px;
+  font-size: 12px;
+}
+.fact > :first-child {
+  flex: none;
+  width: 38px;
+  color: var(--grey);
+}
+.under {
+  margin-left: 46px;
+}
 </style>

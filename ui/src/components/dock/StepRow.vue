@@ -37,8 +37,19 @@ const open = computed(() => chosen.value ?? (!!props.asked && props.row.state ==
 </template>
 
 <style scoped>
-.entry { position: relative; padding-inline: 6px; }
-.running { font-weight: 500; }
-.pending, .skipped { color: var(--soft); }
-.more { gap: 4px; padding: 0 6px 8px 46px; }
+.entry {
+  position: relative;
+  padding-inline: 6px;
+}
+.running {
+  font-weight: 500;
+}
+.pending,
+.skipped {
+  color: var(--soft);
+}
+.more {
+  gap: 4px;
+  padding: 0 6px 8px 46px;
+}
 </style>

@@ -17,13 +17,24 @@ const everything = computed<Command[]>(() => [
   { label: t("choose_model"), icon: "model", run: () => (dialog.value = "model") },
   { label: t("switch_theme"), icon: "theme", run: switchTheme },
   { label: t("switch_language"), icon: "chat", run: switchLanguage },
-  ...hosts.value.map((host) => ({ label: hostName(host), hint: t("new_session"), icon: "host", run: () => go("new", host) })),
-  ...sessions.value.map(({ title, host, id }) => ({ label: title, hint: hostName(host), icon: "chat", run: () => go("sessions", id) })),
+  ...sessions.value.map(({ title, host, id }) => ({
+    label: title,
+    hint: hostName(host),
+    icon: "chat",
+    run: () => go("sessions", id),
+  })),
+  ...hosts.value.map((host) => ({
+    label: hostName(host),
+    hint: t("new_session"),
+    icon: "host",
+    run: () => go("new", host),
+  })),
 ]);
 
 const found = computed(() => {
   const words = query.value.toLowerCase().split(/\s+/);
-  const fits = ({ label, hint = "" }: Command) => words.every((word) => `${label} ${hint}`.toLowerCase().includes(word));
+  const fits = ({ label, hint = "" }: Command) =>
+    words.every((word) => `${label} ${hint}`.toLowerCase().includes(word));
   return everything.value.filter(fits).slice(0, 100);
 });
 
@@ -56,7 +67,15 @@ function onKey(event: KeyboardEvent) {
       @keydown="onKey"
     />
     <ul id="commands" role="listbox" :aria-label="t('search')">
-      <li v-for="(command, at) in found" :id="`command-${at}`" :key="at" class="entry" role="option" :aria-selected="at === index" @click="run(command)">
+      <li
+        v-for="(command, at) in found"
+        :id="`command-${at}`"
+        :key="at"
+        class="entry"
+        role="option"
+        :aria-selected="at === index"
+        @click="run(command)"
+      >
         <AppIcon class="grey" :name="command.icon" />
         <span class="clip grow">{{ command.label }}</span>
         <span class="grey small fixed">{{ command.hint }}</span>
@@ -67,8 +86,23 @@ function onKey(event: KeyboardEvent) {
 </template>
 
 <style scoped>
-input { width: 100%; padding: 13px 14px; border-bottom: 1px solid var(--line); outline: none; font-size: 14px; }
-ul { max-height: 50vh; overflow-y: auto; padding: 6px; }
-li { min-height: 32px; cursor: pointer; }
-p { padding: 0 14px 14px; }
+input {
+  width: 100%;
+  padding: 13px 14px;
+  border-bottom: 1px solid var(--line);
+  outline: none;
+  font-size: 14px;
+}
+ul {
+  max-height: 50vh;
+  overflow-y: auto;
+  padding: 6px;
+}
+li {
+  min-height: 32px;
+  cursor: pointer;
+}
+p {
+  padding: 0 14px 14px;
+}
 </style>

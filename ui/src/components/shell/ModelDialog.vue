@@ -17,11 +17,12 @@ const report = (message: string) => (problem.value = message);
 
 void attempt(api.GET("/api/models"), report).then((listed) => {
   choices.value = listed?.data ?? [];
-  picked.value = (choices.value.find(({ name }) => name === setup.value?.model) ?? choices.value[0])?.name ?? OTHER;
+  const current = setup.value?.model;
+  picked.value = choices.value.find(({ name }) => name === (current ?? name))?.name ?? OTHER;
 });
 
 watch(picked, () => {
-  Object.assign(form, { name: choice.value?.name ?? "", base_url: "", key: "" });
+  Object.assign(form, { name: choice.value?.name ?? setup.value?.model ?? "", base_url: "", key: "" });
   problem.value = "";
 });
 
@@ -42,8 +43,10 @@ async function save() {
       <div class="choices" role="radiogroup" :aria-label="t('model')">
         <label v-for="each in choices" :key="each.name" class="entry">
           <input v-model="picked" type="radio" name="model" :value="each.name" />
-          <span class="clip grow">{{ each.key_variable ? each.provider : each.name }}</span>
-          <span class="small fixed" :class="each.ready ? 'green' : 'grey'">{{ t(each.ready ? "model_ready" : "model_needs_key") }}</span>
+          <span class="clip grow">{{ each.key_variable ? each.provider : `${each.name} · ${each.provider}` }}</span>
+          <span class="small fixed" :class="each.ready ? 'green' : 'grey'">{{
+            t(each.ready ? "model_ready" : "model_needs_key")
+          }}</span>
         </label>
         <label class="entry">
           <input v-model="picked" type="radio" name="model" :value="OTHER" />
@@ -51,8 +54,14 @@ async function save() {
           <span class="small fixed grey">{{ t("model_other_note") }}</span>
         </label>
       </div>
-      <label class="labelled"><span>{{ t("model_name") }}</span><input v-model="form.name" class="field mono" required spellcheck="false" /></label>
-      <label v-if="!choice" class="labelled"><span>{{ t("base_url") }}</span><input v-model="form.base_url" class="field mono" spellcheck="false" /></label>
+      <label class="labelled"
+        ><span>{{ t("model_name") }}</span
+        ><input v-model="form.name" class="field mono" required spellcheck="false"
+      /></label>
+      <label v-if="!choice" class="labelled"
+        ><span>{{ t("base_url") }}</span
+        ><input v-model="form.base_url" class="field mono" spellcheck="false"
+      /></label>
       <label v-if="!choice || choice.key_variable" class="labelled">
         <span>{{ t("api_key") }}</span>
         <input
@@ -60,7 +69,9 @@ async function save() {
           class="field"
           type="password"
           autocomplete="off"
-          :placeholder="choice && !choice.ready ? t('api_key_hint', { variable: choice.key_variable ?? '' }) : t('api_key_optional')"
+          :placeholder="
+            choice && !choice.ready ? t('api_key_hint', { variable: choice.key_variable ?? '' }) : t('api_key_optional')
+          "
         />
       </label>
       <div class="line">
@@ -72,8 +83,20 @@ async function save() {
 </template>
 
 <style scoped>
-form { gap: 12px; }
-.choices { display: grid; grid-template-columns: repeat(2, minmax(0, 1fr)); gap: 4px; }
-.entry { min-height: 34px; border: 1px solid var(--line); cursor: pointer; }
-.entry:has(:checked) { border-color: var(--blue); }
+form {
+  gap: 12px;
+}
+.choices {
+  display: grid;
+  grid-template-columns: repeat(2, minmax(0, 1fr));
+  gap: 4px;
+}
+.entry {
+  min-height: 34px;
+  border: 1px solid var(--line);
+  cursor: pointer;
+}
+.entry:has(:checked) {
+  border-color: var(--blue);
+}
 </style>

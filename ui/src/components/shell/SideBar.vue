@@ -24,19 +24,34 @@ const current = (page: string, argument: string) =>
       <AppIcon class="grey" name="compose" />{{ t("new_session") }}
     </a>
     <button class="entry" @click="dialog = 'palette'">
-      <AppIcon class="grey" name="search" /><span class="grow">{{ t("search") }}</span><kbd>{{ shortcut("K") }}</kbd>
+      <AppIcon class="grey" name="search" /><span class="grow">{{ t("search") }}</span
+      ><kbd>{{ shortcut("K") }}</kbd>
     </button>
     <div class="lists grow">
       <SideSection :title="t('hosts')">
-        <a v-for="host in hosts.slice(0, HOSTS_SHOWN)" :key="host" class="entry" :href="href('new', host)" :aria-current="current('new', host)">
-          <AppIcon class="grey" :name="host === 'local' ? 'local' : 'host'" /><span class="clip">{{ hostName(host) }}</span>
+        <a
+          v-for="host in hosts.slice(0, HOSTS_SHOWN)"
+          :key="host"
+          class="entry"
+          :href="href('new', host)"
+          :aria-current="current('new', host)"
+        >
+          <AppIcon class="grey" :name="host === 'local' ? 'local' : 'host'" /><span class="clip">{{
+            hostName(host)
+          }}</span>
         </a>
         <button v-if="hosts.length > HOSTS_SHOWN" class="entry grey" @click="dialog = 'palette'">
           <AppIcon name="more" />{{ t("more_hosts", { count: hosts.length - HOSTS_SHOWN }) }}
         </button>
       </SideSection>
       <SideSection :title="t('sessions')">
-        <a v-for="session in sessions" :key="session.id" class="entry session" :href="href('sessions', session.id)" :aria-current="current('sessions', session.id)">
+        <a
+          v-for="session in sessions"
+          :key="session.id"
+          class="entry session"
+          :href="href('sessions', session.id)"
+          :aria-current="current('sessions', session.id)"
+        >
           <StatusDot :status="session.status" />
           <span class="clip">{{ session.title }}</span>
           <span class="where line grey small">
@@ -51,19 +66,53 @@ const current = (page: string, argument: string) =>
       <button class="entry grow" :title="t('choose_model')" @click="dialog = 'model'">
         <AppIcon class="grey" name="model" /><span class="clip small">{{ setup?.model ?? t("choose_model") }}</span>
       </button>
-      <button class="button quiet square small" :title="t('switch_language')" @click="switchLanguage">{{ t("other_language") }}</button>
+      <button class="button quiet square small" :title="t('switch_language')" @click="switchLanguage">
+        {{ t("other_language") }}
+      </button>
       <IconButton icon="theme" :label="t('switch_theme')" @click="switchTheme" />
     </div>
   </nav>
 </template>
 
 <style scoped>
-.sidebar { display: flex; flex: none; flex-direction: column; width: 248px; padding: 8px; background: var(--ground); color: var(--soft); }
-.brand { flex: none; height: 44px; padding: 0 6px; color: var(--text); font-size: 14px; }
-b { font-weight: 600; letter-spacing: -0.01em; }
-.lists { overflow-y: auto; }
-.session { position: relative; display: grid; grid-template-columns: 16px minmax(0, 1fr); gap: 0 8px; padding-block: 5px; }
-.where { grid-column: 2; }
-.empty { padding: 4px 8px; }
-.foot { gap: 2px; padding-top: 6px; }
+.sidebar {
+  display: flex;
+  flex: none;
+  flex-direction: column;
+  width: 248px;
+  padding: 8px;
+  background: var(--ground);
+  color: var(--soft);
+}
+.brand {
+  flex: none;
+  height: 44px;
+  padding: 0 6px;
+  color: var(--text);
+  font-size: 14px;
+}
+b {
+  font-weight: 600;
+  letter-spacing: -0.01em;
+}
+.lists {
+  overflow-y: auto;
+}
+.session {
+  position: relative;
+  display: grid;
+  grid-template-columns: 16px minmax(0, 1fr);
+  gap: 0 8px;
+  padding-block: 5px;
+}
+.where {
+  grid-column: 2;
+}
+.empty {
+  padding: 4px 8px;
+}
+.foot {
+  gap: 2px;
+  padding-top: 6px;
+}
 </style>

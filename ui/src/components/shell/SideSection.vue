@@ -10,5 +10,8 @@ defineProps<{ title: string }>();
 </template>
 
 <style scoped>
-h2 { padding: 16px 8px 4px; font-weight: 500; }
+h2 {
+  padding: 16px 8px 4px;
+  font-weight: 500;
+}
 </style>

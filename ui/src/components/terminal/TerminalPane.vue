@@ -11,7 +11,7 @@ import IconButton from "../base/IconButton.vue";
 import QuestionCard from "../dock/QuestionCard.vue";
 import { createScreen, THEMES } from "./screen";
 
-const props = defineProps<{ place: Place; active: boolean }>();
+const props = defineProps<{ place: Place; active: boolean; summoned: boolean }>();
 const { screen, fit } = createScreen();
 const mount = ref<HTMLElement>();
 const state = ref<"connecting" | "open" | "ended">("connecting");
@@ -33,13 +33,14 @@ function hear(said: Said) {
 function connect() {
   [state.value, error.value] = ["connecting", ""];
   screen.reset();
-  screen.focus();
   socket = openSocket("terminal", props.place);
   socket.binaryType = "arraybuffer";
   socket.onopen = sendSize;
   socket.onclose = () => ([state.value, question.value] = ["ended", null]);
   socket.onmessage = ({ data }) =>
-    typeof data === "string" ? hear(JSON.parse(data)) : screen.write(new Uint8Array(data), () => control({ drawn: data.byteLength }));
+    typeof data === "string"
+      ? hear(JSON.parse(data))
+      : screen.write(new Uint8Array(data), () => control({ drawn: data.byteLength }));
 }
 
 function answer(given: Answer) {
@@ -60,7 +61,11 @@ screen.onBinary((text) => send(Uint8Array.from(text, (character) => character.ch
 screen.onResize(sendSize);
 screen.onSelectionChange(() => (selection.value = screen.getSelection()));
 watchEffect(() => (screen.options.theme = THEMES[theme.value]));
-watch(terminalOpen, () => nextTick(() => props.active && screen.focus()));
+watch(
+  () => props.summoned,
+  (summoned) => summoned && nextTick(() => screen.focus()),
+  { immediate: true },
+);
 
 const resizing = new ResizeObserver(() => props.active && fit());
 onMounted(() => {
@@ -81,23 +86,57 @@ onBeforeUnmount(() => {
     <div class="bar line">
       <AppIcon class="grey" name="terminal" />
       <h2 class="clip grow">{{ hostName(place.host) }}</h2>
-      <button class="button slight" :disabled="!selection.trim()" :title="t('send_selection_note')" @click="sendSelection">{{ t("send_selection") }}</button>
+      <button
+        class="button slight"
+        :disabled="!selection.trim()"
+        :title="t('send_selection_note')"
+        @click="sendSelection"
+      >
+        {{ t("send_selection") }}
+      </button>
       <IconButton icon="close" :label="t('close')" keys="Ctrl `" @click="terminalOpen = false" />
     </div>
     <div ref="mount" class="screen" />
     <QuestionCard v-if="question" :key="question.id" class="aside" :question="question" @answer="answer" />
     <p v-else-if="state !== 'open'" class="aside strip" :class="error ? 'red' : 'grey'" role="status">
       <span class="grow wrap">{{ error || t(state === "ended" ? "terminal_ended" : "connecting") }}</span>
-      <button v-if="state === 'ended'" class="button slight" @click="connect">{{ t("reconnect") }}</button>
+      <button v-if="state === 'ended'" class="button slight" @click="(connect(), screen.focus())">
+        {{ t("reconnect") }}
+      </button>
     </p>
   </div>
 </template>
 
 <style scoped>
-.pane { display: flex; flex-direction: column; height: 100%; }
-.bar { flex: none; height: 44px; padding: 0 8px 0 14px; border-bottom: 1px solid var(--line); }
-h2 { font-weight: 500; }
-.screen { flex: 1 1 0; min-height: 0; margin: 10px 0 8px 14px; overflow: hidden; }
-.screen :deep(.xterm-viewport) { overflow: hidden; background: none; }
-.aside { margin: 0 10px 10px; }
+.pane {
+  display: flex;
+  flex-direction: column;
+  height: 100%;
+}
+.bar {
+  flex: none;
+  height: 44px;
+  padding: 0 8px 0 14px;
+  border-bottom: 1px solid var(--line);
+}
+h2 {
+  font-weight: 500;
+}
+.screen {
+  flex: 1 1 0;
+  min-height: 0;
+  margin: 10px 0 8px 14px;
+  overflow: hidden;
+}
+.screen :deep(.xterm-viewport) {
+  overflow: hidden;
+  background: none;
+}
+.screen :deep(.slider) {
+  border: 4px solid var(--sunken);
+  border-radius: 7px;
+}
+.aside {
+  margin: 0 10px 10px;
+}
 </style>

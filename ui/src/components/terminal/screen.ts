@@ -24,7 +24,13 @@ function setAttribute(this: HTMLElement, name: string, value: string) {
 
 export function createScreen() {
   const fontFamily = getComputedStyle(document.body).getPropertyValue("--mono");
-  const screen = new Terminal({ fontFamily, fontSize: 12, lineHeight: 1.25, scrollback: 5000, minimumContrastRatio: 4.5 });
+  const screen = new Terminal({
+    fontFamily,
+    fontSize: 12,
+    lineHeight: 1.25,
+    scrollback: 5000,
+    minimumContrastRatio: 4.5,
+  });
   const fit = new FitAddon();
   screen.loadAddon(fit);
   // Every other key belongs to the shell. This one is the keyboard's way out.
