@@ -173,6 +173,8 @@ class Fleet:
         book = runbook if isinstance(runbook, Runbook) else self.load(runbook)
         with in_words(self._words):
             check_variables(book, variables)
+            if ssh_config and not Path(ssh_config).expanduser().exists():
+                raise UsageError("host.ssh_config_missing", path=os.fspath(ssh_config))
             listed = inventory.read_hosts(Path(hosts_file), book.vars) if hosts_file else []
             listed = inventory.with_named(listed, hosts)
             listed = inventory.limited(listed, limit) if limit else listed

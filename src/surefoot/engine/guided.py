@@ -169,7 +169,8 @@ class GuidedDriver(Driver):
         if not self.state.stretch.told["brief"]:
             if not self.state.attempt.ended:
                 await executor.check_before([index])
-            if executor.step(index).when is When.NEEDED and executor.step(index).held_before:
+            step = executor.step(index)
+            if step.when is When.NEEDED and step.held_before and not self.state.attempt.retry:
                 executor.move(index, StepState.SKIPPED, reason=phrase("fleet.already_holds"))
                 return
             if executor.step(index).actions and not self.state.attempt.retry and await executor.run_actions(index):

@@ -42,6 +42,9 @@ class StepExecutor:
             StepMoved(index=index, title=title, state=state, evidence=evidence, result=result, reason=reason)
         )
 
+    async def probe(self, index: int) -> Outcome:
+        return await self._toolbox.probe(self.step(index).check or "", index)
+
     async def check_before(self, indexes: Iterable[int]) -> None:
         unknown = [i for i in indexes if self.step(i).check_kind is CheckKind.READ and self.step(i).held_before is None]
         await self._probe_all(unknown, "before")
@@ -71,7 +74,7 @@ class StepExecutor:
             outcome = Outcome(ended.status, ended.output, ended.exit_code, ended.phrase)
         else:
             deadline, pause = time.monotonic() + CHECK_PATIENCE * patient, 0.05
-            while (outcome := await self._toolbox.probe(step.usable_check, index)).status is CallStatus.FAILED:
+            while (outcome := await self.probe(index)).status is CallStatus.FAILED:
                 if (left := deadline - time.monotonic()) <= 0:
                     break
                 await asyncio.sleep(min(pause := pause * 2, left))
@@ -106,7 +109,7 @@ class StepExecutor:
         return self._state.attempt.ended.get(call.id) or await self._toolbox.run(call)
 
     async def _probe_all(self, indexes: list[int], when: Literal["before", "final"]) -> None:
-        outcomes = await side_by_side(self._toolbox.probe(self.step(i).check or "", i) for i in indexes)
+        outcomes = await side_by_side(map(self.probe, indexes))
         for index, outcome in zip(indexes, outcomes, strict=True):
             if outcome.exit_code is not None:  # A check that was denied or cut off says nothing either way.
                 self._record(index, when, outcome)

@@ -18,7 +18,7 @@ FAILURES = ("fleet.step_failed", "fleet.step_drifted", "run.check_failed")
 class Earlier:
     visit: Visit
     state: SessionState
-    ended: Sequence[ev.CallEnded]
+    events: Sequence[ev.StoredEvent]
 
     @property
     def failed_step(self) -> int | None:
@@ -33,7 +33,7 @@ class Earlier:
 
     def commands(self, index: int) -> list[tuple[RunAction, CallStatus]]:
         """The changes by command that a step started, each with how it ended."""
-        statuses = {ended.call.id: ended.status for ended in self.ended}
+        statuses = {event.call.id: event.status for event in self.events if isinstance(event, ev.CallEnded)}
         return [
             (started.action, statuses.get(started.call.id, CallStatus.UNKNOWN))
             for _, started in self.state.commands
@@ -41,8 +41,15 @@ class Earlier:
         ]
 
     def files(self, index: int) -> set[str]:
-        """The states of a step's file changes."""
-        return {change.state for change in self.state.file_changes.values() if change.event.step == index}
+        """The states of a step's file changes, without those of attempts that failed before it was done."""
+        moves = [event for event in self.events if isinstance(event, ev.StepMoved) and event.index == index]
+        done_at = moves[-1].seq if moves and moves[-1].state is StepState.DONE else 0
+        settled_at = {event.call_id: event.seq for event in self.events if isinstance(event, ev.FileSettled)}
+        return {
+            change.state
+            for call_id, change in self.state.file_changes.items()
+            if change.event.step == index and (change.state != "undone" or settled_at[call_id] > done_at)
+        }
 
     @property
     def doubt(self) -> str | None:
@@ -54,13 +61,19 @@ class Earlier:
 
 
 def unsettled(visits: Sequence[Visit], variables: str) -> list[Visit]:
-    """The visits that the last finished one with these variables has not made good."""
-    last = next((visit for visit in reversed(visits) if visit.finished and visit.variables == variables), None)
-    if last is None:
-        return [visit for visit in visits if not visit.finished or visit.undone_at]
-    later = {visit.session for visit in visits[visits.index(last) + 1 :] if not visit.finished}
-    undone = {visit.session for visit in visits if visit.undone_at > last.started_at}
-    return [visit for visit in visits if visit.session in later | undone]
+    """The unfinished or undone visits that no finished one has made good since.
+
+    With other variables a runbook may be about another service, so those cannot make good a visit with these.
+    """
+    finished = [visit for visit in visits if visit.finished]
+    by_any = max((visit.started_at for visit in finished), default=0)
+    by_same = max((visit.started_at for visit in finished if visit.variables == variables), default=0)
+    return [
+        visit
+        for visit in visits
+        if max(0 if visit.finished else visit.started_at, visit.undone_at)
+        > (by_same if visit.variables == variables else by_any)
+    ]
 
 
 def _actions(step: Step) -> str:

@@ -34,6 +34,7 @@ class Connections:
         self._sudo, self._ask, self._emit = sudo, ask, emit
         self._hosts: dict[str, Host] = {}
         """A closed host reconnects when it is used, and remembers what the user has told it."""
+        self._needs_sudo: dict[str, bool] = {}
         self._gently = asyncio.Semaphore(_GENTLE_LOGINS)
         self._names_host = HOST_NAME in job.runbook.model_dump_json()
 
@@ -66,6 +67,12 @@ class Connections:
 
     async def prepare(self, member: Member, *, changing: bool) -> None:
         """Raises what would stop the runbook half way: a refusal by the gate, the login, or sudo."""
+        if member.name not in self._needs_sudo:
+            self._needs_sudo[member.name] = self._judge(member, changing=changing)
+        await self.connect(member, sudo=self._needs_sudo[member.name])
+
+    def _judge(self, member: Member, *, changing: bool) -> bool:
+        """Whether the runbook needs sudo on this host."""
         settings, variables = self._workspace.settings, {**self.variables(member), **self.secrets(member)}
         standing = Standing(
             settings.permission,
@@ -80,7 +87,7 @@ class Connections:
         for verdict in verdicts:
             if changing and verdict.decision is Decision.REFUSE:
                 raise SurefootError(verdict.reason.code, **verdict.reason.values)
-        await self.connect(member, sudo=any(verdict.sudo for verdict in verdicts))
+        return any(verdict.sudo for verdict in verdicts)
 
     def _intents(self, variables: Mapping[str, str]) -> Iterator[Intent]:
         for step in self._job.runbook.steps:

@@ -14,8 +14,8 @@ from surefoot.engine.drafting import new_id
 from surefoot.engine.interruption import Interruption
 from surefoot.engine.session import Engine
 from surefoot.engine.settlement import plan_question
-from surefoot.engine.steps import StepExecutor
 from surefoot.fleet.backlog import Backlog
+from surefoot.fleet.lookahead import LookaheadExecutor
 from surefoot.fleet.model import Cell
 from surefoot.fleet.replay import SUPERSEDED, ReplayedEdit, ReplayedWrite
 from surefoot.fleet.runbook import Runbook, file_of
@@ -34,7 +34,7 @@ class HostRun:
     def __init__(self, engine: Engine, runbook: Runbook, backlog: Backlog) -> None:
         self._engine, self._state, self._backlog = engine, engine.state, backlog
         self._runbook = runbook
-        self._executor = StepExecutor(engine.toolbox)
+        self._executor = LookaheadExecutor(engine.toolbox)
         self._stopped = False
         self.restore_earlier: Callable[[Step], Awaitable[None]] | None = None
         """Restores what a failed step had written in the sessions that this one continues."""

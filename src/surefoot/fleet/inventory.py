@@ -18,7 +18,8 @@ from surefoot.store.home import read_text
 MOST_HOSTS = 20_000
 SIZE_LIMIT = 64 * 1024 * 1024
 ZONE = "surefoot_zone"
-_CONNECTION = ("ansible_host", "ansible_user", "ansible_port", "ansible_connection")
+_ADDRESS = ("host", "user", "port")
+_CONNECTION = ("ansible_connection", *(f"ansible_{old}{name}" for old in ("", "ssh_") for name in _ADDRESS))
 
 
 @dataclass
@@ -29,7 +30,9 @@ class Listed:
 
     @property
     def target(self) -> str:
-        address, user, port, connection = map(self.variables.get, _CONNECTION)
+        get = self.variables.get
+        address, user, port = (get(f"ansible_{name}") or get(f"ansible_ssh_{name}") for name in _ADDRESS)
+        connection = get("ansible_connection")
         if connection == "local" or (self.name == LOCAL_HOST and not address):
             return LOCAL_HOST
         if connection not in (None, "ssh", "smart", "paramiko") or self.name == NO_HOST:

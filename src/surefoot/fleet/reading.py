@@ -59,7 +59,7 @@ class _Reader:
     def runbook(self) -> Runbook:
         try:
             root = YAML(typ="safe", pure=True).compose(self._text)
-            values = self._value(root, ()) if root else None
+            values = self._value(root, ()) if isinstance(root, MappingNode) else None
         except MarkedYAMLError as error:
             # An unclosed quote or bracket is noticed far from where it opened.
             unclosed = re.search("quoted|flow", error.context or "")

@@ -20,6 +20,7 @@ from surefoot.fleet.model import (
     HostChanged,
     HostProgress,
     HostStatus,
+    Member,
     Reach,
     RolloutEvent,
     RolloutStatus,
@@ -156,9 +157,18 @@ class RolloutDriver:
         if await reach.rejoin():
             return self._outcome()
         await self._get_secrets()
+        tried = {name: host for name, host in record.hosts.items() if host.session}
         # Hosts that were tried before go first: what stopped the rollout then must stop it again now.
         waiting = [member for member in record.members if not record.hosts[member.name].succeeded]
-        waiting.sort(key=lambda member: record.hosts[member.name].session is None)
+        try:
+            return await self._roll(reach, sorted(waiting, key=lambda member: member.name not in tried))
+        finally:
+            for host in tried.values():
+                if record.hosts[host.name].status is HostStatus.READY:  # Its turn never came, so its failure stands.
+                    self._report(host)
+
+    async def _roll(self, reach: Reach, waiting: list[Member]) -> ExitCode:
+        record = self.record
         await reach.preflight(waiting)
         ready = [member for member in waiting if record.hosts[member.name].status is HostStatus.READY]
         if not ready:

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 
 from surefoot.core import events as ev
+from surefoot.core.fold import fold
 from surefoot.core.plan import Mode, Step
 from surefoot.core.questions import Answer, Ask, Question, QuestionKind, question
 from surefoot.core.text import digest
@@ -66,9 +67,8 @@ class HostVisit:
         return self._engine(journal, workspace, secrets=True)
 
     def _earlier(self, visit: Visit) -> Earlier:
-        store = self._workspace.store
-        ended = [e for e in store.events(visit.session, types=("call_ended",)) if isinstance(e, ev.CallEnded)]
-        return Earlier(visit, Journal.open(store, visit.session).state, ended)
+        events = self._workspace.store.events(visit.session)
+        return Earlier(visit, fold(events), events)
 
     def _backlog(self, visits: list[Visit]) -> Backlog:
         backlog = Backlog()
@@ -76,7 +76,7 @@ class HostVisit:
         for earlier in map(self._earlier, unsettled(visits, self._variables)):
             visit = earlier.visit
             same_work = visit.rollout == self._job.id or (earlier.was_cut_short and visit.started_at > since)
-            continued = same_work and visit.variables == self._variables
+            continued = same_work and visit.variables == self._variables and not visit.finished
             backlog.add(earlier, continued=continued)
             self._continued = [*self._continued, earlier] if continued else []
         return backlog
@@ -90,7 +90,7 @@ class HostVisit:
             if own := [visit for visit in visits if visit.rollout == self._job.id]:
                 earlier = self._earlier(own[-1])
                 known = progress_of(self._member.name, earlier.state, live=False)
-                if (known.succeeded and not own[-1].undone_at) or (again and not earlier.was_cut_short):
+                if known.succeeded or (again and not earlier.was_cut_short):
                     return known
             await self._connections.prepare(self._member, changing=True)
             for visit in unsettled(visits, self._variables):

@@ -13,6 +13,8 @@ from surefoot.policy.gate import Decision, Intent, Standing, Verdict, judge
 from surefoot.store.journal import Journal
 from surefoot.tools.base import Halt
 
+_REMEMBERED = 64
+
 
 class Gate:
     def __init__(
@@ -25,6 +27,8 @@ class Gate:
     ) -> None:
         self._journal, self._ask, self._settings = journal, ask, settings
         self._protected, self._variables = protected, variables
+        self._standing: Standing | None = None
+        self._verdicts: dict[Intent, Verdict] = {}
         # An answer can change the verdict of the next read in line.
         self._turn = asyncio.Lock()
 
@@ -39,9 +43,14 @@ class Gate:
             cautious=state.stretch.phase is Phase.CAUTIOUS or unrecorded,
             protected=self._protected,
             cwd=state.info.cwd or "~",
-            variables=self._variables,
+            variables=dict(self._variables),
         )
-        return judge(intent, standing)
+        # One call is judged several times on its way, and a command's verdict takes a third of a millisecond.
+        if standing != self._standing or len(self._verdicts) > _REMEMBERED:
+            self._standing, self._verdicts = standing, {}
+        if intent not in self._verdicts:
+            self._verdicts[intent] = judge(intent, standing)
+        return self._verdicts[intent]
 
     def refuse_early(self, intent: Intent) -> Verdict:
         verdict = self.judge(intent)

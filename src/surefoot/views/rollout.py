@@ -157,7 +157,7 @@ def grid(record: Record, words: Words, rows: int | None = None) -> Grid:
         kind="check" if check else "rollout",
         goal=visible_output(runbook.goal),
         status=record.status,
-        badge=words(f"fleet.status_{record.status}"),
+        badge=words("fleet.status_check" if check else f"fleet.status_{record.status}"),
         steps=tuple(visible(step.title) for step in runbook.steps),
         marks=tuple(
             Mark(

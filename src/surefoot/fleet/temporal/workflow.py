@@ -3,11 +3,10 @@
 import asyncio
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Any
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
-from temporalio.exceptions import ActivityError, is_cancelled_exception
+from temporalio.exceptions import ActivityError
 
 from surefoot.fleet.pacing import Pace
 
@@ -54,6 +53,9 @@ class Results:
 class RolloutWorkflow:
     """It returns nothing: results are read from the history, which has no payload limit to outgrow."""
 
+    def __init__(self) -> None:
+        self._stopping = False
+
     @workflow.run
     async def run(self, order: Order) -> None:
         waiting, pace = order.hosts, order.pace
@@ -67,15 +69,24 @@ class RolloutWorkflow:
         groups: dict[tuple[str, str | None], list[Ticket]] = {}
         for host in hosts:
             groups.setdefault((host.zone, host.store), []).append(host)
-        lanes: list[Any] = []
+        lanes: list[asyncio.Task[None]] = []
         for group in groups.values():
             parts = [group[start : start + HOSTS_PER_ACTIVITY] for start in range(0, len(group), HOSTS_PER_ACTIVITY)]
             first, rest = parts[:_ACTIVITIES_PER_ZONE], parts[_ACTIVITIES_PER_ZONE:]
-            lanes += [self._lane(order, part, rest) for part in first]
+            lanes += [asyncio.create_task(self._lane(order, part, rest)) for part in first]
+        try:
+            await workflow.wait(lanes)
+        except asyncio.CancelledError:
+            # The workers learn of a stop only while the workflow is still open.
+            self._stopping = True
+            for lane in lanes:
+                lane.cancel()
+            await workflow.wait(lanes)
+            raise
         await asyncio.gather(*lanes)
 
     async def _lane(self, order: Order, part: list[Ticket], rest: list[list[Ticket]]) -> None:
-        while part:
+        while part and not self._stopping:
             failures = await self._activity(order, part)
             if order.pace:
                 order.pace.failures += failures
@@ -92,9 +103,8 @@ class RolloutWorkflow:
                 start_to_close_timeout=timedelta(days=1),
                 heartbeat_timeout=timedelta(seconds=order.heartbeat),
                 retry_policy=_RETRIES,
+                cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
             )
-        except ActivityError as error:
-            if is_cancelled_exception(error):
-                raise
+        except ActivityError:
             return len(hosts)
         return results.failures

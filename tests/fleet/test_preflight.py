@@ -1,0 +1,112 @@
+import asyncio
+import socket
+
+import pytest
+
+from surefoot.core.questions import Answer, QuestionKind, question
+from surefoot.core.values import phrase
+from surefoot.fleet.sudo import SharedSudo
+from surefoot.hosts.base import HostError
+from surefoot.hosts.ssh.transport import SshTransport
+from tests.support.fleet import NEW, OLD, RESTART, SET_PORT, step
+from tests.support.proxy import running_proxy
+from tests.support.sshd import PASSWORD, running_sshd
+
+
+async def test_unreachable_hosts_are_listed_and_retried_by_resume(site, sshd):
+    site.hosts(3, sshd).book(SET_PORT, RESTART)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        down = f"Host box2\n  Port {closed.getsockname()[1]}"
+        site.ssh_config = sshd.write_config(site.folder / "config", numbered=3, first=down)
+        first = await site.apply("confirm")
+    assert (first.exit_code, first.statuses) == (1, ["changed", "left_out", "changed"])
+    assert (first.reason("box2"), site.contents()) == ("host.unreachable", [NEW, OLD, NEW])
+    sshd.write_config(site.ssh_config, numbered=3)
+    assert (await site.resume(first.rollout.id)).exit_code == 0
+    assert site.runs("restarts") == [1, 1, 1]
+
+
+async def test_host_keys_are_asked_before_the_confirmation(site, sshd):
+    site.hosts(2, sshd).book(SET_PORT)
+    strangers = f"Host *\n  HostKeyAlias none\n  UserKnownHostsFile {site.folder}/known"
+    aliases = "".join(f"Host {name}\n  HostKeyAlias {name}\n" for name in site.names)
+    site.ssh_config = sshd.write_config(site.folder / "config", numbered=2, first=aliases + strangers)
+    outcome = await site.apply("allow", "deny", "confirm")
+    assert [asked.kind for asked in outcome.questions] == ["host_key", "host_key", "plan"]
+    assert sorted(outcome.statuses) == ["changed", "left_out"]
+
+
+async def test_preflight_connections_are_reused_within_the_bound(site, sshd, monkeypatch):
+    transports, peak, dial = set(), 0, SshTransport._dial
+
+    async def counted(self):
+        nonlocal peak
+        connection = await dial(self)
+        transports.add(connection)
+        peak = max(peak, sum(not each.is_closed() for each in transports))
+        return connection
+
+    monkeypatch.setattr(SshTransport, "_dial", counted)
+    site.hosts(5, sshd).book(SET_PORT)
+    with running_proxy(sshd.port) as proxy:
+        site.ssh_config = sshd.write_config(site.folder / "config", port=proxy.port, numbered=5)
+        assert (await site.apply(canary=0, batch="100%", connections=2)).exit_code == 0
+        assert (peak, proxy.connections) == (2, 10)
+        assert (await site.apply()).exit_code == 0
+        assert proxy.connections == 15
+
+
+async def test_logins_that_a_busy_server_sheds_are_tried_again(site, sshd):
+    with running_sshd(numbered=10, settings="MaxStartups 6") as strict:
+        assert (await site.hosts(10, strict).book(SET_PORT).apply(check=True)).statuses == ["drifted"] * 10
+
+
+async def test_one_sudo_password_serves_every_host(site, sudo_sshd):
+    site.book(step("As root", "sudo mkdir /var/tmp/made-$surefoot_host", check="test -d /var/tmp/made-$surefoot_host"))
+    site.list.write_text("".join(f"s{number} ansible_host=sudoer\n" for number in range(3)) + "nopasswd\n")
+    answers = (("submit", "wrong"), ("submit", PASSWORD), "confirm")
+    outcome = await site.apply(*answers, cwd=None, ssh_config=sudo_sshd.config, connections=2)
+    assert outcome.statuses == ["changed"] * 4
+    assert PASSWORD.encode() not in b"".join(path.read_bytes() for path in site.home.glob("surefoot.db*"))
+
+
+class Gatekeeper:
+    """Asks as a real host does: up to three times, until the password is right."""
+
+    def __init__(self, name, password, sudo, ask):
+        self.name, self.password, self.sudo, self.ask, self.tried = name, password, sudo, ask, []
+
+    async def prepare_sudo(self):
+        for _ in range(3):
+            asked = question(QuestionKind.PASSWORD, phrase("host.sudo_password", host=self.name), sudo=True)
+            answer = await self.sudo.answer(self.name, asked, self.ask)
+            if answer.choice != "submit":
+                break
+            self.tried.append(answer.value)
+            await asyncio.sleep(0.001)
+            if answer.value == self.password:
+                return
+        raise HostError("host.sudo_rejected", host=self.name)
+
+
+@pytest.mark.parametrize(
+    ("preset", "typed", "passwords", "unlocked", "rejections"),
+    [
+        (None, ["wrong", "a"], "a" * 50, 50, 1),
+        (None, ["wrong"], "a" * 50, 0, 1),
+        ("wrong", [], "a" * 50, 0, 1),
+        ("a", [], "aab" + "a" * 47, 49, 1),
+        (None, ["a", "b"], "a" + "b" * 49, 50, 1),
+        ("a", [], "a" + "b" * 49, 1, 2),
+    ],
+)
+async def test_a_wrong_password_is_not_sprayed(preset, typed, passwords, unlocked, rejections):
+    async def ask(asked):
+        return Answer(id="", choice="submit", value=typed.pop(0)) if typed else Answer(id="", choice="cancel")
+
+    sudo = SharedSudo(preset)
+    hosts = [Gatekeeper(str(number), password, sudo, ask) for number, password in enumerate(passwords)]
+    results = await asyncio.gather(*(sudo.unlock(host.name, host) for host in hosts), return_exceptions=True)
+    assert results.count(None) == unlocked
+    assert sum(tried != host.password for host in hosts for tried in host.tried) == rejections

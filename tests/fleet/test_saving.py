@@ -1,0 +1,158 @@
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from surefoot import UsageError
+from surefoot.api.fleet import Fleet
+from surefoot.core.text import digest
+from surefoot.fleet.reading import parse_runbook
+from surefoot.fleet.runbook import Runbook
+from surefoot.fleet.saving import as_yaml
+from surefoot.fleet.unsecret import without_secrets
+from surefoot.policy.redaction import Redactor
+from tests.support.fleet import NEW, OLD, edit, logging, step, write
+from tests.support.harness import propose, run
+from tests.support.script import call
+
+PORT = step("Set the port", edit("port=80\n", "port=8080\n"), check="grep -qx port=8080 app.conf")
+RESTART = step("Restart", logging("restarts"), check="test -e app.conf")
+SECRET = "Xk29fLq7Zp04"
+
+
+async def record(bench, site, *turns, answers=("confirm",), before=OLD, **settings):
+    (bench.work / "app.conf").write_text(before)
+    trace = await bench.start(*turns, permission="full", **settings).send("Move the app", *answers)
+    assert trace.exit_code == 0
+    notes = Fleet(bench.app).save(bench.session.id, site.runbook)
+    return site.fleet().load(site.runbook), notes
+
+
+async def test_a_guided_run_is_replayed_on_fifty_ssh_hosts_without_a_model(bench, site, sshd):
+    plan = propose(step("Write the banner", write("hello\n", "motd")), {**PORT, "actions": []}, RESTART)
+    fix = call("edit_file", path="app.conf", old_text="port=80\n", new_text="port=8080\n")
+    turns = (plan, [run("cat app.conf")], run("mv nothing there"), fix, "Set.", "Summary.")
+    book, _ = await record(bench, site, *turns, host="box", ssh_config=sshd.config)
+    assert [each.when for each in book.steps] == ["always", "needed", "changed"]
+    assert [len(each.actions) for each in book.steps] == [1, 1, 1]
+    assert book.steps[0].actions[0].write.expect == "absent"
+    requests = len(bench.model.requests)
+    assert (await site.hosts(50, sshd).apply()).statuses == ["changed"] * 50
+    assert (await site.apply()).statuses == ["unchanged"] * 50
+    assert (site.contents(), site.runs("restarts"), len(bench.model.requests)) == ([NEW] * 50, [1] * 50, requests)
+
+
+async def test_a_saved_write_does_not_overwrite_other_content(bench, site):
+    both = step("Configure and reload", write(NEW), logging("reloads"))
+    book, _ = await record(
+        bench,
+        site,
+        propose(both, step("Look", check="grep -q 8080 app.conf") | {"actions": [{"run": "cat app.conf"}]}, RESTART),
+        "Summary.",
+    )
+    assert book.steps[0].actions[0].write.expect == digest(OLD.encode())
+    site.hosts(2).path("h2").write_text("mine\n")
+    assert (await site.apply()).statuses == ["changed", "drifted"]
+    assert (await site.apply()).statuses == ["unchanged", "drifted"]
+    assert (site.contents(), site.runs("reloads")) == ([NEW, "mine\n"], [1, 0])
+
+
+async def test_a_step_that_no_longer_held_is_not_saved_as_needed(bench, site):
+    on, off = step("On", "touch flag", check="test -e flag"), step("Off", "rm flag", check="test ! -e flag")
+    book, notes = await record(bench, site, propose(on, PORT, off), "Summary.")
+    assert [each.when for each in book.steps] == ["always", "needed", "needed"]
+    assert "Step 1 (On)" in notes[0]
+
+
+async def test_changes_before_a_replan_are_kept_without_the_failed_check(bench, site):
+    broken = step("Prepare", "mkdir data", "false", check="test -e never")
+    turns = (propose(broken, PORT, RESTART), call("fail_step", reason="no"), propose(PORT), "Summary.")
+    book, _ = await record(bench, site, *turns, answers=("confirm", "replan", "confirm"))
+    assert [(s.title, len(s.actions), s.check) for s in book.steps] == [
+        ("Prepare", 1, None),
+        ("Set the port", 1, PORT["check"]),
+    ]
+
+
+async def test_a_checklist_is_saved_too(bench, site):
+    create = call("plan", action="create", title="Job", steps=[{"title": "Make it", "check": "test -d data"}])
+    done = call("plan", action="update", task_id=0, status="done")
+    book, _ = await record(bench, site, create, run("mkdir data"), done, "Done.", answers=(), mode="checklist")
+    assert [(each.title, each.when, each.actions[0].run) for each in book.steps] == [
+        ("Make it", "needed", "mkdir data")
+    ]
+
+
+async def test_an_edit_inside_a_word_is_widened(bench, site):
+    await record(
+        bench, site, call("edit_file", path="app.conf", old_text="rt=8", new_text="rt=808"), "Done.", answers=()
+    )
+    assert [(await site.hosts(1).apply()).statuses, (await site.apply()).statuses] == [["changed"], ["unchanged"]]
+    assert site.contents() == [NEW]
+
+
+async def test_only_finished_work_is_saved_and_no_file_is_overwritten(bench, site):
+    await bench.start(propose(PORT, PORT, RESTART)).send("Move it")
+    with pytest.raises(UsageError, match="not finished"):
+        Fleet(bench.app).draft(bench.session.id)
+    await record(bench, site, call("write_file", path="new", content="x"), "Done.", answers=())
+    with pytest.raises(UsageError, match="exists"):
+        Fleet(bench.app).save(bench.session.id, site.runbook)
+    await bench.undo()
+    with pytest.raises(UsageError, match="nothing to save"):
+        Fleet(bench.app).draft(bench.session.id)
+
+
+async def test_secrets_become_variables_without_a_value(bench, site):
+    def rewrite(request):
+        return call(
+            "write_file", path="app.conf", content=next(iter(request.messages[-1].results.values())) + "x=${{ y }}\n"
+        )
+
+    turns = (call("read_file", path="app.conf"), rewrite, run(f"echo 'api_token={SECRET}2' > token"), "Done.")
+    book, notes = await record(bench, site, *turns, answers=(), before=f"db_password={SECRET}\n")
+    assert book.vars == {"secret_db_password": None, "secret_api_token": None, "y": "${{ y }}"}
+    assert SECRET not in site.runbook.read_text() + "".join(notes)
+    site.hosts(1).path().write_text(f"db_password={SECRET}\n")
+    assert (
+        await site.apply(variables={"secret_db_password": SECRET, "secret_api_token": "it's $(new)"})
+    ).exit_code == 0
+    assert site.contents() + site.contents("token") == [
+        f"db_password={SECRET}\nx=${{{{ y }}}}\n",
+        "api_token=it's $(new)\n",
+    ]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo password=@ again @",
+        "echo 'it is password=@' \"and '@'\"",
+        'echo "password=@" it\\\'s @',
+        "cat <<EOF\npassword=@\nit's $((1 + 1))\nEOF",
+        "cat <<'EOF'\npassword=@\n$HOME `x` \\n it's\nEOF\necho @",
+    ],
+)
+def test_a_command_does_the_same_with_its_secret_in_a_variable(command):
+    command = command.replace("@", SECRET)
+    book = Runbook(surefoot=1, goal=f"Use {SECRET}", steps=[step("Run", command)])
+    saved = without_secrets(book, Redactor(b"key", tuple))
+    assert SECRET not in as_yaml(saved)
+    before, after = (
+        subprocess.check_output(["/bin/sh", "-c", text], env={"secret_password": SECRET, "PATH": "/bin:/usr/bin"})
+        for text in (command, saved.steps[0].actions[0].run)
+    )
+    assert before == after
+
+
+TRICKY = st.lists(st.sampled_from([*" \t\n\r#:!-[{'\"\\|&*~é端\x1b\x85\u2028\ufeff", "a", "null", "1.10", "---"])).map(
+    "".join
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(TRICKY)
+def test_any_text_survives_saving_and_reading(text):
+    book = Runbook(surefoot=1, goal="g", vars={"v": text}, steps=[step("t", write(text), text + "x", write(text))])
+    assert parse_runbook(as_yaml(book), "file") == book

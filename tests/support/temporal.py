@@ -1,0 +1,24 @@
+"""Temporal's development server, on loopback and in memory."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+
+TEMPORAL = shutil.which("temporal", path=os.pathsep.join((os.environ.get("PATH", ""), f"{sys.prefix}/temporal/bin")))
+
+
+@contextmanager
+def running_temporal():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    command = [TEMPORAL, "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port)]
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+    try:
+        assert any(str(port) in line for line in process.stdout), "Temporal did not start"
+        yield f"127.0.0.1:{port}"
+    finally:
+        process.kill()
+        process.wait()
