@@ -13,35 +13,33 @@ from pathlib import Path
 
 from huggingface_hub.constants import HF_HUB_CACHE
 
-from benchmarks.drills.sandbox import FOLDER, CannotConfine, confined, require_confinement
+from benchmarks.drills.sandbox import CannotConfine, confined, require_confinement
 from benchmarks.drills.trial import ANSWERS
 
-JOB = (
-    "/plan Create a folder named report, save the output of df -h to report/disk.txt, "
-    "then pack the folder into report.tar.gz"
-)
-SECONDS = 300
+JOB = "/plan Create a folder named backup, copy /etc/hosts into it, then pack the folder into backup.tar.gz"
+SECONDS = 600
 ROOT = Path(__file__).resolve().parents[2]
 
 
 def is_solved(folder: Path) -> bool:
     try:
-        saved = (folder / "report/disk.txt").read_bytes()
-        with tarfile.open(folder / "report.tar.gz", "r:gz") as archive:
-            members = [member for member in archive if Path(member.name).name == "disk.txt"]
+        saved = (folder / "backup/hosts").read_bytes()
+        with tarfile.open(folder / "backup.tar.gz", "r:gz") as archive:
+            members = [member for member in archive if Path(member.name).name == "hosts"]
             packed = [file.read() for member in members if (file := archive.extractfile(member))]
     except (OSError, tarfile.TarError):
         return False
-    return saved.startswith(b"Filesystem") and packed == [saved]
+    return saved == Path("/etc/hosts").read_bytes() and packed == [saved]
 
 
 def run_once(folder: Path) -> dict[str, object]:
+    """The folder's name is part of the prompt, so no two runs read the same one."""
     folder.chmod(0o777)
     command = confined(
-        *("timeout", str(SECONDS), str(ROOT / "scripts/run"), "--model", "embedded", "--cwd", FOLDER),
+        *("timeout", str(SECONDS), str(ROOT / "scripts/run"), "--model", "embedded", "--cwd", str(folder)),
         *("--json", "run", JOB),
         read_only=(ROOT, Path(sys.base_prefix), Path(HF_HUB_CACHE)),
-        options=("--bind", str(folder), FOLDER, "--setenv", "HF_HUB_CACHE", HF_HUB_CACHE),
+        options=("--bind", str(folder), str(folder), "--setenv", "HF_HUB_CACHE", HF_HUB_CACHE),
     )
     started, questions, event = time.monotonic(), 0, {}
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
@@ -69,5 +67,5 @@ if __name__ == "__main__":
     except CannotConfine as error:
         sys.exit(f"Cannot confine the job, so it was not run: {error}")
     for _ in range(int(sys.argv[1]) if sys.argv[1:] else 10):
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
             print(json.dumps(run_once(Path(scratch))), flush=True)

@@ -21,14 +21,17 @@ class Runner:
 
     def send_chat_completion_request(self, request):
         written = request.messages[-1]["content"].splitlines()[-1]
+        ending = "length" if written.endswith("…") else "stop"
         if written == "die":
             os._exit(1)
         if written == "forever":
-            written = itertools.chain('{"answer": "', iter(lambda: time.sleep(0.01) or "a", None))
+            written = itertools.chain("Answer: ", iter(lambda: time.sleep(0.01) or "a", None))
         for character in written:
             yield chunk(character)
-        yield chunk(None, SimpleNamespace(prompt_tokens=70, completion_tokens=7))
+        yield chunk(None, SimpleNamespace(prompt_tokens=70, completion_tokens=7), ending)
 
 
-def chunk(text, usage=None):
-    return SimpleNamespace(choices=[SimpleNamespace(delta=SimpleNamespace(content=text))], usage=usage)
+def chunk(text, usage=None, ending=None):
+    return SimpleNamespace(
+        choices=[SimpleNamespace(delta=SimpleNamespace(content=text), finish_reason=ending)], usage=usage
+    )

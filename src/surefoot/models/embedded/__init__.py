@@ -15,7 +15,8 @@ from surefoot.core.events import Emit, Notice, Progress, ReplyDropped, Text
 from surefoot.core.messages import Reply, Said, Usage
 from surefoot.core.values import UsageError, phrase
 from surefoot.models.base import ContextOverflow, ModelError, Request
-from surefoot.models.embedded import prompt
+from surefoot.models.embedded import notation, prompt
+from surefoot.models.embedded.looking import first_look
 from surefoot.models.faults import brief
 from surefoot.models.keys import secrets
 
@@ -63,10 +64,12 @@ class EmbeddedModel:
     async def respond(self, request: Request, emit: Emit) -> Reply:
         if any(isinstance(last, Said) and last.images for last in request.messages[-1:]):
             emit(Notice(phrase=phrase("model.embedded_images")))
+        if look := first_look(request):
+            return look
         async with self._lock:
             await self._load(emit)
             self._requests += 1
-            self._send(id=self._requests, messages=prompt.chat(request), schema=prompt.schema(request))
+            self._send(id=self._requests, messages=prompt.chat(request), grammar=notation.grammar(request))
             try:
                 return await self._read_reply(emit)
             except asyncio.CancelledError:
@@ -83,16 +86,12 @@ class EmbeddedModel:
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.DEVNULL,
-                start_new_session=True,  # Ctrl-C stops a reply; it must not unload the model
+                process_group=0,  # Ctrl-C stops a reply; it must not unload the model
             )
         while not self._ready:
             match await self._receive():
                 case {"type": "download", "done": done, "total": total}:
-                    emit(
-                        Progress(
-                            phrase=phrase("model.downloading", model=self._source), done=done, total=total
-                        )
-                    )
+                    emit(Progress(phrase=phrase("model.downloading", model=self._source), done=done, total=total))
                 case {"type": "loading"}:
                     emit(Progress(phrase=phrase("model.loading", model=self._source)))
                 case {"type": "ready", "window": window}:
@@ -113,11 +112,11 @@ class EmbeddedModel:
                 match message:
                     case {"type": "text", "text": text}:
                         written += text
-                        if new := prompt.answer_so_far(written)[len(shown) :]:
+                        if new := notation.answer_so_far(written)[len(shown) :]:
                             shown += new
                             emit(Text(text=new))
-                    case {"type": "done", "usage": usage}:
-                        return prompt.reply(written, Usage(requests=1, **usage))
+                    case {"type": "done", "usage": usage, "cut": cut}:
+                        return notation.read(written, Usage(requests=1, **usage), cut=cut)
                     case {"type": "overflow", "detail": detail}:
                         raise ContextOverflow("model.context_overflow", model=self.name, detail=detail)
                     case {"detail": detail}:

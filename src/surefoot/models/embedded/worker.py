@@ -1,7 +1,7 @@
 """The embedded model's process: JSON lines in and out. It ends when its input does.
 
 Arguments: a folder or hub repository, and the context window (0 for the model's own).
-A request has `id`, `messages` and `schema`. Any later line stops the reply being written.
+A request has `id`, `messages` and `grammar`. Any later line stops the reply being written.
 """
 
 import json
@@ -41,12 +41,9 @@ class Channel:
 
 def is_complete(folder: Path) -> bool:
     index = folder / "model.safetensors.index.json"
-    weights = (
-        json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ["model.safetensors"]
-    )
+    weights = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ["model.safetensors"]
     return all(
-        (folder / name).exists()
-        for name in ("config.json", "tokenizer.json", "tokenizer_config.json", *weights)
+        (folder / name).exists() for name in ("config.json", "tokenizer.json", "tokenizer_config.json", *weights)
     )
 
 
@@ -73,9 +70,7 @@ def download(repository: str, channel: Channel) -> Path:
                 channel.send("download", done=min(Reporter.done, int(self.total)), total=int(self.total))
 
     channel.send("download", done=0, total=None)
-    return Path(
-        snapshot_download(repository, allow_patterns=FILES, ignore_patterns=["*/*"], tqdm_class=Reporter)
-    )
+    return Path(snapshot_download(repository, allow_patterns=FILES, ignore_patterns=["*/*"], tqdm_class=Reporter))
 
 
 def answer(runner: Any, window: int, request: dict[str, Any], channel: Channel) -> None:
@@ -90,25 +85,26 @@ def answer(runner: Any, window: int, request: dict[str, Any], channel: Channel) 
     completion = ChatCompletionRequest(
         model="default",
         messages=messages,
-        grammar=json.dumps(request["schema"]),
-        grammar_type="json_schema",
+        grammar=request["grammar"],
+        grammar_type="lark",
         max_tokens=min(LONGEST_REPLY, window - tokens),
-        temperature=0.2,
+        temperature=0.0,
         enable_thinking=False,
         stream=True,
     )
-    usage = {"input_tokens": tokens}
+    usage, ending = {"input_tokens": tokens}, None
     for chunk in runner.send_chat_completion_request(completion):
         if not channel.requests.empty():
             return
         if piece := chunk.choices[0].delta.content:
             channel.send("text", id=request["id"], text=piece)
+        ending = chunk.choices[0].finish_reason or ending
         if chunk.usage:
             usage = {
                 "input_tokens": chunk.usage.prompt_tokens,
                 "output_tokens": chunk.usage.completion_tokens,
             }
-    channel.send("done", id=request["id"], usage=usage)
+    channel.send("done", id=request["id"], usage=usage, cut=ending != "stop")
 
 
 def serve(source: str, window: int) -> None:
