@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, lru_cache
 
 _CRITICAL = """
 /etc/passwd /etc/shadow /etc/group /etc/gshadow /etc/passwd- /etc/shadow- /etc/group- /etc/gshadow-
@@ -83,7 +83,7 @@ def is_secret(path: str) -> bool:
 
 def is_inside(path: str, folders: Iterable[str]) -> bool:
     parts = _parts(path)
-    return any(_overlaps(parts, place) and len(parts) >= len(place) for place in _places(folders))
+    return any(_overlaps(parts, place) and len(parts) >= len(place) for place in _places(tuple(folders)))
 
 
 def may_reach_secret(pattern: str, recursive: bool, names: tuple[str, ...], protected: Iterable[str]) -> bool:
@@ -99,7 +99,7 @@ def may_reach_secret(pattern: str, recursive: bool, names: tuple[str, ...], prot
     if recursive:
         if any(is_secret(f"{pattern}/{name}") for name in names or ["-"]):
             return True
-        if not names and any(_overlaps(parts, place) for place in _places(protected)):
+        if not names and any(_overlaps(parts, place) for place in _places(tuple(protected))):
             return True
     for place in _usual_places():
         below = recursive and len(parts) < len(place)
@@ -134,13 +134,16 @@ def _usual_places() -> tuple[Parts, ...]:
     return (*_patterns(_USUAL_IN_SYSTEM), *map(_parts, in_homes))
 
 
-def _places(folders: Iterable[str]) -> Iterable[Parts]:
+@lru_cache(maxsize=16)
+def _places(folders: tuple[str, ...]) -> tuple[Parts, ...]:
     """The folders, and how those in a home folder are spelt with `~`."""
-    for parts in map(_parts, folders):
-        yield parts
-        for home in map(_parts, _HOMES):
-            if _overlaps(parts, home) and len(parts) > len(home):
-                yield ("/", "home", "~", *parts[len(home) :])
+    places = tuple(map(_parts, folders))
+    return places + tuple(
+        ("/", "home", "~", *parts[len(home) :])
+        for parts in places
+        for home in map(_parts, _HOMES)
+        if _overlaps(parts, home) and len(parts) > len(home)
+    )
 
 
 @cache

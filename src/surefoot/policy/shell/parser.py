@@ -6,7 +6,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from surefoot.policy.shell.lexer import Lexer
@@ -39,6 +39,7 @@ _OPERATORS = frozenset({"&&", "||", "|", "|&", ";", "&", ";;", "(", ")"})
 _GAP = re.compile(r"(?:[ \t\n]|\\\n)*+")
 _MOST_HERE_DOCUMENTS = 64
 _MOST_EXPANSIONS = 200
+_LONGEST_REMEMBERED = 1000
 
 
 @dataclass
@@ -57,6 +58,12 @@ def _language() -> Language:
 
 
 def parse(source: str) -> Script:
+    """The result is shared, so nobody may change it: a rollout judges the same text for every host."""
+    return _parse(source) if len(source) <= _LONGEST_REMEMBERED else _parse.__wrapped__(source)
+
+
+@lru_cache(maxsize=256)
+def _parse(source: str) -> Script:
     from tree_sitter import Parser
 
     # The grammar has little room for here-documents, and reads a line of one again for each `$` in it.
