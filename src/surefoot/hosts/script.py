@@ -1,6 +1,7 @@
 """Builds the text that a host's shell reads. The logic itself is in `scripts/`."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from shlex import quote
@@ -96,6 +97,23 @@ def content_function(content: bytes) -> str:
 def job_word(job: str) -> str:
     """The name of the job's record."""
     return job if re.fullmatch(r"[A-Za-z0-9_-]{1,200}", job) else digest(job.encode(errors="replace"))
+
+
+def chain(texts: Sequence[str], separator: str) -> str:
+    """One command that runs each text as it would run alone, up to the first that fails.
+
+    Quoting keeps one text from changing how another is read. `separator` is printed after each that succeeds.
+    """
+    check = f"sf_status=$?; if [ $sf_status != 0 ]; then exit $sf_status; fi; printf %s {quote(separator)}"
+    return "".join(f"(eval {quote(_forgiving(text))}); {check}\n" for text in texts)
+
+
+def _forgiving(text: str) -> str:
+    if "|" not in text:
+        return text
+    from surefoot.hosts.pipelines import forgive_sigpipe
+
+    return forgive_sigpipe(text)
 
 
 def run(command: Command, *, askpass: bool, tidy: bool) -> str:
