@@ -4,6 +4,7 @@ Run `scripts/run --model embedded` once before, since the sandbox can neither in
 """
 
 import json
+import os
 import subprocess
 import sys
 import tarfile
@@ -16,8 +17,9 @@ from huggingface_hub.constants import HF_HUB_CACHE
 from benchmarks.drills.sandbox import CannotConfine, confined, require_confinement
 from benchmarks.drills.trial import ANSWERS
 
-JOB = "/plan Create a folder named backup, copy /etc/hosts into it, then pack the folder into backup.tar.gz"
+JOB = "/plan Create a folder named backup, copy /etc/hosts to backup/hosts, then pack the folder into backup.tar.gz"
 SECONDS = 600
+THREADS = ("RAYON_NUM_THREADS", "CANDLE_NUM_THREADS")
 ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -35,11 +37,13 @@ def is_solved(folder: Path) -> bool:
 def run_once(folder: Path) -> dict[str, object]:
     """The folder's name is part of the prompt, so no two runs read the same one."""
     folder.chmod(0o777)
+    passed = {"HF_HUB_CACHE": HF_HUB_CACHE} | {name: os.environ[name] for name in THREADS if name in os.environ}
+    variables = [word for name, value in passed.items() for word in ("--setenv", name, value)]
     command = confined(
         *("timeout", str(SECONDS), str(ROOT / "scripts/run"), "--model", "embedded", "--cwd", str(folder)),
         *("--json", "run", JOB),
         read_only=(ROOT, Path(sys.base_prefix), Path(HF_HUB_CACHE)),
-        options=("--bind", str(folder), str(folder), "--setenv", "HF_HUB_CACHE", HF_HUB_CACHE),
+        options=("--bind", str(folder), str(folder), *variables),
     )
     started, questions, event = time.monotonic(), 0, {}
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:

@@ -1,6 +1,7 @@
 """What the embedded model reads and may write, against the real engine and the real grammar library."""
 
 import json
+import re
 from dataclasses import replace
 
 import llguidance
@@ -22,7 +23,7 @@ EVERYTHING = frozenset(tool.name for tool in TOOLS)
 
 def plan(steps=3, run="touch {0}", check="test -e {0}"):
     step = f"\n{{0}}. Make {{0}}\n$ {run}\nCheck: {check}"
-    return "Plan:" + "".join(step.format(number) for number in range(1, steps + 1))
+    return "Plan:" + "".join(step.format(number) for number in range(1, steps + 1)) + "\nEnd."
 
 
 def allows(asked, written):
@@ -46,9 +47,9 @@ class Writing(ScriptedModel):
 @pytest.mark.parametrize(
     ("usable", "wanted", "allowed"),
     [
-        (EVERYTHING, None, ["answer", "command", "read", "plan", "plan and blank line"]),
+        (EVERYTHING, None, ["answer", "command", "read", "plan", "looks"]),
         ({"read_file"}, None, ["answer", "read"]),
-        (EVERYTHING, "propose_plan", ["plan", "plan and blank line"]),
+        (EVERYTHING, "propose_plan", ["plan", "looks"]),
         (set(), None, ["answer"]),
     ],
 )
@@ -58,7 +59,8 @@ def test_the_grammar_allows_only_what_the_engine_would_take(usable, wanted, allo
         "command": "$ ls -l",
         "read": 'read_file {"path": "/a"}',
         "plan": plan(),
-        "plan and blank line": plan(5) + "\n\n",
+        "looks": re.sub("\nCheck.*", "", plan(5, run="ls")),
+        "change without a check": re.sub("\nCheck.*", "", plan(run="ls > a")),
         "no path": "read_file {}",
         "invented field": 'read_file {"path": "/a", "mood": 1}',
         "sudo": "$ ls && sudo reboot",
@@ -103,7 +105,7 @@ async def test_a_plan_runs_after_a_first_look_that_costs_no_request(bench):
     assert second[: len(first)] == first and second[-2]["content"] == plan()
     shown = first[-1]["content"]
     assert shown.startswith("Files here:\napp.ini\nother.ini\n\napp.ini holds:\nport = 80\n")
-    assert shown.endswith("请看app.ini。\n\nThe user wants to review a plan first.")
+    assert shown.endswith("请看app.ini。")
     assert "hunter2" not in shown and "unasked" not in shown
     assert second[-1]["content"].startswith("Proposed.") and second[-1]["content"].endswith("\nSay what was done.")
 
@@ -112,7 +114,7 @@ async def test_the_operators_rules_stay_and_a_steps_brief_is_abridged(bench):
     bench.home.mkdir()
     (bench.home / "AGENTS.md").write_text("Never on Fridays.")
     bench.model = Writing()
-    await bench.start(plan(run="ls"), 'fail_step {"reason": "no"}').send("Go", "confirm", "abort", plan=True)
+    await bench.start(plan(run="false"), 'fail_step {"reason": "no"}').send("Go", "confirm", "abort", plan=True)
     system, *_, brief = prompt.chat(bench.model.requests[-1])
     assert "Never on Fridays." in system["content"] and brief["content"].endswith("\nDo the running step only.")
 
@@ -121,17 +123,18 @@ async def test_the_checklist_example_is_one_that_the_engine_verifies(bench):
     (bench.work / "shop").mkdir()
     (bench.work / "shop/theme.cfg").write_text("colour: red\n")
     (bench.work / "shop/draft.txt").touch()
+    (bench.work / "shop/logo.png").touch()
     said, written = zip(*examples({"propose_command", "plan"}), strict=True)
     bench.model = Writing()
     portable = (text.replace("sed -i ", "sed -i.old ") for text in written)
     trace = await bench.start(*portable, mode="checklist", permission="full").send()
-    assert (trace.exit_code, trace.steps) == (0, ["verified"] * 2)
+    assert (trace.exit_code, trace.steps) == (0, ["verified"] * 3)
     assert bench.results()[1:] == list(said[1:])
 
 
 def test_the_guided_examples_follow_the_grammar():
     asked = request(Said("go"), tools=TOOLS, usable=EVERYTHING)
-    assert [allows(asked, written) for _, written in examples(EVERYTHING)] == [True] * 5
+    assert [allows(asked, written) for _, written in examples(EVERYTHING)] == [True] * 6
 
 
 def test_no_look_is_taken_without_a_host_or_after_a_compaction():

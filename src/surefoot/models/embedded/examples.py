@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from surefoot.models.embedded.notation import CHECKLIST, COMMAND, PROPOSAL
+from surefoot.models.embedded.notation import CHECKLIST, COMMAND, LIST_END, PROPOSAL
 
 Exchange = tuple[str, str]
 
@@ -16,30 +16,31 @@ _DIRECT = [
     ("Exit code 0", "Answer: I set retry to always and removed mail/queue.tmp."),
 ]
 _JOB = (
-    "Files here:\nshop/theme.cfg\nshop/draft.txt\n\nshop/theme.cfg holds:\ncolour: red\nfont: serif\n\n"
-    "The shop should be blue. Change shop/theme.cfg, and delete the draft."
+    "Files here:\nshop/theme.cfg\nshop/draft.txt\nshop/logo.png\n\nshop/theme.cfg holds:\ncolour: red\nfont: serif\n\n"
+    "Delete the draft, make the colour in shop/theme.cfg blue, then rename the logo to icon.png."
 )
 _CHANGES = [
-    ("Set the colour to blue", "sed -i 's/red/blue/' shop/theme.cfg", "grep -q blue shop/theme.cfg"),
     ("Delete the draft", "rm shop/draft.txt", "test ! -e shop/draft.txt"),
+    ("Set the colour", "sed -i 's/red/blue/' shop/theme.cfg", "grep -q blue shop/theme.cfg"),
+    ("Rename the logo", "mv shop/logo.png shop/icon.png", "test -f shop/icon.png"),
 ]
+_SUMMARY = "Answer: I deleted the draft, set the colour and renamed the logo."
 # A plan needs three steps. Without a harmless way to fill it, the model invents changes.
-_FILLER = ("Show the result", "ls", "test -d .")
-_SUMMARY = "Answer: I made the shop blue and deleted the draft."
+_SMALL_PLAN = (
+    "Files here:\nmotd\n\nNobody knows whom to call. Add the line Call Ops to motd.",
+    "Plan:\n1. Look\n$ ls\n2. Add the line\n$ echo 'Call Ops' >> motd\nCheck: grep -q 'Call Ops' motd\n"
+    f"3. Look again\n$ ls\n{LIST_END}",
+)
 
 
 def _planned() -> list[Exchange]:
-    steps = enumerate([*_CHANGES, _FILLER], 1)
-    plan = "".join(f"\n{number}. {title}\n$ {run}\nCheck: {check}" for number, (title, run, check) in steps)
-    return [
-        (f"{_JOB}\n\nThe user wants to review a plan first.", f"Plan:{plan}"),
-        ("The plan has ended. Say what was done.", _SUMMARY),
-    ]
+    plan = "".join(f"\n{n}. {title}\n$ {run}\nCheck: {check}" for n, (title, run, check) in enumerate(_CHANGES, 1))
+    return [_SMALL_PLAN, (_JOB, f"Plan:{plan}\n{LIST_END}"), ("The plan has ended. Say what was done.", _SUMMARY)]
 
 
 def _listed() -> list[Exchange]:
     items = "".join(f"\ntask_id {index}: {title}\nCheck: {check}" for index, (title, _, check) in enumerate(_CHANGES))
-    exchanges, result = [(_JOB, f"Checklist:{items}")], f"Created, with task_id 0 to {len(_CHANGES) - 1}."
+    exchanges, result = [(_JOB, f"Checklist:{items}\n{LIST_END}")], f"Created, with task_id 0 to {len(_CHANGES) - 1}."
     for index, (_, run, _) in enumerate(_CHANGES):
         exchanges += [(result, f"$ {run}"), ("Exit code 0", f"Done: task_id {index}")]
         result = f"task_id {index} is done (verified)."

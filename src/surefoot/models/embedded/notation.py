@@ -14,13 +14,17 @@ from surefoot.models.calls import new_call, valid_text
 
 COMMAND, PROPOSAL, CHECKLIST = "propose_command", "propose_plan", "plan"
 ANSWER = "Answer:"
+LIST_END = "End."
 MOST_STEPS = 5
 
 # Every part is bounded, or a model that starts to repeat itself writes until it runs out of tokens.
 # A check starts with a program that only looks: left free, the model repeats the change in it.
+# A step that only looks has no check, since the model would make one up.
 _TERMS = r"""
 TITLE: /[^\s$`][^\n$`]{2,69}/
 LINE: /[^\s#`][^\n]{0,199}/ & ~/(su |.*sudo).*/
+LOOK: /(ls|cat|head|tail|df|du|ps)( [^\n;&|>]{0,80})?/
+CHANGE: LINE & ~LOOK
 CHECK: /(! )?(test -[a-zA-Z] |test ! -[a-z] |test "\$\(|grep -q|cmp |curl -fs|nginx -t)[^\n;&>]{1,120}/
 PARAGRAPH: /\S[^\n]{0,499}/
 END: "\n"
@@ -29,15 +33,15 @@ TEXT: /\S(?s:.*)/
 # Free whitespace lets a model write blanks for ever. These separators are json.dumps's, so a reply
 # read back from history matches the tokens in the prefix cache.
 _JSON_OPTIONS = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
-_STEP = re.compile(r"^(?:\d\.|task_id \d:) (.+)\n(?:\$ (.+)\n)?Check: (.+)", re.MULTILINE)
+_STEP = re.compile(r"^(?:\d\.|task_id \d:) (.+)(?:\n\$ (.+))?(?:\nCheck: (.+))?", re.MULTILINE)
 
 
 def grammar(request: Request) -> str:
     """In llguidance's Lark syntax. It allows only what the engine would accept now."""
     usable = [] if _is_repeating(request) else [tool for tool in request.tools if tool.name in request.usable]
     names = {tool.name for tool in usable}
-    proposal = _listing("Plan:", r'"\n{number}. " TITLE "\n$ " LINE', fewest=3)
-    checklist = _listing("Checklist:", r'"\ntask_id {index}: " TITLE', fewest=1)
+    proposal = _listing("Plan:", r'"\n{number}. " TITLE "\n$ " (LOOK | CHANGE "\nCheck: " CHECK)', fewest=3)
+    checklist = _listing("Checklist:", r'"\ntask_id {index}: " TITLE "\nCheck: " CHECK', fewest=1)
     if request.wanted == PROPOSAL:
         return f"start: {proposal}{_TERMS}"
     forms = [f'"{ANSWER} " {"PARAGRAPH END?" if request.tools else "TEXT"}']
@@ -101,17 +105,18 @@ def _short_form(name: str, arguments: dict[str, Any]) -> str:
             lines += [f"{index + 1}. {step['title']}", f"$ {step['actions'][0]['run']}"]
         else:
             lines.append(f"task_id {index}: {step['title']}")
-        lines.append(f"Check: {step['check']}")
-    return "\n".join(lines)
+        if step["check"]:
+            lines.append(f"Check: {step['check']}")
+    return "\n".join([*lines, LIST_END])
 
 
 def _listing(heading: str, step: str, *, fewest: int) -> str:
     rest = ""
     for index in reversed(range(MOST_STEPS)):
-        rest = rf'{step.format(index=index, number=index + 1)} "\nCheck: " CHECK {rest}'
+        rest = rf"{step.format(index=index, number=index + 1)} {rest}"
         rest = rest if index < fewest else f"({rest})?"
-    # Without the blank line as a way to end, a line break could only lead to one more invented step.
-    return rf'"{heading}" {rest} "\n\n"?'
+    # Without a last line to write, the model's next line break could only lead to one more invented step.
+    return rf'"{heading}" {rest} "\n{LIST_END}"'
 
 
 def _json_form(tool: ToolSpec) -> str:

@@ -35,7 +35,7 @@ _WITHOUT_TOOLS = f"Reply with `{ANSWER} TEXT`."
 
 # The engine's instructions, cut to what the grammar does not enforce. A small model takes the rest for part of the job.
 _ABRIDGED = {
-    r" ?Change nothing\. Read what you need, then call propose_plan with \d to 8 steps\.": "",
+    r"(The user wants to review a plan first\. )?Change nothing\. Read what you need, then call propose_plan with \d to 8 steps\.": "",
     r"^The draft is with the user\. The engine will say what happens next\.$": "Proposed.",
     r"^Do this step only, and add nothing unplanned\..*conclude_plan\.$": "Do the running step only.",
     r"^Without calling tools, tell the user briefly .* is proved\.$": "Say what was done.",
@@ -50,6 +50,8 @@ def chat(request: Request) -> list[dict[str, str]]:
     messages: list[dict[str, str]] = []
 
     def add(role: str, content: str) -> None:
+        if not content.strip():
+            return
         if messages and messages[-1]["role"] == role:  # many templates insist on alternating roles
             messages[-1]["content"] += "\n\n" + _inert(content)
         else:
@@ -71,7 +73,7 @@ def chat(request: Request) -> list[dict[str, str]]:
                 add("assistant", f"{ANSWER} {message.reply.text}")
             for call in message.reply.calls:
                 add("assistant", write(call))
-                add("user", _abridged(_result(message, call.id)))
+                add("user", _abridged(_result(message, call.id)) or "(empty)")
     return messages
 
 
