@@ -1,4 +1,5 @@
 import asyncio
+import glob
 import os
 import shutil
 import signal
@@ -197,8 +198,10 @@ async def test_records_are_private_and_old_ones_go(connect):
     old, folder = job_id(), f"/var/tmp/surefoot-{os.getuid()}"
     await run(connect("local"), "true", job=old)
     os.utime(f"{folder}/{old}.job", (0, 0))
+    for stamp in glob.glob(f"{folder}/*.swept"):
+        os.remove(stamp)
     await run(connect("local"), "true", job=job_id())
-    assert not os.path.exists(f"{folder}/{old}.job")
+    await until(lambda: not os.path.exists(f"{folder}/{old}.job"))  # Another test's change may be doing the sweep.
     assert os.stat(folder).st_mode & 0o777 == 0o700
 
 

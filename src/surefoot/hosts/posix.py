@@ -74,7 +74,6 @@ class PosixHost:
         self._emit = emit
         self._pool = ShellPool(transport)
         self._running: set[asyncio.Task[None]] = set()
-        self._tidied = False
         self._cwd_checked = False
         self._sudo = Shared(self._unlock_sudo)
         self._sudo_works = False
@@ -205,8 +204,7 @@ class PosixHost:
         return await self._with_sudo(command.sudo, lambda password: self._start(command, on_output, password))
 
     async def _start(self, command: Command, on_output: Callable[[bytes], None], password: str | None) -> Process:
-        shell = await self._send(script.run(command, askpass=bool(password), tidy=not self._tidied), password)
-        self._tidied |= command.job is not None
+        shell = await self._send(script.run(command, askpass=bool(password)), password)
         process = ShellProcess(self._pool, shell, on_output)
         self._running.add(process.task)
         process.task.add_done_callback(self._running.discard)

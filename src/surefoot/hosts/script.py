@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import date
 from functools import cache
 from importlib.resources import files
 from shlex import quote
@@ -116,7 +117,7 @@ def _forgiving(text: str) -> str:
     return forgive_sigpipe(text)
 
 
-def run(command: Command, *, askpass: bool, tidy: bool) -> str:
+def run(command: Command, *, askpass: bool) -> str:
     for name in command.env:
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
             raise HostError("host.invalid_variable_name", name=name)
@@ -136,5 +137,5 @@ def run(command: Command, *, askpass: bool, tidy: bool) -> str:
     # On one line, so that the shell's messages count lines as the author of the text does.
     script = f"{{ {'; '.join(setup)}; eval {quote(text)}; exit; }}\n"
     job = "" if command.job is None else job_word(command.job)
-    flags = f"sf_job={job} sf_sudo={'1' * command.sudo} sf_tidy={'1' * tidy}"
+    flags = f"sf_job={job} sf_sudo={'1' * command.sudo} sf_day={date.today()}"
     return f"sf_script={quote(script)} {flags}; run_command"

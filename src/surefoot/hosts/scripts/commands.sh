@@ -19,7 +19,11 @@ in_private_folder() { private_folders try_folder "$1"; }
 create_record() {
   echo begun >"$1/$sf_job.job" || { rm -f "$1/$sf_job.job"; return 1; }
   sf_record=$1/$sf_job
-  [ -z "$sf_tidy" ] || find "$1" ! -type d -mtime +30 -exec rm -f {} +
+  # Looking through thousands of records takes longer than most commands, so it is done once a day.
+  if [ ! -e "$1/$sf_day.swept" ]; then
+    true >"$1/$sf_day.swept"
+    find "$1" ! -type d -mtime +30 -exec rm -f {} +
+  fi
   return 0
 }
 
