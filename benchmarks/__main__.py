@@ -11,13 +11,17 @@ from importlib import import_module
 from benchmarks.figures import HEAD, Invalid
 
 ROWS = ("job", "ssh", "fleet", "start", "rounds", "scaling")
-EXTRA_ROWS = ("page", "fleet_scale")
+EXTRA_ROWS = {
+    "page": ("benchmarks.page",),
+    "aliases": ("benchmarks.fleet_scale", "aliases"),
+    "temporal": ("benchmarks.fleet_scale", "temporal"),
+}
 """Programs of their own, run only when named."""
 
 
 def show(row: str, repeats: int) -> int:
     if row in EXTRA_ROWS:
-        return subprocess.call([sys.executable, "-m", f"benchmarks.{row}"])
+        return subprocess.call([sys.executable, "-m", *EXTRA_ROWS[row]])
     try:
         figures = list(import_module(f"benchmarks.{row}").measure(repeats))
     except Invalid as problem:
@@ -29,11 +33,11 @@ def show(row: str, repeats: int) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    known = ", ".join(ROWS + EXTRA_ROWS)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{known}; by default all but the last two")
+    known = ", ".join((*ROWS, *EXTRA_ROWS))
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{known}; by default all but the last three")
     parser.add_argument("--repeats", type=int, default=3, help="runs behind each median; quick rows take more")
     arguments = parser.parse_args()
-    if unknown := [row for row in arguments.rows if row not in ROWS + EXTRA_ROWS]:
+    if unknown := [row for row in arguments.rows if row not in (*ROWS, *EXTRA_ROWS)]:
         parser.error(f"there is no row {unknown[0]}: choose from {known}")
     if arguments.repeats < 1:
         parser.error("--repeats must be at least 1")

@@ -1,5 +1,6 @@
 """The five steps on 20 SSH hosts at 50 ms, in one batch: a first run, then one with nothing to change."""
 
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -19,7 +20,7 @@ RUNS = ("first run", "nothing to change")
 
 def surefoot(folder: Path, config: str) -> Command:
     hosts = [word for host in HOSTS for word in ("--host", host)]
-    place = ["--ssh-config", config, "--cwd", f"{folder}/${{{{ surefoot_host }}}}"]
+    place = ["--ssh-config", config, "--var", f"folder={folder}"]
     return [SUREFOOT, "apply", CONTENDERS / "fleet.yaml", *hosts, *place, "--canary", "0", "--batch", "100%", "--yes"]
 
 
@@ -32,8 +33,9 @@ def pyinfra(folder: Path, config: str) -> Command:
 
 def ansible(folder: Path, config: str) -> Command:
     """Its second run finds the connections of the first still open."""
+    python = shutil.which("python3", path="/usr/bin") or sys.executable  # A system's own build starts fastest.
     (folder / "ansible.cfg").write_text(
-        f"[defaults]\nforks = {len(HOSTS)}\ninterpreter_python = {Path(sys.executable).resolve()}\n"
+        f"[defaults]\nforks = {len(HOSTS)}\ninterpreter_python = {python}\n"
         f"remote_tmp = {folder}/remote\n[ssh_connection]\npipelining = true\nusetty = false\n"
         f"transfer_method = piped\nssh_args = -F {config} -o ControlMaster=auto -o ControlPersist=60s\n"
     )

@@ -75,7 +75,7 @@ def billed_tokens(requests: Sequence[Json]) -> float:
     """Four bytes are a token, and a prefix that any earlier request had costs a tenth."""
     texts, billed = [prompt_text(each["messages"], each.get("tools", ())) for each in requests], 0.0
     for number, text in enumerate(texts):
-        cached = max((len(os.path.commonprefix([text, earlier])) for earlier in texts[:number]), default=0)
+        cached = max((len(os.path.commonprefix([text, earlier])) for earlier in texts[:number]), default=0)  # noqa: RUF071
         billed += CACHED_PRICE * cached + len(text) - cached
     return billed / 4
 

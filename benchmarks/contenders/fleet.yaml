@@ -1,26 +1,27 @@
 surefoot: 1
 goal: Release version 2
+vars: {folder: /srv}
 steps:
   - title: Create the release folder
-    check: test -d releases/v2
+    check: test -d "$folder/$surefoot_host/releases/v2"
     actions:
-      - run: mkdir -p releases/v2
+      - run: mkdir -p "$folder/$surefoot_host/releases/v2"
   - title: Write its settings
     # A step that is skipped on its check alone would not compare the whole file, as the peers do.
     when: always
-    check: grep -qx workers=4 releases/v2/app.conf
+    check: grep -qx workers=4 "$folder/$surefoot_host/releases/v2/app.conf"
     actions:
-      - write: {path: releases/v2/app.conf, content: "workers=4\nlog=info\n"}
+      - write: {path: "${{ folder }}/${{ surefoot_host }}/releases/v2/app.conf", content: "workers=4\nlog=info\n"}
   - title: Move to port 8080
-    check: grep -qx port=8080 site.conf
+    check: grep -qx port=8080 "$folder/$surefoot_host/site.conf"
     actions:
-      - edit: {path: site.conf, old_text: "port=80\n", new_text: "port=8080\n"}
+      - edit: {path: "${{ folder }}/${{ surefoot_host }}/site.conf", old_text: "port=80\n", new_text: "port=8080\n"}
   - title: Switch to the release
-    check: test "$(readlink current)" = releases/v2
+    check: test "$(readlink "$folder/$surefoot_host/current")" = releases/v2
     actions:
-      - run: ln -sfn releases/v2 current
+      - run: ln -sfn releases/v2 "$folder/$surefoot_host/current"
   - title: Reload the app
     when: changed
-    check: grep -qx port=8080 running
+    check: grep -qx port=8080 "$folder/$surefoot_host/running"
     actions:
-      - run: ./reload
+      - run: cd "$folder/$surefoot_host" && ./reload
