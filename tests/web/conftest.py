@@ -28,7 +28,8 @@ def model(shared_model):
 
 @pytest.fixture(scope="session")
 def server(built, shared_model, sshd, tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("home"), "--ssh-config", sshd.config, **shared_model.env) as running:
+    variables = {**shared_model.env, "OLLAMA_HOST": shared_model.origin}
+    with Server(tmp_path_factory.mktemp("home"), "--ssh-config", sshd.config, **variables) as running:
         yield running
     assert running.log == ""
 

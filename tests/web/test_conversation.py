@@ -18,7 +18,7 @@ def test_a_run_goes_on_without_the_page_and_a_reload_shows_the_text_so_far(web):
     web.page.goto("about:blank")
     web.visit(f"sessions/{web.id}")
     expect(web.answer).to_have_text("The words so far")
-    expect(web.replies.locator(".elapsed")).to_have_text(re.compile(r"^Working[1-9]\d*s$"))
+    expect(web.replies.locator(".elapsed")).to_have_text(re.compile(r"^Working·[1-9]\d*s$"))
     web.press("Attach or plan")
     expect(web.page.get_by_role("menuitemcheckbox", name="Plan mode")).to_be_disabled()
     web.page.keyboard.press("ControlOrMeta+.")
@@ -87,10 +87,9 @@ def test_files_are_picked_pasted_and_dropped_and_bad_ones_are_named(web):
 
 
 def test_markup_and_hidden_characters_stay_text(web):
+    away = web.model.origin
     markup = "<img src=x onerror=alert(1)><script>alert(2)</script>"
-    answer = (
-        f"{markup} ![i](http://127.0.0.1:1/i.png) [j](javascript:alert(3)) a\u202eb &#x202E; <http://a.test/%E2%80%AE>"
-    )
+    answer = f"{markup} ![i]({away}/i.png) [j](javascript:alert(3)) a\u202eb &#x202E; <{away}/%E2%80%AE>"
     table = "| n |\n|--:|\n| 1 |"
     write = call("write_file", path="<b onclick=x>\u202e.txt", content=markup)
     printing = run(f"printf '{markup}\\033[31m'; false")
@@ -99,7 +98,7 @@ def test_markup_and_hidden_characters_stay_text(web):
     expect(web.replies.get_by_label("Output")).to_have_text(markup + "\\x1b[31m")
     expect(web.page.locator("#app script, #app [onerror], #app [onclick], main img")).to_have_count(0)
     web.press("Allow")
-    expect(web.answer).to_contain_text(f"{markup} ![i](http://127.0.0.1:1/i.png) [j](javascript:alert(3)) a\\u202eb")
+    expect(web.answer).to_contain_text(f"{markup} ![i]({away}/i.png) [j](javascript:alert(3)) a\\u202eb")
     expect(web.answer.locator("td")).to_have_css("text-align", "right")
     expect(web.changes).to_contain_text("<b onclick=x>\\u202e.txt")
     web.pick("Session actions", "Change report")
@@ -183,3 +182,10 @@ def test_the_palette_switches_language_and_theme_and_deletes_a_session(web):
     expect(web.page.get_by_role("link", name="Soon forgotten")).to_have_count(0)
     web.page.go_back()
     expect(web.alert).to_contain_text("没有会话")
+
+
+def test_a_command_that_runs_out_of_sight_says_how_long_it_is(web):
+    web.start(run("touch a" + "\n" * 80 + "touch b"))
+    expect(web.question.get_by_text("81 lines")).to_be_in_viewport()
+    expect(web.button("Deny")).to_be_in_viewport()
+    expect(web.question.locator("pre")).to_have_text("touch a touch b")

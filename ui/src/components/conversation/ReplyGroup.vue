@@ -33,6 +33,7 @@ watch(ended, () => (open.value = !ended.value));
     >
       <span v-if="!ended" class="dot" :class="group.state === 'running' ? 'blue pulse' : 'amber'" />
       <span>{{ t(`reply_${group.state}`) }}</span>
+      <span v-if="!ended">·</span>
       <ElapsedTime :group="group" />
       <AppIcon v-if="folded.length" class="arrow" name="arrow" />
     </component>

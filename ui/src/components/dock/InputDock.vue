@@ -20,7 +20,7 @@ import IconButton from "../base/IconButton.vue";
 
 <style>
 .dock {
-  max-height: 78%;
+  max-height: min(78%, 100% - 108px); /* The header, and a little of the conversation. */
   padding-bottom: 16px;
 }
 .strip {

@@ -81,7 +81,7 @@ function choose(choice: string) {
       <span class="grey small fixed">{{ panel.progress }}</span>
       <AppIcon class="arrow" name="arrow" />
     </button>
-    <div v-if="open" ref="body" class="body">
+    <div v-if="open" ref="body" class="body" :class="{ brief: !panel.question_id }">
       <ol>
         <StepRow v-for="row in settled" :key="row.id" :row="row" :asked="!!failure" />
       </ol>
@@ -111,6 +111,10 @@ function choose(choice: string) {
 <style scoped>
 b {
   font-weight: 500;
+}
+/* A long checklist leaves room for the conversation. */
+.brief {
+  max-height: 28vh;
 }
 .aside {
   padding: 5px 6px 5px 30px;

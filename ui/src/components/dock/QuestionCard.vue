@@ -10,6 +10,8 @@ import DockCard from "./DockCard.vue";
 const props = defineProps<{ question: QuestionView; disabled?: boolean }>();
 const emit = defineEmits<{ answer: [answer: Answer] }>();
 const [note, password] = [ref(""), ref("")];
+// Blank lines could push the rest of a command out of sight.
+const lines = props.question.command?.trimEnd().split("\n").length ?? 0;
 const passwordField = ref<HTMLElement>();
 
 function choose(choice: string) {
@@ -33,6 +35,7 @@ onMounted(() => passwordField.value?.focus());
     <div class="head line">
       <AppIcon class="amber" :name="{ password: 'key', approval: 'shield' }[question.kind as string] ?? 'alert'" />
       <h2 class="grow">{{ question.title }}</h2>
+      <span v-if="lines > 1" class="badge amber">{{ t("lines", { count: lines }) }}</span>
       <span v-if="question.sudo" class="badge red">sudo</span>
       <span v-if="question.tool" class="badge grey">{{ question.tool }}</span>
     </div>
