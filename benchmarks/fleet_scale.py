@@ -56,8 +56,8 @@ def apply(folder: Path, expected: dict[str, int], *options: str, count_sockets: 
             peak = max(peak, sockets(process.pid))
             time.sleep(0.05)
         seconds, usage, process.returncode = time.monotonic() - started, ended[2], ended[1]
-    result = json.loads((folder / "events").read_text().splitlines()[-1])
-    assert result.get("counts") == expected, result
+    lines = (folder / "events").read_text().splitlines()
+    assert json.loads(lines[-1]).get("counts") == expected, (len(lines), lines[-2:])
     return {"seconds": seconds, "cpu": usage.ru_utime + usage.ru_stime, "mb": usage.ru_maxrss / 1024, "sockets": peak}
 
 

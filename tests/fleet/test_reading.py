@@ -89,6 +89,7 @@ BOMB = "surefoot: 1\nvars:\n  a0: &a0 [x, x]\n" + "".join(f"  a{n + 1}: &a{n + 1
         ("restart app", "x\n        timeout: soon", 17, "bad_value"),
         ("${{ port }}", "${{ prot }}", 8, "unknown_variable"),
         ("when: changed", "when: sometimes", 14, "bad_value"),
+        ("when: changed", "when:", 14, "empty"),
         ("when: changed", "when: needed", 14, "needed_without_check"),
         ("          path: motd\n", "", 9, "missing_key"),
         ("path: motd", "path: motd\n          expect: abc", 11, "bad_expect"),

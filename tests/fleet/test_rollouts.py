@@ -1,10 +1,12 @@
 import asyncio
+import gc
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surefoot import SurefootError, UsageError
+from surefoot.engine.session import Engine
 from surefoot.fleet.model import HostChanged
 from surefoot.fleet.pacing import Pace, largest_batch
 from surefoot.tools.toolbox import Toolbox
@@ -327,3 +329,10 @@ async def test_a_restart_is_owed_to_the_variables_that_missed_it(site):
     for app in "bcaa":
         assert (await site.apply(variables={"app": app})).exit_code == 0
     assert site.contents("restarts") == ["b\na\n"]
+
+
+async def test_finished_hosts_leave_memory(site):
+    outcome = await site.hosts(4).book(SET_PORT).apply()
+    gc.collect()
+    engines = [each for each in gc.get_objects() if type(each) is Engine]
+    assert outcome.exit_code == 0 and not [each for each in engines if each.state.info.rollout == outcome.rollout.id]

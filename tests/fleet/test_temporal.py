@@ -75,6 +75,22 @@ async def test_a_rollout_survives_its_client_and_a_worker_and_repeats_nothing(si
     assert "box6" in history and KEY not in history
 
 
+def drop_each_first_request_for_history(monkeypatch):
+    from temporalio.client import WorkflowHandle
+    from temporalio.service import RPCError, RPCStatusCode
+
+    fetch, dropped = WorkflowHandle.fetch_history_events, set()
+
+    async def unreliable(handle, **options):
+        async for event in fetch(handle, **options):
+            yield event
+            if event.HasField("activity_task_completed_event_attributes") and handle.run_id not in dropped:
+                dropped.add(handle.run_id)
+                raise RPCError("busy", RPCStatusCode.DEADLINE_EXCEEDED, b"")
+
+    monkeypatch.setattr(WorkflowHandle, "fetch_history_events", unreliable)
+
+
 async def test_the_same_rules_stop_it(site, sshd, address, monkeypatch):
     site.hosts(4, sshd).book(SET_PORT, step("Pause", gated("pauses")), key=None).path("box1").write_text("other\n")
     site.list.write_text("box1\nbox2\nbox3\nbox4 surefoot_zone=nowhere\n")
@@ -82,6 +98,7 @@ async def test_the_same_rules_stop_it(site, sshd, address, monkeypatch):
     monkeypatch.setattr("surefoot.fleet.temporal.client.WORKER_PATIENCE", 0.5)
     with pytest.raises(UsageError, match="never pass through Temporal"):
         site.create(temporal=address, variables={"key": KEY})
+    drop_each_first_request_for_history(monkeypatch)
     failed = await site.apply(temporal=address)
     assert (failed.statuses, failed.reason("box4")) == (["drifted", "ready", "ready", "left_out"], "fleet.no_worker")
     site.path("box1").write_text(OLD)

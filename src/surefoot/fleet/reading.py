@@ -101,6 +101,8 @@ class _Reader:
         assert isinstance(node, ScalarNode)
         if re.search("[\0\ud800-\udfff]", node.value):
             raise self._error("runbook.bad_character", position)
+        if node.value == "" and position[:1] == ("steps",) and position[-1] in ("when", "check", "expect"):
+            raise self._error("runbook.empty", position, key=position[-1])  # The default may not be what was meant.
         if node.style is None and node.value in _NULLS:
             return None
         return node.value.lower() if position[:1] + position[2:] == ("steps", "when") else node.value

@@ -1,5 +1,6 @@
 """The hosts that this process reaches itself, over a bounded number of connections."""
 
+import gc
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from surefoot.core.questions import Ask
@@ -12,6 +13,8 @@ from surefoot.fleet.pacing import Pace
 from surefoot.fleet.visit import HostVisit
 from surefoot.store.locks import Busy
 
+_COLLECT_EVERY = 128
+
 
 class Site:
     def __init__(
@@ -19,6 +22,7 @@ class Site:
     ) -> None:
         self._workspace, self._job, self._connections = workspace, job, connections
         self._limit, self._ask, self._report = limit, ask, report
+        self._served = 0
 
     async def _each(
         self,
@@ -50,6 +54,9 @@ class Site:
         async def lane(member: Member | None) -> None:
             while member:
                 await work(member)
+                self._served += 1
+                if self._served % _COLLECT_EVERY == 0:
+                    gc.collect()  # Sessions and connections are cycles, and old by the time that they end.
                 member = None if halted() else next(waiting, None)
 
         await side_by_side([lane(member) for _, member in zip(range(self._limit), waiting, strict=False)])

@@ -4,7 +4,7 @@ import asyncio
 import os
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -24,6 +24,7 @@ from surefoot.fleet.temporal.workflow import WORKFLOW_QUEUE, Order, Results, Rol
 
 HEARTBEAT_VARIABLE = "SUREFOOT_TEMPORAL_HEARTBEAT"
 WORKER_PATIENCE = 5.0
+RETRY_DELAYS = (0.2, 1, 5, 15, 30)
 _HEARTBEAT = "30"
 _ORDER_LIMIT = 1_500_000
 _JOB_LIMIT = 100_000
@@ -130,7 +131,7 @@ class Workers:
         try:
             while run:
                 history, run = self._client.get_workflow_handle(workflow, run_id=run), None
-                async for event in history.fetch_history_events(wait_new_event=True):
+                async for event in self._events(history):
                     await self._take(event, open_orders)
                     run = event.workflow_execution_continued_as_new_event_attributes.new_execution_run_id
         except asyncio.CancelledError:
@@ -141,6 +142,22 @@ class Workers:
             watching.cancel()
             for order in open_orders.values():
                 self._give_up(order, phrase("run.interrupted"))
+
+    async def _events(self, run: Handle) -> AsyncIterator[HistoryEvent]:
+        """Each event once, to the end of the run, however often a busy server drops the request."""
+        seen, delays = 0, iter(RETRY_DELAYS)
+        while True:
+            try:
+                async for event in run.fetch_history_events(wait_new_event=True):
+                    if event.event_id > seen:
+                        seen, delays = event.event_id, iter(RETRY_DELAYS)
+                        yield event
+                return
+            except RPCError as error:
+                if (delay := next(delays, None)) is None:
+                    where = {"address": self._address, "id": self._record.id}
+                    raise SurefootError("fleet.temporal_lost", detail=error.message, **where) from error
+                await asyncio.sleep(delay)
 
     async def _take(self, event: HistoryEvent, open_orders: dict[int, Order]) -> None:
         attributes = getattr(event, kind := event.WhichOneof("attributes") or "event_id")
