@@ -252,3 +252,9 @@ async def test_leaving_at_an_approval_fails_nothing_and_repeats_nothing(bench):
     resumed = await bench.resume("allow", "allow", "allow")
     assert resumed.of(ev.Question)[0].id == looked.question.id
     assert (resumed.steps, (bench.work / "log").read_text()) == (["verified"] * 3, "1\n2\n")
+
+
+async def test_a_step_whose_planned_change_was_never_reached_is_not_done(bench):
+    first = step("Test, then reload", "test -e valid", "touch reloaded", check="test -d .")
+    trace = await bench.start(plan_with(first), "The test failed.").send("Go", GO)
+    assert (trace.steps[0], trace.statuses[1:], bench.files) == ("failed", ["failed", "cancelled"], [])

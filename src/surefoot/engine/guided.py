@@ -173,10 +173,8 @@ class GuidedDriver(Driver):
             if step.when is When.NEEDED and step.held_before and not self.state.attempt.retry:
                 executor.move(index, StepState.SKIPPED, reason=phrase("fleet.already_holds"))
                 return
-            if executor.step(index).actions and not self.state.attempt.retry and await executor.run_actions(index):
-                if await self._try_to_finish(index, None):
-                    return
-                self.conversation.tell("plan", prompts.check_failed(executor.step(index)))
+            if step.actions and not self.state.attempt.retry and await self._run_as_planned(index):
+                return
             self.conversation.tell("plan", prompts.step_material(executor.step(index)))
             self.conversation.tell("brief", step_brief(self.state.the_plan(), index))
         text = await self.tool_loop(self.settings.max_tool_rounds, lambda: self.state.current_step is None)
@@ -186,6 +184,14 @@ class GuidedDriver(Driver):
             executor.move(index, StepState.FAILED, reason=phrase("run.check_failed"))
         else:
             self.conversation.tell("check", prompts.check_failed(executor.step(index)))
+
+    async def _run_as_planned(self, index: int) -> bool:
+        """True if the step's own actions settle it, without the model."""
+        if not await self.executor.run_actions(index):
+            self.executor.drop_actions(index)
+        elif not await self._try_to_finish(index, None):
+            self.conversation.tell("plan", prompts.check_failed(self.executor.step(index)))
+        return self.state.current_step is None
 
     async def _try_to_finish(self, index: int, result: str | None) -> bool:
         """Runs the check. True if that settles the step, either way."""

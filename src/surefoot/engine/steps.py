@@ -12,7 +12,7 @@ from surefoot.core.plan import CheckKind, Evidence, Step, StepState
 from surefoot.core.values import Phrase, phrase
 from surefoot.engine.interruption import side_by_side
 from surefoot.tools.base import Outcome
-from surefoot.tools.toolbox import Toolbox, call_for
+from surefoot.tools.toolbox import NOT_RUN, Toolbox, call_for
 
 CHECK_PATIENCE = 3.0
 """Seconds for which a read-only check is tried again, since a service may still be starting."""
@@ -57,11 +57,20 @@ class StepExecutor:
 
     async def run_actions(self, index: int, start: int = 0) -> bool:
         """Runs the step's actions in order, up to the first that does not succeed."""
-        for number, action in enumerate(self.step(index).actions[start:], start):
-            ended = await self._once(call_for(action, f"s{self._state.attempt.key}a{number}"))
-            if ended.status is not CallStatus.OK:
+        for call in self._planned_calls(index)[start:]:
+            if (await self._once(call)).status is not CallStatus.OK:
                 return False
         return True
+
+    def drop_actions(self, index: int) -> None:
+        """Records the actions that were not reached, so that a step cannot be done without its changes."""
+        for call in self._planned_calls(index):
+            if call.id not in self._state.attempt.ended:
+                self._toolbox.end(call, NOT_RUN)
+
+    def _planned_calls(self, index: int) -> list[Call]:
+        actions = self.step(index).actions
+        return [call_for(action, f"s{self._state.attempt.key}a{number}") for number, action in enumerate(actions)]
 
     async def check_after(self, index: int, *, attempt: int | None = None, patient: bool = True) -> bool:
         """True for a step without a usable check. A check that is a change runs once for each `attempt`."""
