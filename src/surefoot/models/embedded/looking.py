@@ -9,16 +9,17 @@ from surefoot.core.messages import Call, Message, Reply, Said, Turn, Usage
 from surefoot.models.base import Request
 from surefoot.models.embedded.notation import COMMAND, call
 
-LISTING = "find . -maxdepth 3 -type f -not -path '*/.*' 2>/dev/null | cut -c 3- | sort | head -n 30"
+LISTING = "find . -maxdepth 3 -not -type d -not -path '*/.*' 2>/dev/null | cut -c 3- | sort | head -n 30"
 MOST_FILES = 2
-MOST_LINES = 15
+# Not read_file: the model may be shown only a part, which must not count as having read the file.
+PEEK = "head -n 15 ./"
 
 
 def first_look(request: Request) -> Reply | None:
     """Lists the working folder, then reads the start of the files that the first message names."""
     said = [message for message in request.messages if isinstance(message, Said)]
     turns = [message for message in request.messages if isinstance(message, Turn)]
-    if not {COMMAND, "read_file"} <= request.usable or not said or said[0].restarts_history:
+    if COMMAND not in request.usable or not said or said[0].restarts_history:
         return None
     calls: list[Call] = []
     if not turns:
@@ -26,7 +27,7 @@ def first_look(request: Request) -> Reply | None:
     elif len(turns) == 1 and is_look(request.messages[-1]):
         words = {word.rstrip(".").removeprefix("./") for word in re.findall(r"[\w./-]+", said[0].text, re.ASCII)}
         named = [path for path in "".join(turns[0].results.values()).splitlines() if path in words]
-        calls = [call("read_file", {"path": path, "limit": MOST_LINES}) for path in named[:MOST_FILES]]
+        calls = [call(COMMAND, {"command": PEEK + path}) for path in named[:MOST_FILES]]
     return Reply(calls=tuple(calls), usage=Usage()) if calls else None
 
 

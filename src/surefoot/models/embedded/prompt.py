@@ -4,16 +4,16 @@ import json
 import re
 from typing import Any
 
-from surefoot.core.messages import Said, ToolSpec, Turn
+from surefoot.core.messages import Call, Said, ToolSpec, Turn
 from surefoot.core.text import head_and_tail
 from surefoot.models.base import Request
 from surefoot.models.calls import unseen_image, valid_text
 from surefoot.models.embedded.examples import examples
-from surefoot.models.embedded.looking import is_look
+from surefoot.models.embedded.looking import PEEK, is_look
 from surefoot.models.embedded.notation import ANSWER, COMMAND, PROPOSAL, write
 
-RESULT_LIMIT = 1500
-"""Bytes of one result. On a CPU, a long one takes minutes to read."""
+OUTPUT_LIMIT = 1500
+"""Bytes of a command's output. On a CPU, more takes minutes to read. A file is shown whole, as it may be rewritten."""
 
 # Reading the prompt is most of the wait for a first reply.
 _SELF_EXPLAINING = {
@@ -35,7 +35,8 @@ _WITHOUT_TOOLS = f"Reply with `{ANSWER} TEXT`."
 
 # The engine's instructions, cut to what the grammar does not enforce. A small model takes the rest for part of the job.
 _ABRIDGED = {
-    r"(The user wants to review a plan first\. )?Change nothing\. Read what you need, then call propose_plan with \d to 8 steps\.": "",
+    r"(The user wants to review a plan first\. )?Change nothing\. "
+    r"Read what you need, then call propose_plan with \d to 8 steps\.": "",
     r"^The draft is with the user\. The engine will say what happens next\.$": "Proposed.",
     r"^Do this step only, and add nothing unplanned\..*conclude_plan\.$": "Do the running step only.",
     r"^Without calling tools, tell the user briefly .* is proved\.$": "Say what was done.",
@@ -50,8 +51,6 @@ def chat(request: Request) -> list[dict[str, str]]:
     messages: list[dict[str, str]] = []
 
     def add(role: str, content: str) -> None:
-        if not content.strip():
-            return
         if messages and messages[-1]["role"] == role:  # many templates insist on alternating roles
             messages[-1]["content"] += "\n\n" + _inert(content)
         else:
@@ -65,7 +64,8 @@ def chat(request: Request) -> list[dict[str, str]]:
     # What the first look found goes before the user's message, so that the job is the last thing read.
     for message in sorted(request.messages, key=lambda message: not is_look(message)):
         if isinstance(message, Said):
-            add("user", "\n".join([_abridged(message.text), *map(unseen_image, message.images)]))
+            if text := "\n".join([_abridged(message.text), *map(unseen_image, message.images)]):
+                add("user", text)
         elif is_look(message):
             add("user", _found(message))
         else:
@@ -73,7 +73,7 @@ def chat(request: Request) -> list[dict[str, str]]:
                 add("assistant", f"{ANSWER} {message.reply.text}")
             for call in message.reply.calls:
                 add("assistant", write(call))
-                add("user", _abridged(_result(message, call.id)) or "(empty)")
+                add("user", _result(message, call))
     return messages
 
 
@@ -83,15 +83,19 @@ def _abridged(text: str) -> str:
     return text
 
 
-def _result(turn: Turn, call_id: str) -> str:
-    return head_and_tail(turn.results.get(call_id, "").strip(), RESULT_LIMIT)
+def _result(turn: Turn, call: Call) -> str:
+    result = turn.results.get(call.id, "")
+    if call.name == COMMAND:
+        return head_and_tail(result.strip(), OUTPUT_LIMIT)
+    return _abridged(result) if call.name == PROPOSAL else result
 
 
 def _found(look: Turn) -> str:
     parts = []
     for call in look.reply.calls:
-        heading = "Files here" if call.name == COMMAND else f"{json.loads(call.arguments)['path']} holds"
-        parts.append(f"{heading}:\n{_result(look, call.id).removeprefix('Exit code 0').strip() or '(none)'}")
+        command = json.loads(call.arguments)["command"]
+        heading = f"{command.removeprefix(PEEK)} holds" if command.startswith(PEEK) else "Files here"
+        parts.append(f"{heading}:\n{_result(look, call).removeprefix('Exit code 0').strip() or '(none)'}")
     return "\n\n".join(parts)
 
 
