@@ -5,7 +5,7 @@ import AppIcon from "../base/AppIcon.vue";
 
 const MARKS: Record<Status, [icon: string, look: string]> = {
   new: ["pending", "grey"],
-  running: ["running", "blue pulse"],
+  running: ["running", "blue"],
   waiting: ["alert", "amber"],
   finished: ["tick", "grey"],
   failed: ["close", "grey"],
