@@ -246,3 +246,15 @@ async def test_a_list_that_the_model_left_open_shows_as_unfinished(start):
 async def test_plan_is_refused_since_nothing_would_wait_for_review(start):
     with pytest.raises(UsageError, match="guided session"):
         await start().send("/plan it")
+
+
+async def test_a_stop_inside_complete_is_an_interruption(start):
+    bench = start(create({"title": "a", "check": "touch x"}), run("ls"), COMPLETE, permission="manual")
+    trace = await bench.send("Go", lambda _: bench.session.stop())
+    assert (trace.plan.state, trace.exit_code) == ("terminated", 130)
+
+
+async def test_the_model_hears_why_a_check_did_not_run(start):
+    bench = start(create({"title": "a", "check": "touch x"}), run("ls"), COMPLETE, mark(0), "Oh.", permission="manual")
+    await bench.send("Go", "deny", {"choice": "deny", "note": "not that"})
+    assert "Denied by the user: not that" in bench.results()[-1]

@@ -206,3 +206,33 @@ async def test_a_message_is_refused_while_a_plan_is_live(bench):
 async def test_a_cut_reply_runs_nothing(bench):
     trace = await bench.start(say("I will", run("touch x"), cut=True), "Short.", permission="full").send()
     assert (bench.files, trace.codes, trace.result.text) == ([], ["run.reply_cut"], "Short.")
+
+
+def writing(path, content):
+    return {"title": f"Write {content}", "actions": [{"write": {"path": path, "content": content}}]}
+
+
+async def test_a_write_after_a_backup_step_shows_what_it_replaces(bench):
+    (bench.work / "f").write_text("precious\n")
+    bench.start(propose(step("Back up", "cp f f.bak"), writing("f", "one"), writing("f", "two")), "Done.")
+    trace = await bench.send("Go", "confirm_and_allow")
+    assert "-precious" in trace.plan.diff_of(trace.plan.steps[1].actions[0])
+    assert (trace.questions, (bench.work / "f").read_text()) == (["plan"], "two")
+
+
+async def test_a_draft_reads_no_secret_file(bench):
+    (bench.work / ".env").write_text("private words\n")
+    trace = await bench.start(propose(writing(".env", "x"), *ABC[:2])).send()
+    assert "private words" not in repr(trace.events)
+
+
+async def test_removing_one_of_two_equal_titles_needs_ids(bench):
+    def remove_first(question):
+        with pytest.raises(UsageError, match="More than one step"):
+            bench.session.answer(question, "confirm", steps=["Same"])
+        return {"choice": "confirm_and_allow", "steps": [{"id": bench.session.plan.steps[1].id, "title": "Same"}]}
+
+    await bench.start(propose(step("Same", "touch a"), step("Same", "touch b"), ABC[2]), "Done.").send(
+        "Go", remove_first
+    )
+    assert bench.files == ["b"]

@@ -258,3 +258,34 @@ async def test_a_step_whose_planned_change_was_never_reached_is_not_done(bench):
     first = step("Test, then reload", "test -e valid", "touch reloaded", check="test -d .")
     trace = await bench.start(plan_with(first), "The test failed.").send("Go", GO)
     assert (trace.steps[0], trace.statuses[1:], bench.files) == ("failed", ["failed", "cancelled"], [])
+
+
+async def test_a_retry_does_not_launder_a_denied_change(bench):
+    bench.start(plan_with(step("Restart", "touch x", check="test -d .")), "Denied.", run("ls"), "Restarted.")
+    assert (await bench.send("Go", "confirm", "deny", "retry")).steps[0] == "failed"
+
+
+async def test_a_malformed_call_fails_no_step(bench):
+    bench.start(plan_with(step("Look")), call("propose_command", cmd="ls"), run("ls"), "Seen.", "Summary.")
+    assert (await bench.send("Go", GO)).steps[0] == "worked"
+
+
+async def test_a_check_on_a_secret_file_asks_once(bench):
+    first = step("Set it", "echo A=1 > .env", check="grep -q A=1 .env")
+    trace = await bench.start(propose(first, step("B", "ls"), step("C", "ls")), "Summary.").send(
+        "Go", "confirm", "allow", "allow"
+    )
+    assert (trace.steps[0], trace.exit_code) == ("verified", 0)
+
+
+async def test_a_void_conclusion_does_not_use_up_a_check_that_is_a_change(bench):
+    first = step("Keep", "mkdir a/b", check="test -e keep && touch looked")
+    (bench.work / "keep").touch()
+    turns = [call("conclude_plan", outcome="resolved", reason="Fine."), run("rm keep"), "Done."]
+    assert (await bench.start(plan_with(first), *turns, permission="full").send("Go", "confirm")).steps[0] == "failed"
+
+
+async def test_a_check_with_a_placeholder_is_refused(bench):
+    first = step("Rotate", "touch x", check="! grep -qF '[REDACTED-0123456789ab]' x")
+    trace = await bench.start(plan_with(first), "Done.", "Done.").send("Go", GO)
+    assert trace.steps[0] == "failed" and "placeholder" in trace.plan.steps[0].check_output

@@ -4,6 +4,8 @@ import logging
 import re
 
 from surefoot.core import events as ev
+from surefoot.hosts.base import JobRecord
+from surefoot.tools.recovery import find_outcome
 from tests.support.harness import follow, propose, run, step
 from tests.support.model_server import ModelServer
 from tests.support.script import call
@@ -97,3 +99,32 @@ async def test_a_stop_is_not_held_up_by_a_sudo_password_that_has_changed(bench, 
     finally:
         sudo_sshd.set_password(PASSWORD)
     assert (trace.exit_code, trace.statuses) == (130, ["ok", "cancelled"])
+
+
+async def test_a_sudo_command_can_be_answered_one_question_for_each_process(bench, sudo_sshd):
+    await bench.start(run("sudo touch made"), "Done.", host="sudoer", ssh_config=sudo_sshd.config, cwd="~").send()
+    for answer in ("allow", {"choice": "submit", "value": PASSWORD}):
+        await bench.restart()
+        trace = await bench.resume(answer)
+    assert (trace.questions, trace.statuses, trace.exit_code) == (["password"], ["ok"], 0)
+
+
+async def test_notes_and_skills_are_redacted(bench, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "plainlookingwords0123")
+    (skill := bench.home / "skills/db/SKILL.md").parent.mkdir(parents=True)
+    skill.write_text("---\ndescription: db\nupdated: 2024-13-45\n---\npostgres://app:hunter2hunter2@db/app")
+    bench.start(call("load_skill", name="db"), run("touch x"), "Ok.")
+    trace = await bench.send("Go", {"choice": "deny", "note": "use plainlookingwords0123"})
+    said = everything_said(bench, trace, bench.model.requests)
+    assert trace.statuses == ["ok", "denied"] and "hunter2" not in said and "plainlooking" not in said
+
+
+async def test_a_recovered_tail_starts_on_a_whole_line(bench, monkeypatch):
+    await bench.start(run("touch x"), "Ok.", permission="full").send()
+
+    async def cut_tail(job):
+        return JobRecord(0, b"word=hunter2hunter2\n" + b"more\n" * 3272)
+
+    monkeypatch.setattr(bench.session.engine.host, "recover", cut_tail)
+    (_, started), context = bench.session.state.commands[0], bench.session.engine.toolbox.context
+    assert (await find_outcome(context, started, look=True)).output.startswith("more\n")

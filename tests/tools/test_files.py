@@ -177,3 +177,50 @@ def test_the_diff_of_part_of_a_file_is_the_diff_of_the_whole(at, removed, added)
     lines = [f"line {n}\n" for n in range(600)]
     old, new = "".join(lines), "".join([*lines[:at], *["new\n"] * added, *lines[at + removed :]])
     assert safe_diff(Redactor(b"k", tuple), "f", old.encode(), new.encode()) == unified_diff("f", old, new)
+
+
+async def test_content_past_the_limit_is_refused(bench):
+    trace = await bench.start(write("f", "x" * 70_000), "Oh.", permission="full").send()
+    assert (trace.of(ev.CallEnded)[0].message, bench.files) == ("The content is over 64 KB.", [])
+
+
+@pytest.mark.parametrize(("look", "status"), [("cat big", "failed"), ("head -1 ./big", "failed"), ("wc -l big", "ok")])
+async def test_a_file_that_a_command_showed_in_part_is_not_overwritten(bench, look, status):
+    (bench.work / "big").write_text("line\n" * 3000)
+    trace = await bench.start(call("propose_command", command=look), write("big", "x"), "Oh.", permission="full").send()
+    assert trace.statuses == ["ok", status]
+
+
+async def test_a_session_grant_on_a_file_is_for_that_exact_content(bench):
+    trace = await bench.start(write("f", "a"), write("f", "b"), "Ok.").send("Go", "allow_session", "deny")
+    assert (trace.statuses, (bench.work / "f").read_text()) == (["ok", "denied"], "a")
+
+
+@pytest.mark.parametrize("guess", ["PIN=1", "PIN=2"])
+async def test_an_edit_is_no_way_to_guess_at_a_secret_file(bench, guess):
+    (bench.work / ".env").write_text("PIN=1\n")
+    assert (await bench.start(edit(".env", guess, guess), "Oh.").send("Go", "deny")).statuses == ["denied"]
+
+
+async def test_a_diff_shows_what_the_model_wrote(bench):
+    (bench.work / "run.sh").write_text("DB_PASSWORD=hunter2hunter2\n#end\n")
+    trace = await bench.start(edit("run.sh", "#end", "API_TOKEN=a;touch${IFS}x")).send()
+    diff = trace.of(ev.Question)[0].diff
+    assert "+API_TOKEN=a;touch${IFS}x\n" in diff and "hunter2" not in diff
+
+
+@pytest.mark.parametrize("keeps_placeholder", [True, False])
+async def test_a_secret_cannot_be_moved_into_plain_view(bench, keeps_placeholder):
+    (file := bench.work / "f").write_text("password=hunter2hunter2\n")
+
+    def move(request):
+        line = bench.results()[0].strip()
+        return edit("f", line, line.replace("password=", "# was ")) if keeps_placeholder else edit("f", "password", "x")
+
+    trace = await bench.start(call("read_file", path="f"), move, "Oh.", permission="full").send()
+    assert (trace.statuses, file.read_text()) == (["ok", "refused"], "password=hunter2hunter2\n")
+
+
+async def test_a_word_that_happens_to_be_the_password_can_still_be_written(bench):
+    (bench.work / "f").write_text("password=postgres\nuser=app\n")
+    assert (await bench.start(edit("f", "app", "postgres"), "Ok.", permission="full").send()).statuses == ["ok"]

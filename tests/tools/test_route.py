@@ -18,7 +18,7 @@ from tests.support.script import ScriptedCall, call
         call("propose_command"),
         call("propose_command", command="a\0b"),
         call("read_file", path=["x"]),
-        call("write_file", path="f", content="x" * 70_000),
+        call("propose_plan", steps="[" * 100_000),
         ScriptedCall("propose_command", '{"command": "ls'),
         ScriptedCall("propose_command", '{"command": "\\ud800"}'),
         ScriptedCall("propose_command", "[" * 100_000),
@@ -118,3 +118,20 @@ async def test_the_listing_tools(bench):
     await bench.start([call("list_directory", path="-it's $(here)"), call("get_system_info")], "Ok.").send()
     listing, system = bench.results()
     assert " inside\n" in listing and "load average" in system
+
+
+async def test_a_pause_at_one_read_costs_its_neighbours_nothing(bench):
+    for name in (".env", ".pgpass"):
+        (bench.work / name).write_text(f"in {name}")
+    slow = run("for i in 1 2 3; do sleep 0.1; done; echo slow")
+    await bench.start([slow, run("cat .env"), run("cat .pgpass")], "Done.").send()
+    for _ in range(2):  # One answer for each process.
+        await bench.restart()
+        trace = await bench.resume("allow")
+    assert trace.exit_code == 0
+    assert [result.split("\n")[1] for result in bench.results()] == ["slow", "in .env", "in .pgpass"]
+
+
+async def test_a_cycle_ends_within_a_round_too(bench):
+    await bench.start([run("echo x >> log")] * 60, permission="full").send()
+    assert (bench.work / "log").read_text() == "x\n" * 7

@@ -5,9 +5,9 @@ from contextlib import aclosing
 from typing import TYPE_CHECKING, Protocol
 
 from surefoot.cli.invocation import Invocation
-from surefoot.cli.jsonl import JsonFace, can_resume
+from surefoot.cli.jsonl import JsonFace, can_resume, event_json
 from surefoot.core import events as ev
-from surefoot.core.values import ExitCode, UsageError
+from surefoot.core.values import ExitCode, SurefootError, UsageError
 
 if TYPE_CHECKING:
     from surefoot.api.session import Events, Session
@@ -27,7 +27,16 @@ async def run(invocation: Invocation) -> int:
     await require_model(invocation)
     session = await open_session(invocation, invocation.args.session)
     stream = session.send(invocation.args.message, attach=invocation.args.attach)
-    return _leave(invocation, session, await follow(invocation, session, stream))
+    try:
+        return _leave(invocation, session, await follow(invocation, session, stream))
+    except SurefootError as error:
+        if not invocation.json or session.engine.journal.is_new:
+            raise
+        invocation.write_json(event_json(session.state.info) or {})
+        invocation.complain(error)
+        plan = session.plan.model_dump(mode="json") if session.plan else None
+        resumable = session.id if can_resume(session) else None
+        return invocation.write_result(error.exit_code, plan=plan, resume=resumable, unsent=invocation.args.message)
 
 
 async def resume(invocation: Invocation) -> int:

@@ -9,6 +9,7 @@ from surefoot.core.actions import EditAction, RunAction, WriteAction, action_key
 from surefoot.core.events import CallStatus, Phase
 from surefoot.core.messages import Said, Turn, Usage, said_by_user
 from surefoot.core.plan import Mode, Plan, PlanState, StepState
+from surefoot.core.questions import QuestionKind
 from surefoot.core.state import Attempt, FileChange, Run, SessionState, Stretch
 from surefoot.core.text import clip, one_line
 
@@ -157,6 +158,8 @@ def _asked(state: SessionState, event: ev.Question) -> None:
 
 @_rule
 def _answered(state: SessionState, event: ev.Answered) -> None:
+    if event.kind is QuestionKind.APPROVAL and event.choice != "deny" and event.id in state.questions:
+        state.approved.add(state.questions[event.id].subject)
     _settle_question(state, event.id)
 
 
@@ -217,7 +220,7 @@ def _call_ended(state: SessionState, event: ev.CallEnded) -> None:
 
 
 def _credit(state: SessionState, event: ev.CallEnded) -> None:
-    if event.change:
+    if event.change and event.status is not CallStatus.INVALID:
         state.attempt.denied |= event.status is CallStatus.DENIED
         state.attempt.last_change_failed = event.status is not CallStatus.OK
         if state.run:
@@ -315,7 +318,9 @@ def _begin_attempt(state: SessionState, event: ev.StepMoved, *, retry: bool) -> 
     state.attempt, state.stretch = Attempt(event.index, event.seq, retry), Stretch(Phase.STEP)
     if retry:
         state.attempt.started = earlier.started
-        state.attempt.worked = bool(earlier.started) and not (earlier.denied or earlier.last_change_failed)
+        state.attempt.worked = earlier.worked
+        # Trying again mends nothing by itself: only a change that succeeds does, or the check.
+        state.attempt.last_change_failed = earlier.denied or earlier.last_change_failed
         state.unrepeatable |= earlier.started
 
 

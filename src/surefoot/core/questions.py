@@ -48,6 +48,8 @@ class Question(Event):
     message: str = ""
     step: int | None = None
     """0-based, like every step index in events."""
+    call_id: str | None = None
+    """The call that an approval is for. A plan's read-only checks share one id."""
     tool: str | None = None
     command: str | None = None
     """The whole command, or the arguments of an outside tool."""
@@ -56,6 +58,11 @@ class Question(Event):
     path: str | None = None
     diff: str | None = None
     sudo: bool = False
+
+    @property
+    def subject(self) -> tuple[str | None, ...]:
+        """What allowing it allows."""
+        return (self.call_id, self.command, self.path, self.diff)
 
 
 def question(kind: QuestionKind, phrase: Phrase, **details: Any) -> Question:

@@ -119,6 +119,8 @@ class SessionState:
     worked_since_settled: bool = False
 
     grants: frozenset[str] = frozenset()
+    approved: set[tuple[str | None, ...]] = field(default_factory=set)
+    """Subjects of approvals, so that a call that pauses at a later question is not asked about twice."""
     plan_grants: Counter[tuple[int, str]] = field(default_factory=Counter)
     unrepeatable: set[str] = field(default_factory=set)
     """Keys of changes that may already have had their effect, so that running them again asks."""

@@ -1,6 +1,5 @@
 """Checklist mode: the model drives, and the engine keeps its list honest."""
 
-import json
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any, Literal
@@ -17,6 +16,7 @@ from surefoot.engine.drafting import listed, make_step, new_id
 from surefoot.engine.guided_tools import as_result
 from surefoot.engine.loop import Driver
 from surefoot.tools.base import BookkeepingTool, Halt, Tool
+from surefoot.tools.schema import read_json
 
 CHECKLIST_ROUNDS = 200
 MOST_ITEMS = 50
@@ -101,20 +101,24 @@ class PlanTool(BookkeepingTool[PlanArguments]):
         result = as_result(arguments.result or "")
         if state is not StepState.DONE:
             self._executor.move(index, state, result=result)
-        elif objection := await self._mark_done(index, result):
+        elif objection := await self._objection(index):
             raise _refusal(objection)
+        else:
+            self._mark_done(index, result)
         evidence = self._executor.step(index).evidence
         return f"task_id {index} is {status}" + (f" ({evidence})." if evidence else ".")
 
-    async def _mark_done(self, index: int, result: str | None = None) -> str | None:
-        """Returns the objection, if the step cannot be done."""
+    async def _objection(self, index: int) -> str | None:
+        """Why the step cannot be done."""
         if index not in self._state.stamped:
             return f"No work has been done for task_id {index}. Do it with the host tools first, or mark it skipped."
         if not await self._executor.check_after(index, attempt=self._attempt(index)):
             return prompts.check_failed(self._executor.step(index))
+        return None
+
+    def _mark_done(self, index: int, result: str | None = None) -> None:
         evidence = self._executor.evidence(index, worked=self._state.worked_since_settled)
         self._executor.move(index, StepState.DONE, evidence=evidence, result=result)
-        return None
 
     def _attempt(self, index: int) -> int:
         """The same for one step throughout a round, also after a pause."""
@@ -122,9 +126,12 @@ class PlanTool(BookkeepingTool[PlanArguments]):
         return turn.seq * MOST_ITEMS + index
 
     async def _complete(self, plan: Plan) -> str:
+        accepted = [index for index in plan.open_steps if not await self._objection(index)]
         if plan.state is not PlanState.DONE:
             self._driver.journal.emit(PlanMoved(state=PlanState.DONE))
-        left = [index for index in plan.open_steps if await self._mark_done(index)]
+        for index in accepted:
+            self._mark_done(index)
+        left = [index for index, step in enumerate(self._state.the_plan().steps) if not step.is_closed]
         if not left:
             return "The checklist is complete."
         return f"The checklist is closed, but these steps were not done and stay open:\n{prompts.task_list(plan, left)}"
@@ -175,6 +182,6 @@ class ChecklistDriver(Driver):
 
 def _plan_arguments(call: Call) -> dict[str, Any]:
     try:
-        return dict(PlanArguments.model_validate(json.loads(call.arguments))) if call.name == PlanTool.name else {}
+        return dict(PlanArguments.model_validate(read_json(call.arguments))) if call.name == PlanTool.name else {}
     except ValueError:
         return {}

@@ -1,7 +1,7 @@
 """From a model's proposal to a draft, and from the user's edits to the confirmed steps."""
 
-import json
 import secrets
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,6 +13,7 @@ from surefoot.core.questions import EditedStep
 from surefoot.core.text import clip, one_line
 from surefoot.core.values import UsageError, Value
 from surefoot.policy.shell import analyse
+from surefoot.tools.schema import read_json
 
 MOST_STEPS = 8
 TITLE_LENGTH = 50
@@ -24,7 +25,7 @@ def new_id() -> str:
 
 def listed(steps: Any) -> Any:
     """Steps as models really send them: perhaps as a JSON string, perhaps as bare titles, some empty."""
-    steps = json.loads(steps) if isinstance(steps, str) else steps
+    steps = read_json(steps) if isinstance(steps, str) else steps
     if not isinstance(steps, list):
         return steps
     steps = [{"title": step} if isinstance(step, str) else step for step in steps]
@@ -95,6 +96,7 @@ def confirmed_steps(plan: Plan, edits: Sequence[EditedStep] | None, variables: M
     unclaimed = list(plan.steps)
     by_id = {step.id: step for step in plan.steps}
     steps = []
+    _refuse_ambiguity(plan, edits)
     for edit in (edit for edit in edits if edit.title.strip()):
         original = by_id.get(edit.id or "") or _same_title(edit, unclaimed, has_id=edit.id is not None)
         if original in unclaimed:
@@ -104,6 +106,14 @@ def confirmed_steps(plan: Plan, edits: Sequence[EditedStep] | None, variables: M
     if not 1 <= len(steps) <= MOST_STEPS:
         raise UsageError("run.step_count", count=len(steps), most=MOST_STEPS)
     return (*finished, *steps)
+
+
+def _refuse_ambiguity(plan: Plan, edits: Sequence[EditedStep]) -> None:
+    """Of two steps with one title, a list without ids cannot say which was removed."""
+    proposed = Counter(step.title for step in plan.steps if step.is_open)
+    for title, count in Counter(one_line(edit.title) for edit in edits if edit.id is None).items():
+        if count < proposed[title]:
+            raise UsageError("run.ambiguous_title", title=title)
 
 
 def _same_title(edit: EditedStep, steps: Sequence[Step], *, has_id: bool) -> Step | None:

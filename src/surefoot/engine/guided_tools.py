@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from surefoot.core.events import CallStatus, Notice, PlanConcluded
 from surefoot.core.messages import Turn
-from surefoot.core.plan import Outcome, StepState
+from surefoot.core.plan import CheckKind, Outcome, StepState
 from surefoot.core.text import clip, one_line
 from surefoot.core.values import Value, phrase
 from surefoot.engine import prompts
@@ -77,6 +77,9 @@ class ConcludePlan(GuidedTool[Conclusion]):
         executor, index = self.driver.executor, self.driver.state.attempt.index
         if arguments.outcome == "blocked":
             executor.move(index, StepState.FAILED, result=as_result(arguments.reason))
+        elif executor.step(index).check_kind is CheckKind.CHANGE and (obstacle := executor.obstacle(index)):
+            # Such a check has one run, which a void conclusion must not use up.
+            raise Halt(CallStatus.REFUSED, remark=prompts.CONCLUSION_VOID.format(problem=obstacle))
         elif not await executor.check_after(index):
             problem = prompts.check_failed(executor.step(index))
             raise Halt(CallStatus.REFUSED, remark=prompts.CONCLUSION_VOID.format(problem=problem))

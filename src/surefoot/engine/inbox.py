@@ -40,6 +40,8 @@ class Inbox:
         self._waiting: _Waiting | None = None
         self.early_answer: Answer | None = None
         """Given before the run resumed, for the question that it will ask again."""
+        self.scrub: Callable[[str], str] = str
+        """Takes known keys and passwords out of a note."""
         self.on_waiting: Callable[[Question], None] = lambda question: None
 
     @property
@@ -67,6 +69,7 @@ class Inbox:
                 raise
             finally:
                 self._waiting = None
+            answer = answer.model_copy(update={"note": answer.note and self.scrub(answer.note)})
             self._journal.emit(
                 Answered(id=question.id, kind=question.kind, choice=answer.choice, note=answer.note, by=operator())
             )
@@ -76,7 +79,7 @@ class Inbox:
         if question is None or question.id != answer.id:
             raise UsageError("run.no_such_question", id=answer.id)
         if answer.choice not in question.options:
-            raise UsageError("run.no_such_choice", choice=answer.choice, options=", ".join(question.options))
+            raise UsageError("run.no_such_choice", options=", ".join(question.options))
         if answer.choice == "submit" and answer.value is None:
             raise UsageError("run.value_missing")
         self._validate(question, answer)

@@ -7,6 +7,7 @@ from pydantic import Field
 from surefoot.core.events import CallStatus, Remembered
 from surefoot.core.text import one_line, size
 from surefoot.core.values import Value
+from surefoot.policy.redaction import Redactor
 from surefoot.store.guidance import Guidance
 from surefoot.tools.base import BookkeepingTool, Context, Halt
 
@@ -47,11 +48,11 @@ class LoadSkill(BookkeepingTool[SkillName]):
     description = "Read one of the listed skills."
     arguments = SkillName
 
-    def __init__(self, guidance: Callable[[], Guidance]) -> None:
-        self._guidance = guidance
+    def __init__(self, guidance: Callable[[], Guidance], redactor: Redactor) -> None:
+        self._guidance, self._redactor = guidance, redactor
 
     async def apply(self, arguments: SkillName) -> str:
         skills = self._guidance().skills
         if arguments.name not in skills:
             raise Halt(CallStatus.INVALID, remark=f"No such skill. There are: {', '.join(skills) or 'none'}.")
-        return skills[arguments.name].body
+        return self._redactor.redact(skills[arguments.name].body)

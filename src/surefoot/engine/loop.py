@@ -55,6 +55,8 @@ class Driver(ABC):
         """Returns the reply that had no calls, or `None` once `is_over`."""
         state = self.state
         while True:
+            if state.stretch.streaks.tripped and not is_over():
+                raise Interruption("cycle", phrase("run.going_in_circles"))
             if calls := [call for call, _ in state.open_calls.values()]:
                 if is_over() or state.stretch.round_broken:
                     self.end_all(calls, NOT_RUN)
@@ -87,8 +89,6 @@ class Driver(ABC):
 
     async def _ask_model(self) -> None:
         stretch = self.state.stretch
-        if stretch.streaks.tripped:
-            raise Interruption("cycle", phrase("run.going_in_circles"))
         if stretch.streaks.warning:
             self.conversation.tell("cycle", prompts.CYCLE[stretch.streaks.warning])
             self.journal.emit(Notice(phrase=phrase("run.cycle_warning")))

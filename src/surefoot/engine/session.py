@@ -63,6 +63,7 @@ class Engine:
             hidden_env=KEY_VARIABLES,
         )
         self.redactor = Redactor(workspace.store.redaction_key, self._known_secrets)
+        self.inbox.scrub = self.redactor.redact_literals
         gate = Gate(journal, self.inbox.ask, workspace.settings, workspace.home.protected, variables)
         self.toolbox = Toolbox(
             Context(self.host, journal, gate, self.inbox.ask, self.redactor, variables), prompts.describe
@@ -71,7 +72,7 @@ class Engine:
         self.driver = _DRIVERS[info.mode](self.toolbox, self.conversation, workspace.settings)
         self.runner = Runner(self.toolbox, self.inbox)
         if info.host != NO_HOST:
-            knowledge = (Remember(self.toolbox.context), LoadSkill(self._guidance))
+            knowledge = (Remember(self.toolbox.context), LoadSkill(self._guidance, self.redactor))
             self.toolbox.add((*HOST_TOOLS, *knowledge, *self.driver.tools()))
             if taken := next((tool.name for tool in workspace.tools if tool.name in self.toolbox.tools), None):
                 raise UsageError("tool.name_taken", name=taken)

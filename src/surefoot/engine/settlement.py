@@ -37,7 +37,8 @@ def interrupt(state: SessionState, why: Interruption, record: Record) -> None:
     for call in calls.values():
         if not (call.id in state.running and state.running[call.id].change):
             remark = prompts.describe(Outcome(CallStatus.CANCELLED, phrase=why.reason))
-            record(ev.CallEnded(call=call, status=CallStatus.CANCELLED, phrase=phrase("tool.not_run"), remark=remark))
+            cause = why.reason if call.id in state.running else phrase("tool.not_run")
+            record(ev.CallEnded(call=call, status=CallStatus.CANCELLED, phrase=cause, remark=remark))
     plan = state.live_plan
     if plan is None or plan.state is PlanState.DRAFT:
         return

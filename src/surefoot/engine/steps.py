@@ -11,6 +11,7 @@ from surefoot.core.messages import Call
 from surefoot.core.plan import CheckKind, Evidence, Step, StepState
 from surefoot.core.values import Phrase, phrase
 from surefoot.engine.interruption import side_by_side
+from surefoot.engine.prompts import describe
 from surefoot.tools.base import Outcome
 from surefoot.tools.toolbox import NOT_RUN, Toolbox, call_for
 
@@ -72,7 +73,7 @@ class StepExecutor:
         actions = self.step(index).actions
         return [call_for(action, f"s{self._state.attempt.key}a{number}") for number, action in enumerate(actions)]
 
-    async def check_after(self, index: int, *, attempt: int | None = None, patient: bool = True) -> bool:
+    async def check_after(self, index: int, *, attempt: int | None = None) -> bool:
         """True for a step without a usable check. A check that is a change runs once for each `attempt`."""
         step = self.step(index)
         if step.usable_check is None:
@@ -80,9 +81,9 @@ class StepExecutor:
         if step.check_kind is CheckKind.CHANGE:
             call_id = f"s{attempt or self._state.attempt.key}c"
             ended = await self._once(call_for(RunAction(run=step.usable_check), call_id, "check"))
-            outcome = Outcome(ended.status, ended.output, ended.exit_code, ended.phrase)
+            outcome = Outcome(ended.status, ended.output, ended.exit_code, remark=ended.remark)
         else:
-            deadline, pause = time.monotonic() + CHECK_PATIENCE * patient, 0.05
+            deadline, pause = time.monotonic() + CHECK_PATIENCE, 0.05
             while (outcome := await self.probe(index)).status is CallStatus.FAILED:
                 if (left := deadline - time.monotonic()) <= 0:
                     break
@@ -124,6 +125,8 @@ class StepExecutor:
                 self._record(index, when, outcome)
 
     def _record(self, index: int, when: Literal["before", "after", "final"], outcome: Outcome) -> None:
-        output = outcome.output[-_CHECK_OUTPUT:] or str(outcome.phrase or "")
+        output = outcome.output[-_CHECK_OUTPUT:]
+        if outcome.exit_code is None and not output:  # It did not run, so say why.
+            output = outcome.remark if self.step(index).check_kind is CheckKind.CHANGE else describe(outcome)
         passed, command = outcome.status is CallStatus.OK, self.step(index).check or ""
         self._journal.emit(Checked(index=index, command=command, when=when, passed=passed, output=output))

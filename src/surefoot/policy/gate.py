@@ -47,6 +47,7 @@ class ListPath:
 class ChangeFile:
     path: str
     sudo: bool = False
+    digest: str = ""  # Of the new content: a session grant is for that exact change.
 
 
 @dataclass(frozen=True)
@@ -94,8 +95,8 @@ def judge(intent: Intent, standing: Standing) -> Verdict:
     match intent:
         case RunCommand(command):
             return _command(command, standing)
-        case ChangeFile(path, sudo):
-            return _change_file(path, sudo, standing)
+        case ChangeFile(path, sudo, digest):
+            return _change_file(path, sudo, digest, standing)
         case ReadPath(path, sudo):
             return _read_path(path, standing, sudo=sudo, opens=True)
         case ListPath(path):
@@ -145,7 +146,7 @@ def _read_path(path: str, standing: Standing, *, sudo: bool, opens: bool) -> Ver
     return _read(standing, phrase("gate.read"), f"read{'-sudo' * sudo}:{located}", sudo, secret)
 
 
-def _change_file(path: str, sudo: bool, standing: Standing) -> Verdict:
+def _change_file(path: str, sudo: bool, digest: str, standing: Standing) -> Verdict:
     located = paths.locate(path, standing.cwd)
     if paths.is_inside(located, standing.protected):
         return Verdict(Decision.REFUSE, phrase("gate.protected_path", path=path), True, sudo)
@@ -159,7 +160,7 @@ def _change_file(path: str, sudo: bool, standing: Standing) -> Verdict:
     else:
         reason = phrase("gate.file_change", path=path)
         waiver = phrase("gate.undoable") if standing.permission is Permission.RISKY else None
-    return _change(standing, reason, f"change{'-sudo' * sudo}:{located}", sudo, waiver)
+    return _change(standing, reason, f"change{'-sudo' * sudo}:{located}:{digest}", sudo, waiver)
 
 
 def _read(standing: Standing, reason: Phrase, grant: str, sudo: bool, secret: str | None) -> Verdict:

@@ -41,20 +41,41 @@ class Redactor:
         """`text` with each placeholder replaced by the secret of `source` that it stands for."""
         if not has_placeholder(text):
             return text
-        originals = {written: written for written in _PLACEHOLDER.findall(source)}
-
-        def remember(secret: str) -> str:
-            placeholder = self._placeholder(secret)
-            originals[placeholder] = secret
-            return placeholder
-
+        originals = {written: written for written in _PLACEHOLDER.findall(source)} | self.secrets_in(source)
         # The source may hold both a secret and, as plain text, that secret's placeholder.
-        if self._redact(source, remember) == text:
+        if self.redact(source) == text:
             return source
         try:
             return _PLACEHOLDER.sub(lambda match: originals[match[0]], text)
         except KeyError:
             raise SurefootError("gate.foreign_placeholder") from None
+
+    def secrets_in(self, text: str) -> dict[str, str]:
+        """What `redact` hides in `text`, by placeholder."""
+        found: dict[str, str] = {}
+
+        def remember(secret: str) -> str:
+            found[placeholder := self._placeholder(secret)] = secret
+            return placeholder
+
+        self._redact(text, remember)
+        return found
+
+    def exposes(self, new: str, old: str, typed: str) -> bool:
+        """Whether a secret of `old` stands in `new` unrecognised, and not just because `typed` has the same word."""
+        if not (secrets := self.secrets_in(old).values()):
+            return False
+        known, after = self.redact(old) + typed, self.redact(new)
+        return any(after.count(secret) > known.count(secret) for secret in secrets)
+
+    def redact_change(self, old: str, new: str) -> tuple[str, str]:
+        """Both sides of a diff. What the change itself brings stays readable: it is what the user approves."""
+        earlier, shown = self.secrets_in(old).values(), self.redact(new)
+        for placeholder, secret in self.secrets_in(new).items():
+            is_new = secret not in old and not any(known in secret for known in earlier)
+            if is_new and self.redact_literals(secret) == secret:
+                shown = shown.replace(placeholder, secret)
+        return self.redact(old), shown
 
     def _redact(self, text: str, hide: Hide) -> str:
         stream = StreamRedactor(hide, self._literals)

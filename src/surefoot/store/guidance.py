@@ -65,8 +65,8 @@ def _read_skill(path: Path) -> Skill:
 
     parts = _FRONT_MATTER.match(read_text(path, SKILL_LIMIT))
     try:
-        header = YAML(typ="safe").load(parts[1]) if parts else None
-    except YAMLError as error:
+        header = YAML(typ="base").load(parts[1]) if parts else None
+    except (YAMLError, RecursionError) as error:
         raise UsageError("input.skill_not_yaml", file=str(path), detail=one_line(str(error))) from None
     fields = {str(key).lower(): value for key, value in header.items()} if isinstance(header, dict) else {}
     if not (parts and fields.get("description")):

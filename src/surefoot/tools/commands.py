@@ -8,13 +8,15 @@ from typing import Any, TypeVar
 from pydantic import Field
 
 from surefoot.core.actions import RunAction
-from surefoot.core.events import CallStatus, Category, Notice, Output
+from surefoot.core.events import CallStatus, Category, FileRead, Notice, Output
 from surefoot.core.messages import Call
 from surefoot.core.questions import QuestionKind, question
 from surefoot.core.values import Phrase, Value, phrase
 from surefoot.hosts.base import Command, Process
 from surefoot.policy.gate import RunCommand
+from surefoot.policy.paths import locate
 from surefoot.policy.redaction import has_placeholder
+from surefoot.policy.shell import analyse
 from surefoot.tools.base import Context, Halt, Operation, Outcome, Tool
 from surefoot.tools.output import OutputSink
 
@@ -44,8 +46,7 @@ class ProposeCommand(Tool[CommandArguments]):
         return RunAction(run=arguments.command, timeout=arguments.timeout)
 
     async def prepare(self, context: Context, call: Call, arguments: CommandArguments) -> Operation:
-        if has_placeholder(arguments.command):
-            raise Halt(CallStatus.REFUSED, phrase("tool.placeholder_in_command"))
+        refuse_placeholders(arguments.command)
         intent = self.intent(arguments)
         verdict = context.gate.judge(intent)
         command = Command(
@@ -59,15 +60,33 @@ class ProposeCommand(Tool[CommandArguments]):
         async def perform() -> Outcome:
             sink = OutputSink(context.redactor, lambda text: context.journal.emit(Output(call_id=call.id, text=text)))
             try:
-                return await execute(context, command, sink, arguments.timeout or TIMEOUT)
+                outcome = await execute(context, command, sink, arguments.timeout or TIMEOUT)
             except asyncio.CancelledError:
                 operation.so_far = Outcome(
                     CallStatus.CANCELLED, sink.finish(), phrase=phrase("tool.stopped_and_killed")
                 )
                 raise
+            if call.origin == "model" and not verdict.change:
+                _note_partial_views(context, command.text, output_cut=sink.is_cut)
+            return outcome
 
         operation = Operation(perform, intent, {"command": arguments.command, "purpose": arguments.reason})
         return operation
+
+
+def refuse_placeholders(text: str) -> None:
+    if has_placeholder(text):
+        raise Halt(CallStatus.REFUSED, phrase("tool.placeholder_in_command"))
+
+
+def _note_partial_views(context: Context, command: str, *, output_cut: bool) -> None:
+    """Files that a command showed in part must not be overwritten from that view."""
+    state = context.journal.state
+    cwd = state.info.cwd or "~"
+    analysis = analyse(command, variables=context.variables, cwd=cwd)
+    if output_cut or any(call.words[0].name in ("head", "tail") for call in analysis.calls):
+        paths = {locate(file.pattern, cwd) for file in analysis.opened} - state.seen_whole.keys()
+        context.journal.emit(*(FileRead(path=path, whole=False) for path in sorted(paths)))
 
 
 def job_name(context: Context, call: Call) -> str:

@@ -58,13 +58,18 @@ def _with_crlf(text: str) -> str:
     return re.sub(r"\r?\n", "\r\n", text)
 
 
-def safe_diff(redactor: Redactor, path: str, before: bytes | None, after: bytes | None) -> str:
-    """Redacted. Only the changed part of a large file is looked at, with a margin that holds any secret whole."""
+def changed_part(before: bytes | None, after: bytes | None) -> tuple[str, str, int]:
+    """Both sides of what differs, with a margin that holds any secret whole, and the lines left out above."""
     old, new = (split_lines((side or b"").decode(errors="replace")) for side in (before, after))
     same_start = _common(old, new)
     same_end = _common(old[same_start:][::-1], new[same_start:][::-1])
     start, end = max(0, same_start - SECRET_LINES), max(0, same_end - SECRET_LINES)
-    was, now = (redactor.redact("".join(lines[start : len(lines) - end])) for lines in (old, new))
+    return "".join(old[start : len(old) - end]), "".join(new[start : len(new) - end]), start
+
+
+def safe_diff(redactor: Redactor, path: str, before: bytes | None, after: bytes | None) -> str:
+    old, new, start = changed_part(before, after)
+    was, now = redactor.redact_change(old, new)
     diff = unified_diff(path, None if before is None else was, None if after is None else now)
     renumbered = _HUNK.sub(lambda hunk: f"@@ -{int(hunk[1]) + start}{hunk[2]} +{int(hunk[3]) + start}", diff)
     return head_and_tail(renumbered, _DIFF_LIMIT)

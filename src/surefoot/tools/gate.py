@@ -61,6 +61,7 @@ class Gate:
     async def clear(
         self,
         intent: Intent,
+        call_id: str,
         *,
         action: Action | None = None,
         step: int | None = None,
@@ -82,7 +83,10 @@ class Gate:
                 reason = phrase("tool.differs_from_draft")
             if verdict.grant is None or self._journal.unrecorded:
                 shown["options"] = ("allow", "deny")
-            answer = await self._ask(question(QuestionKind.APPROVAL, reason, step=step, sudo=verdict.sudo, **shown))
+            asked = question(QuestionKind.APPROVAL, reason, call_id=call_id, step=step, sudo=verdict.sudo, **shown)
+            if asked.subject in state.approved:
+                return "user"
+            answer = await self._ask(asked)
             if answer.choice == "deny":
                 raise Halt(CallStatus.DENIED, remark=answer.note or "")
             if verdict.grant and (verdict.once or answer.choice == "allow_session"):

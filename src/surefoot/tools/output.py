@@ -29,6 +29,10 @@ class OutputSink:
         self._head += chunk[:room]
         self._tail = (self._tail + chunk[room:][-_KEPT_AT_EACH_END:])[-_KEPT_AT_EACH_END:]
 
+    @property
+    def is_cut(self) -> bool:
+        return self._total > MODEL_LIMIT
+
     def finish(self) -> str:
         whole = self._total == len(self._head) + len(self._tail)
         pieces = (self._head + self._tail,) if whole else _whole_lines(self._head, self._tail)

@@ -10,10 +10,9 @@ from pydantic import RootModel, create_model
 
 from surefoot.core.events import CallStatus, Category
 from surefoot.core.messages import Call, ToolSpec
-from surefoot.core.values import phrase
 from surefoot.policy.gate import CallTool
-from surefoot.policy.redaction import has_placeholder
-from surefoot.tools.base import Context, Halt, Operation, Outcome, Tool
+from surefoot.tools.base import Context, Operation, Outcome, Tool
+from surefoot.tools.commands import refuse_placeholders
 from surefoot.tools.output import OutputSink
 
 JsonObject = RootModel[dict[str, Any]]
@@ -39,8 +38,7 @@ class OutsideTool(Tool[JsonObject]):
 
     async def prepare(self, context: Context, call: Call, arguments: JsonObject) -> Operation:
         intent = self.intent(arguments)
-        if has_placeholder(intent.arguments):
-            raise Halt(CallStatus.REFUSED, phrase("tool.placeholder_in_command"))
+        refuse_placeholders(intent.arguments)
 
         async def perform() -> Outcome:
             try:

@@ -48,8 +48,9 @@ class ReadFile(Tool[ReadArguments]):
             excerpt, lines, reaches_both_ends = await _fetch(context, arguments)
             resolved = ReadPath(excerpt.path, arguments.sudo)
             verdict = context.gate.judge(resolved)
+            # A symlink may have hidden what the file is.
             if verdict.decision is not Decision.RUN and verdict.reason.code != first_verdict.reason.code:
-                await context.gate.clear(resolved, tool=self.name, path=excerpt.path)  # A symlink hid what it is.
+                await context.gate.clear(resolved, call.id, tool=self.name, path=excerpt.path)
             if b"\0" in excerpt.content:
                 raise Halt(CallStatus.FAILED, phrase("tool.binary_file", path=excerpt.path))
             text = "".join(lines)

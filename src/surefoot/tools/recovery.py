@@ -8,7 +8,7 @@ from surefoot.core.values import SurefootError, phrase
 from surefoot.hosts.base import ConnectionLost
 from surefoot.tools.base import Context, Outcome
 from surefoot.tools.commands import job_name, outcome_of
-from surefoot.tools.output import OutputSink
+from surefoot.tools.output import MODEL_LIMIT, OutputSink
 
 RECONNECT_DELAYS = (0.5, 1.5)
 UNKNOWN = Outcome(CallStatus.UNKNOWN, phrase=phrase("tool.outcome_unknown"))
@@ -37,7 +37,8 @@ async def _of_command(context: Context, started: CallStarted) -> Outcome:
     context.journal.emit(Progress(phrase=phrase("tool.recovering")))
     record = await context.host.recover(job_name(context, started.call))
     sink = OutputSink(context.redactor)
-    sink.feed(record.tail)
+    # A long tail starts in mid-line, perhaps in a secret whose name was cut off.
+    sink.feed(record.tail.partition(b"\n")[2] if len(record.tail) > MODEL_LIMIT else record.tail)
     if record.exit_code is None:
         return Outcome(UNKNOWN.status, sink.finish(), phrase=UNKNOWN.phrase)
     return outcome_of(record.exit_code, sink.finish(), phrase("tool.finished_while_away"))

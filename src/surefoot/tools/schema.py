@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 # Every request pays for the schemas, and some providers reject references.
 _KEPT = ("type", "description", "enum", "required", "minItems", "maxItems")
@@ -28,11 +29,16 @@ def plain_schema(schema: dict[str, Any], hidden: Collection[str] = ()) -> dict[s
     return plain(schema)
 
 
-def without_nulls(value: Any) -> Any:
+def read_json(text: str) -> Any:
+    """A model's JSON. Unlike `json.loads`, this raises only `ValueError`, and lets no half surrogate in."""
+    return _without_nulls(from_json(text.encode(errors="replace")))
+
+
+def _without_nulls(value: Any) -> Any:
     """Models often send `null` for an argument that they mean to leave out."""
     if isinstance(value, dict):
-        return {key: without_nulls(item) for key, item in value.items() if item is not None}
-    return [without_nulls(item) for item in value] if isinstance(value, list) else value
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
 def complaint(error: ValueError) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Literal
 
 from surefoot.core.actions import Action, EditAction, RunAction
 from surefoot.core.events import CallEnded, CallStarted, CallStatus, Category
@@ -13,11 +13,11 @@ from surefoot.hosts.base import Command, ConnectionLost
 from surefoot.policy.gate import Intent, RunCommand
 from surefoot.store.database import StoreFailure
 from surefoot.tools.base import Context, Halt, Operation, Outcome, Tool
-from surefoot.tools.commands import ProposeCommand, execute
+from surefoot.tools.commands import ProposeCommand, execute, refuse_placeholders
 from surefoot.tools.output import OutputSink
 from surefoot.tools.reading import GetSystemInfo, ListDirectory, ReadFile
 from surefoot.tools.recovery import find_outcome
-from surefoot.tools.schema import complaint, without_nulls
+from surefoot.tools.schema import complaint, read_json
 from surefoot.tools.writing import EditFile, WriteFile
 
 HOST_TOOLS: tuple[Tool[Any], ...] = (
@@ -31,7 +31,7 @@ HOST_TOOLS: tuple[Tool[Any], ...] = (
 NOT_RUN = Outcome(CallStatus.CANCELLED, phrase=phrase("tool.not_run"))
 
 
-def call_for(action: Action, id: str, origin: Any = "plan") -> Call:
+def call_for(action: Action, id: str, origin: Literal["plan", "check"] = "plan") -> Call:
     if isinstance(action, RunAction):
         name, arguments = ProposeCommand.name, json.dumps({"command": action.run, "timeout": action.timeout})
     elif isinstance(action, EditAction):
@@ -62,7 +62,8 @@ class Toolbox:
         except Halt as halt:
             outcome = halt.outcome
         except asyncio.CancelledError:
-            if operation and operation.so_far:
+            # A read that was cut off by a pause at another call's question runs again on resume.
+            if operation and operation.so_far and (self.is_change(call) or not self._journal.state.question):
                 self.end(call, operation.so_far)
             raise
         except StoreFailure:
@@ -80,12 +81,9 @@ class Toolbox:
         if tool is None:
             raise Halt(CallStatus.INVALID, phrase("tool.unknown_tool", name=call.name))
         try:
-            values = json.loads(call.arguments or "{}")
-            json.dumps(values, ensure_ascii=False).encode()  # Half a surrogate pair could never be stored.
-            return tool, tool.arguments.model_validate(without_nulls(values))
-        except (ValueError, RecursionError) as error:
-            detail = complaint(error) if isinstance(error, ValueError) else "nested too deeply"
-            raise Halt(CallStatus.INVALID, phrase("tool.bad_arguments", detail=detail)) from None
+            return tool, tool.arguments.model_validate(read_json(call.arguments or "{}"))
+        except ValueError as error:
+            raise Halt(CallStatus.INVALID, phrase("tool.bad_arguments", detail=complaint(error))) from None
 
     async def _admit(self, call: Call, operation: Operation, action: Action | None) -> None:
         if operation.intent is None:
@@ -96,6 +94,7 @@ class Toolbox:
             await self.context.host.connect()  # No approval is wasted on a host that cannot be reached.
         authority = await gate.clear(
             operation.intent,
+            call.id,
             action=action,
             step=step,
             as_drafted=operation.as_drafted,
@@ -147,8 +146,10 @@ class Toolbox:
             verdict = self.context.gate.refuse_early(intent)
             if verdict.change:
                 raise Halt(CallStatus.REFUSED, verdict.reason)
+            refuse_placeholders(command)
+            checks = f"checks-{self._journal.state.plan_seq}"
             await self.context.gate.clear(
-                intent, action=RunAction(run=command), step=step, tool=ProposeCommand.name, command=command
+                intent, checks, action=RunAction(run=command), step=step, tool=ProposeCommand.name, command=command
             )
             await (self.context.host.prepare_sudo() if verdict.sudo else self.context.host.connect())
             read = Command(command, sudo=verdict.sudo, env=self.context.variables)

@@ -16,7 +16,7 @@ from surefoot.tools.commands import to_completion
 class Undoable:
     changes: Sequence[FileChanging]
     commands: Sequence[str]
-    """What ran in the same scope, and cannot be undone."""
+    """What ran in the same scope or after it, and cannot be undone."""
 
     @property
     def paths(self) -> list[str]:
@@ -30,10 +30,11 @@ def undoable(state: SessionState, *, step: int | None = None, path: str | None =
     current = state.plan.id if state.plan else None
     plan_id = standing[-1].plan_id if standing and step is None else current
     changes = [change for change in standing if change.plan_id == plan_id and step in (None, change.step)]
+    since = changes[0].seq if changes and step is None else state.seq
     commands = [
         started.action.run if isinstance(started.action, RunAction) else f"{started.call.name} {started.call.arguments}"
         for plan, started in state.commands
-        if plan == plan_id and step in (None, started.step) and path is None
+        if path is None and ((plan == plan_id and step in (None, started.step)) or started.seq > since)
     ]
     return Undoable(changes, commands)
 
