@@ -9,7 +9,7 @@ from surefoot import SurefootError, UsageError
 from surefoot.engine.session import Engine
 from surefoot.fleet.model import HostChanged
 from surefoot.fleet.pacing import Pace, largest_batch
-from surefoot.tools.toolbox import Toolbox
+from surefoot.hosts.posix import PosixHost
 from tests.support.fleet import NEW, OLD, RESTART, SET_PORT, edit, gated, logging, step, write
 from tests.support.harness import follow, run, until
 from tests.support.script import ScriptedModel
@@ -293,8 +293,8 @@ async def test_a_small_grid_keeps_the_hosts_in_trouble(site):
 
 
 async def test_checks_share_an_exchange_and_none_outlives_a_change(site, monkeypatch):
-    exchanges, probe = [], Toolbox.probe
-    monkeypatch.setattr(Toolbox, "probe", lambda *arguments: exchanges.append(arguments[1]) or probe(*arguments))
+    exchanges, start = [], PosixHost.start
+    monkeypatch.setattr(PosixHost, "start", lambda *arguments: exchanges.append(arguments[1]) or start(*arguments))
     steps = (
         step("Elsewhere", "false", check="cd / && printf here && test -d tmp # a comment"),
         step("Piped", "false", check="seq 100000 | grep -q 1"),
@@ -307,7 +307,7 @@ async def test_checks_share_an_exchange_and_none_outlives_a_change(site, monkeyp
     checks = [event for event in site.apps[-1].look(outcome.hosts["h1"].session).events if event.type == "checked"]
     assert [check.output for check in checks[:2]] == ["here", ""]
     exchanges.clear()
-    assert (await site.book(*steps[:2], steps[3]).apply()).cells() == ["holds"] * 3
+    assert (await site.book(*steps[:2], step("Same", write("")), steps[3]).apply()).cells() == ["holds"] * 4
     assert len(exchanges) == 1
 
 

@@ -105,7 +105,8 @@ class ZoneWorker:
                 work.cancel()
             await asyncio.wait([work])
             raise
-        work.result()
+        if fault := work.exception():  # Hosts' own failures are results. Trying this again could not help.
+            raise ApplicationError(f"{type(fault).__name__}: {fault}", non_retryable=True) from fault
         return results()
 
     async def _work(self, order: Order, rows: dict[str, HostProgress], *, again: bool) -> None:
