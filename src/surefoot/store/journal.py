@@ -1,8 +1,8 @@
 """A session's log while it is being written.
 
-Events are folded at once, committed together at the end of the current turn of the event loop,
-and only then shown. So events emitted without an `await` between them are atomic, sessions that
-run side by side share one commit, and nobody sees an event that a crash could take back.
+Events are folded at once, committed together after the current turn of the event loop, and only
+then shown. So events emitted without an `await` between them are atomic, sessions that run side
+by side share one commit, and nobody sees an event that a crash could take back.
 """
 
 import asyncio
@@ -64,7 +64,7 @@ class Journal:
             self._publish()
         elif self not in self.store.unsaved:
             if not self.store.unsaved:
-                asyncio.get_running_loop().call_soon(_commit_all, self.store)
+                _commit_soon(self.store)
             self.store.unsaved[self] = None
 
     def withhold(self, *question_ids: str) -> None:
@@ -78,7 +78,7 @@ class Journal:
     async def commit(self) -> None:
         """Returns once everything emitted is on disk. Await it before acting."""
         if self._pending:
-            await asyncio.sleep(0)  # Lets other sessions join the transaction.
+            await asyncio.sleep(self.store.rest)  # Lets other sessions join the transaction.
             self.flush()
 
     def flush(self) -> None:
@@ -107,6 +107,13 @@ class Journal:
         outbox, self._outbox = self._outbox, []
         for event in outbox:
             self.listener(event)
+
+
+def _commit_soon(store: Store) -> None:
+    if rest := store.rest:
+        asyncio.get_running_loop().call_later(rest, _commit_all, store)
+    else:
+        asyncio.get_running_loop().call_soon(_commit_all, store)
 
 
 def _commit_all(store: Store) -> None:

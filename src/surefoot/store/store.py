@@ -1,6 +1,7 @@
 """Sessions, their logs and backups, and what is remembered about hosts."""
 
 import os
+import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from surefoot.store.journal import Journal
 
 LAST = 2**62
+_REST = 0.01
+"""Between commits while several sessions write, since each commit stalls them all. A lone session never waits."""
 
 
 class SessionEntry(Value):
@@ -59,11 +62,21 @@ class Store:
         self.locks = Locks(folder / "locks" if folder else None)
         self.unsaved: dict[Journal, None] = {}
         """Journals that wait for the next commit, in order."""
+        self._last_writer: str | None = None
+        self._rested_at = 0.0
+
+    @property
+    def rest(self) -> float:
+        """Seconds for which the next commit should wait, so that other sessions can join it."""
+        return max(self._rested_at - time.monotonic(), 0)
 
     def write(self, batches: Iterable[Batch]) -> None:
+        is_shared = False
         with self.database.transaction() as connection:
             for batch in batches:
                 state, info = batch.state, batch.state.info
+                is_shared |= self._last_writer not in (None, info.id)
+                self._last_writer = info.id
                 connection.executemany(
                     "INSERT INTO events VALUES (?, ?, ?, ?)",
                     ((info.id, event.seq, event.type, event.model_dump_json()) for event in batch.events),
@@ -85,6 +98,7 @@ class Store:
                         state.at,
                     ),
                 )
+        self._rested_at = time.monotonic() + _REST if is_shared else 0
 
     def events(
         self, session: str, *, after: int = 0, before: int = LAST, types: Collection[str] = ()
