@@ -82,6 +82,11 @@ async def test_without_an_answer_it_exits_3_and_resume_takes_only_the_same_comma
     assert (site.command(*site.apply_arguments, "--resume", id, "--yes")[0], site.contents()) == (0, [NEW])
 
 
+async def test_yes_is_not_advised_for_a_missing_secret(site):
+    code, out = site.hosts(1).book(SET_PORT, key=None).command(*site.apply_arguments, "--yes")
+    assert code == 3 and "environment variable" in out and "Add --yes" not in out
+
+
 async def test_the_scratch_example_runs_without_a_model_library(site):
     arguments = ("apply", EXAMPLE, "--host", "local", "--cwd", site.folder, "--yes")
     code, out = site.command(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"})

@@ -97,6 +97,10 @@ BOMB = "surefoot: 1\nvars:\n  a0: &a0 [x, x]\n" + "".join(f"  a{n + 1}: &a{n + 1
         ("hello", "x" * 70_000, 11, "too_long"),
         ("    actions:\n      - run: restart app\n", "", 13, "empty_step"),
         ("{port:", "{my-port: 1, port:", 3, "bad_name"),
+        *(
+            ("{port:", f"{{{name}: /usr/bin, port:", 3, "reserved_name")
+            for name in ("PATH", "LD_PRELOAD", "BASH_ENV", "IFS", "UID", "sf_status", "SUREFOOT_SUDO_PASSWORD")
+        ),
         ('"8080"', "[1, 2]", 3, "not_text"),
         ('"8080"', '"\\0"', 3, "bad_character"),
         (BOOK, BOMB, None, "too_complex"),
@@ -114,7 +118,7 @@ def test_a_broken_runbook_names_file_line_and_cause(old, new, line, code):
 
 def test_a_host_list_as_people_save_it(tmp_path):
     text = "\ufeff# it's the web tier\r\n\r\n[web]\r\n web1 port=81 # old\r\n"
-    text += "me@web2:2222 port='a b#c' other=1\r\n[db]\r\nWEB1\r\n::1"
+    text += "me@web2:2222 port='a b#c' PATH=/tmp\r\n[db]\r\nWEB1\r\n::1"
     (tmp_path / "hosts").write_bytes(text.encode())
     hosts = read_hosts(tmp_path / "hosts", ["port"])
     assert [(h.target, h.variables) for h in hosts] == [

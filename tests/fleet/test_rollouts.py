@@ -112,6 +112,15 @@ async def test_a_value_is_never_shell_code(site):
     assert not list(site.folder.rglob("pwned"))
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["echo $((n + 1))", '[[ "$n" -gt 1 ]]', 'let "m = n"', "declare -i m=$n", 'echo "${port:n}"', "m=$n; a[m]=1"],
+)
+async def test_arithmetic_does_not_run_a_value(site, command):
+    outcome = await site.hosts(1).book(step("Count", command), n="1").apply(variables={"n": "a[$(touch pwned)]"})
+    assert (outcome.reason(), site.contents("pwned")) == ("runbook.value_would_run", [None])
+
+
 async def test_a_failed_step_has_its_files_restored(site):
     site.hosts(1).book(step("Break it", edit("port=80", "port=x"), write("new", "new.conf"), check="test -e never"))
     assert (await site.apply()).reason() == "run.check_failed"
@@ -139,7 +148,8 @@ async def test_check_changes_nothing_and_reports_drift(site):
     assert (outcome.exit_code, outcome.statuses) == (1, ["drifted", "unchanged"])
     assert outcome.cells() == ["drifted", "drifted", "skipped", "holds"]
     assert (site.contents(), site.contents("sneaked"), site.fleet().rollouts()) == ([OLD, NEW], [None, None], [])
-    assert (await site.apply(check=True, limit=["h2"])).exit_code == 0
+    in_order = await site.apply(check=True, limit=["h2"])
+    assert (in_order.exit_code, in_order.reason("h2")) == (0, "fleet.not_checked")
 
 
 REPEATED = {
@@ -165,7 +175,10 @@ async def test_file_actions_are_not_repeated(site, steps):
     assert {path: path.read_text() for path in site.path("h1", "").iterdir()} == before
 
 
-@pytest.mark.parametrize("content", ["port=8000\n", "port=80801\n", "# port=8080\nport=1\n", "port=80\nport=80\n"])
+@pytest.mark.parametrize(
+    "content",
+    ["port=8000\n", "port=80801\n", "# port=8080\nport=1\n", "port=80\nport=80\n", "a_port=80", "a_port=8080"],
+)
 async def test_a_near_match_is_drift(site, content):
     site.hosts(1).book(step("A", edit("port=80", "port=8080"))).path().write_text(content.replace("# port=8080", "#"))
     assert ((await site.apply()).statuses, site.contents()) == (["drifted"], [content.replace("# port=8080", "#")])
@@ -209,6 +222,9 @@ async def test_undo_restores_every_host_but_one_changed_since(site):
     undone = await site.undo(id)
     assert (undone.exit_code, undone.statuses) == (1, ["undone", "undone", "not_undone"])
     assert site.contents() == [OLD, OLD, "by hand\n"]
+    assert [e.message for e in undone.events if e.type == "notice"] == ["Cannot be undone: echo ran >> restarts"]
+    with pytest.raises(UsageError, match="no step 0"):
+        await site.undo(id, step=-1)
     with pytest.raises(UsageError, match="undone"):
         await site.resume(id)
     assert (await site.apply(limit=["h1"])).statuses == ["changed"]
@@ -267,6 +283,15 @@ async def test_secrets_are_asked_once_and_never_stored(site, monkeypatch):
     stored = b"".join(path.read_bytes() for path in site.home.glob("surefoot.db*")).decode("latin-1")
     shown = "".join(event.model_dump_json() for event in failed.events + done.events)
     assert not [secret for secret in secrets if secret in stored + shown + site.fleet().report(done.rollout.id)]
+
+
+async def test_a_default_that_looks_like_a_secret_is_not_shown(site):
+    secret = "Dflt9Secret77"
+    site.hosts(1).book(step("Use", 'echo "$db_password" | tee out; test -e ok'), db_password=secret)
+    failed = await site.apply("confirm")
+    site.path("h1", "ok").touch()
+    assert ((await site.resume(failed.rollout.id)).exit_code, site.contents("out")) == (0, [secret + "\n"])
+    assert secret not in "".join(e.model_dump_json() for e in failed.events) + site.fleet().report(failed.rollout.id)
 
 
 async def test_a_failed_host_is_handed_to_the_model(site):

@@ -193,8 +193,8 @@ class Fleet:
             book = description.job.runbook
             check_variables(book, variables)
             for name, value in variables.items():
-                fixed = (m.variables.get(name, book.vars[name]) for m in record.members if name not in m.secret_names)
-                if any(each != value for each in fixed):
+                fixed = (m for m in record.members if name not in m.secret_names or name in m.secret_defaults)
+                if any(member.variables.get(name, book.vars[name]) != value for member in fixed):
                     raise UsageError("fleet.fixed_at_start", option=f"--var {name}", id=record.id)
             listed = []
             if description.hosts_file and any(member.secret_names for member in record.members):
@@ -208,7 +208,7 @@ class Fleet:
             given = {*variables, *(name for host in listed for name in host.variables)}
             if name := next((name for member in record.members for name in member.secret_names if name in given), None):
                 raise UsageError("fleet.secret_belongs_on_workers", name=name)
-        return Rollout(self._app, record, SecretValues(variables, listed))
+        return Rollout(self._app, record, SecretValues(record.description.job.runbook, variables, listed))
 
     def look(self, rollout_id: str, rows: int | None = None) -> Grid:
         """A rollout as it stands, also while another process drives it."""

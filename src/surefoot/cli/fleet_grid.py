@@ -89,6 +89,9 @@ def _review_lines(view: Review, words: Words) -> list[Line]:
 
 
 class PlainRollout(RolloutFace):
+    _advice = ""
+    """How to get past the latest question without a terminal."""
+
     def show(self, event: RolloutEvent) -> None:
         words, record = self.words, self.rollout.record
         lines: list[Line] = []
@@ -106,10 +109,11 @@ class PlainRollout(RolloutFace):
         elif isinstance(event, Question):
             lines = _review_lines(review(record, words), words) if event.kind is QuestionKind.PLAN else []
             lines += question_lines(event, None, words)
+            self._advice = words("fleet.needs_yes" if event.kind is QuestionKind.PLAN else "fleet.needs_answer")
         elif isinstance(event, ev.Notice):
             lines = [line(event.message)]
         elif isinstance(event, RolloutResult):
-            lines = [line(words("fleet.needs_yes"))] if event.exit_code is ExitCode.WAITING else []
+            lines = [line(self._advice)] if event.exit_code is ExitCode.WAITING else []
             lines += _closing_lines(self.rollout.grid(0), words)
         write(self.invocation.console, lines)
 

@@ -14,6 +14,7 @@ from surefoot.engine.workspace import Workspace
 from surefoot.fleet.model import Job, Member
 from surefoot.fleet.runbook import HOST_NAME, file_of
 from surefoot.fleet.sudo import PASSWORD_VARIABLE, SharedSudo
+from surefoot.fleet.variables import evaluated
 from surefoot.hosts import open_host
 from surefoot.hosts.base import ConnectionLost, Host
 from surefoot.models import KEY_VARIABLES
@@ -74,6 +75,9 @@ class Connections:
     def _judge(self, member: Member, *, changing: bool) -> bool:
         """Whether the runbook needs sudo on this host."""
         settings, variables = self._workspace.settings, {**self.variables(member), **self.secrets(member)}
+        intents = list(self._intents(variables))
+        if name := evaluated(variables, (each.command for each in intents if isinstance(each, RunCommand))):
+            raise SurefootError("runbook.value_would_run", name=name)
         standing = Standing(
             settings.permission,
             settings.allow,
@@ -82,7 +86,7 @@ class Connections:
             cwd=self.cwd(member),
             variables=variables,
         )
-        judged = [(intent, judge(intent, standing)) for intent in self._intents(variables)]
+        judged = [(intent, judge(intent, standing)) for intent in intents]
         verdicts = [v for intent, v in judged if changing or not v.change or isinstance(intent, ChangeFile)]
         for verdict in verdicts:
             if changing and verdict.decision is Decision.REFUSE:

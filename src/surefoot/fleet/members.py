@@ -25,21 +25,20 @@ def enlist(runbook: Runbook, hosts: Sequence[Listed], given: Mapping[str, str]) 
     redactor = Redactor(b"", tuple)
 
     @cache
-    def is_secret(name: str, value: str) -> bool:
+    def is_secret(name: str, value: str | None) -> bool:
         setting = f"{name}={value}"
         return runbook.vars[name] is None or redactor.redact(setting) != setting
 
     def member(host: Listed) -> Member:
         values = {name: value for name, value in (host.variables | dict(given)).items() if name in runbook.vars}
-        secret = [
-            name for name, v in runbook.vars.items() if v is None or (name in values and is_secret(name, values[name]))
-        ]
+        secret = [name for name, default in runbook.vars.items() if is_secret(name, values.get(name, default))]
         return Member(
             name=host.name,
             target=host.target,
             zone=host.variables.get(ZONE) or DEFAULT_ZONE,
             variables={name: value for name, value in values.items() if name not in secret},
             secret_names=tuple(secret),
+            secret_defaults=tuple(name for name in secret if name not in values and runbook.vars[name] is not None),
         )
 
     return [member(host) for host in hosts]
@@ -48,12 +47,14 @@ def enlist(runbook: Runbook, hosts: Sequence[Listed], given: Mapping[str, str]) 
 class SecretValues:
     """In memory only. `--var` wins over the host list, and that over the environment."""
 
-    def __init__(self, given: Mapping[str, str] = {}, hosts: Iterable[Listed] = ()) -> None:
-        self._given = given
+    def __init__(self, runbook: Runbook, given: Mapping[str, str] = {}, hosts: Iterable[Listed] = ()) -> None:
+        self._defaults, self._given = runbook.vars, given
         self._listed = {host.name: host.variables for host in hosts if host.variables}
         self.prompted: dict[str, str] = {}
 
     def _value(self, member: Member, name: str) -> str | None:
+        if name in member.secret_defaults:
+            return self._defaults[name]
         for source in (self._given, self._listed.get(member.name, {}), self.prompted):
             if name in source:
                 return source[name]

@@ -62,6 +62,8 @@ class Member(Value):
     variables: dict[str, str] = {}
     """Those that differ from the runbook's defaults."""
     secret_names: tuple[str, ...] = ()
+    secret_defaults: tuple[str, ...] = ()
+    """The secrets whose value is the runbook's default."""
 
 
 class HostProgress(Value):

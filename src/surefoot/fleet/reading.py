@@ -18,6 +18,7 @@ from surefoot.core.plan import CheckKind, When
 from surefoot.core.text import size
 from surefoot.core.values import UsageError
 from surefoot.fleet.runbook import HOST_NAME, Runbook, RunbookStep, file_of
+from surefoot.fleet.variables import is_reserved
 from surefoot.policy.redaction import has_placeholder
 from surefoot.store.home import read_text
 from surefoot.tools.editing import VARIABLE
@@ -167,6 +168,8 @@ class _Reader:
 
     def _inspect(self, runbook: Runbook) -> None:
         """Mistakes that would otherwise show only on a host, or never."""
+        if name := next(filter(is_reserved, runbook.vars), None):
+            raise self._error("runbook.reserved_name", ("vars", name), name=name, other=f"my_{name.lower()}")
         names = {HOST_NAME, *runbook.vars}
         for number, step in enumerate(runbook.plan_steps(runbook.sample_variables)):
             here: Position = ("steps", number)

@@ -15,7 +15,8 @@ from surefoot.tools.editing import as_text, fill, replaced_once
 from surefoot.tools.writing import EditFile, WriteFile
 
 SUPERSEDED = phrase("fleet.superseded")
-_WORD = re.compile(r"[A-Za-z0-9]")
+WORD_CHARACTERS = "A-Za-z0-9_"
+_WORD = re.compile(f"[{WORD_CHARACTERS}]")
 
 FileAction = TypeVar("FileAction", bound=FileEdit | FileWrite)
 
@@ -25,7 +26,7 @@ def _plain(text: str) -> str:
 
 
 def _spans(text: str, part: str) -> list[tuple[int, int]]:
-    """Where `part` occurs without cutting a word: `port=80` is not in `port=8000`."""
+    """Where `part` occurs without cutting a word: `port=80` is in neither `port=8000` nor `admin_port=80`."""
     start = f"(?<!{_WORD.pattern})" if _WORD.match(part) else ""
     end = f"(?!{_WORD.pattern})" if _WORD.match(part[-1:]) else ""
     return [found.span() for found in re.finditer(start + re.escape(_plain(part)) + end, text)]

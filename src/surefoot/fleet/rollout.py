@@ -3,10 +3,11 @@
 import asyncio
 import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import nullcontext
 
 from surefoot.core import events as ev
+from surefoot.core.actions import RunAction
 from surefoot.core.plan import Mode
 from surefoot.core.questions import Answer, Question, QuestionKind, question
 from surefoot.core.values import ExitCode, UsageError, phrase
@@ -17,6 +18,7 @@ from surefoot.fleet.members import SecretValues
 from surefoot.fleet.model import (
     UNANSWERED,
     Approval,
+    Cell,
     HostChanged,
     HostProgress,
     HostStatus,
@@ -29,9 +31,11 @@ from surefoot.fleet.pacing import Pace, largest_batch
 from surefoot.fleet.record import Record
 from surefoot.fleet.site import Site
 from surefoot.fleet.sudo import PASSWORD_VARIABLE, SharedSudo
+from surefoot.policy.shell import analyse
 from surefoot.store.journal import Journal
 from surefoot.store.store import Store
 
+_NOT_STARTED = (Cell.PENDING, Cell.HOLDS, Cell.SKIPPED)
 _STATUSES = {
     ExitCode.FINISHED: RolloutStatus.FINISHED,
     ExitCode.WAITING: RolloutStatus.WAITING,
@@ -188,7 +192,8 @@ class RolloutDriver:
 
     async def undo(self, step: int | None) -> ExitCode:
         record = self.record
-        if step is not None and not 0 <= step < (steps := len(record.description.job.runbook.steps)):
+        steps = len(record.description.job.runbook.steps)
+        if step is not None and not 0 <= step < steps:
             raise UsageError("run.no_such_step", number=step + 1, steps=steps)
 
         async def work(reach: Reach) -> ExitCode:
@@ -203,7 +208,17 @@ class RolloutDriver:
                 record.save(RolloutStatus.UNDONE if undone else record.status)
             if all(host is before[name] for name, host in record.hosts.items()):
                 self.listener(ev.Notice(phrase=phrase("run.nothing_to_undo")))
+            for command in self._commands_run(range(steps) if step is None else [step]):
+                self.listener(ev.Notice(phrase=phrase("tool.not_undoable", command=command)))
             return ExitCode.FAILED if record.counts[HostStatus.NOT_UNDONE] else ExitCode.FINISHED
 
         with record.store.locks.hold(record.id):
             return await self._drive(work)
+
+    def _commands_run(self, indexes: Iterable[int]) -> Iterator[str]:
+        """The changing commands of the steps that started on some host. The grid knows them under Temporal too."""
+        runbook = self.record.description.job.runbook
+        for index in indexes:
+            if any(host.cells[index] not in _NOT_STARTED for host in self.record.hosts.values()):
+                commands = (action.run for action in runbook.steps[index].actions if isinstance(action, RunAction))
+                yield from (run for run in commands if not analyse(run, variables=runbook.sample_variables).read_only)

@@ -17,6 +17,7 @@ from surefoot.core.plan import CheckKind, Evidence, PlanState, Step, StepState, 
 from surefoot.core.state import SessionState
 from surefoot.core.text import clip, one_line
 from surefoot.core.values import Phrase, UsageError, phrase
+from surefoot.fleet.replay import WORD_CHARACTERS
 from surefoot.fleet.runbook import Runbook, RunbookStep, file_of
 from surefoot.fleet.unsecret import without_secrets
 from surefoot.policy.redaction import Redactor
@@ -137,8 +138,8 @@ def _whole_words(edit: FileEdit, text: str) -> FileEdit:
     if start < 0:
         return edit
     end = start + len(edit.old_text)
-    head = re.split("[^A-Za-z0-9]", text[max(0, start - 200) : start + 1])[-1][:-1]
-    tail = re.split("[^A-Za-z0-9]", text[end - 1 : end + 200])[0][1:]
+    head = re.split(f"[^{WORD_CHARACTERS}]", text[max(0, start - 200) : start + 1])[-1][:-1]
+    tail = re.split(f"[^{WORD_CHARACTERS}]", text[end - 1 : end + 200])[0][1:]
     return edit.model_copy(update={"old_text": head + edit.old_text + tail, "new_text": head + edit.new_text + tail})
 
 

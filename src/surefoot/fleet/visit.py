@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from surefoot.core import events as ev
 from surefoot.core.fold import fold
-from surefoot.core.plan import Mode, Step
+from surefoot.core.plan import CheckKind, Mode, Step
 from surefoot.core.questions import Answer, Ask, Question, QuestionKind, question
 from surefoot.core.text import digest
 from surefoot.core.values import Phrase, UsageError, phrase
@@ -162,15 +162,14 @@ class HostVisit:
         finally:
             engine.journal.flush()
             unrecorded.store.close()
-        drifted = [
-            step for step, cell in zip(engine.state.the_plan().steps, cells, strict=True) if cell is Cell.DRIFTED
-        ]
-        return HostProgress(
-            name=self._member.name,
-            status=HostStatus.DRIFTED if drifted else HostStatus.UNCHANGED,
-            cells=cells,
-            reason=phrase("fleet.does_not_hold", title=drifted[0].title) if drifted else None,
-        )
+        steps = engine.state.the_plan().steps
+        status, reason = HostStatus.UNCHANGED, None
+        if Cell.DRIFTED in cells:
+            status = HostStatus.DRIFTED
+            reason = phrase("fleet.does_not_hold", title=steps[cells.index(Cell.DRIFTED)].title)
+        elif unchecked := [step for step in steps if step.check_kind is CheckKind.CHANGE]:
+            reason = phrase("fleet.not_checked", title=unchecked[0].title)
+        return HostProgress(name=self._member.name, status=status, cells=cells, reason=reason)
 
     async def undo(self, step: int | None) -> HostProgress:
         """A host on which there was nothing to undo comes back `pending`."""

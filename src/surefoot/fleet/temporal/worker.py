@@ -77,7 +77,7 @@ class ZoneWorker:
     def site(self, job: Job, report: Report) -> Site:
         job = job.model_copy(update={"ssh_config": self._ssh_config, "origin": os.path.expanduser("~")})
         sudo = self._sudo.setdefault(job.id, SharedSudo(os.environ.get(PASSWORD_VARIABLE)))
-        connections = Connections(self._workspace, job, SecretValues(), sudo, _nobody, lambda event: None)
+        connections = Connections(self._workspace, job, SecretValues(job.runbook), sudo, _nobody, lambda event: None)
         return Site(self._workspace, job, connections, self._lanes, _nobody, report)
 
     @activity.defn(name=ACTIVITY)
