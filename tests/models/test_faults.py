@@ -52,9 +52,7 @@ async def test_passing_faults_are_retried_with_a_notice_each(server, connect, na
 
 
 async def test_qwens_throttle_is_not_a_billing_error(server, connect):
-    server.add(
-        fail(429, "Allocated quota exceeded, please increase your quota limit.", "insufficient_quota"), "ok"
-    )
+    server.add(fail(429, "Allocated quota exceeded, please increase your quota limit.", "insufficient_quota"), "ok")
     assert (await ask(connect("alibaba:qwen-plus")))[0].text == "ok"
 
 

@@ -68,9 +68,7 @@ def test_ollamas_own_variable_is_read(monkeypatch, host, url):
 async def test_a_providers_key_never_goes_to_another_server(server, connect, monkeypatch, vault, name):
     for variable in KEY_VARIABLES:
         monkeypatch.setenv(variable, "provider-own-key")
-    monkeypatch.setenv(
-        "OPENAI_CUSTOM_HEADERS", "Authorization: Bearer provider-own-key\nX-Key: provider-own-key"
-    )
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: Bearer provider-own-key\nX-Key: provider-own-key")
     monkeypatch.setenv("OPENAI_ORG_ID", "provider-own-key")
     monkeypatch.delenv("SUREFOOT_API_KEY")
     monkeypatch.delenv("OLLAMA_API_KEY")

@@ -51,9 +51,7 @@ async def test_each_request_extends_the_last_even_after_a_reload(server, connect
 
     await ask(model, *messages)
     reloaded = [
-        Said(each.text)
-        if isinstance(each, Said)
-        else answered(Reply.model_validate_json(each.reply.model_dump_json()))
+        Said(each.text) if isinstance(each, Said) else answered(Reply.model_validate_json(each.reply.model_dump_json()))
         for each in messages
     ]
     await ask(connect(name), *reloaded)
@@ -106,9 +104,7 @@ def empty_texts(value):
     if not isinstance(value, dict):
         return 0
     blank = [
-        key
-        for key in ("text", "content", "output", "parts")
-        if key in value and not str(value[key]).strip(" \n[]")
+        key for key in ("text", "content", "output", "parts") if key in value and not str(value[key]).strip(" \n[]")
     ]
     return len(blank) + empty_texts(list(value.values()))
 
@@ -145,9 +141,7 @@ async def test_a_recurring_call_id_is_replaced(server, connect):
     for _ in range(3):
         server.add(sse(*frames_for("scripted")))
         messages.append(answered((await ask(model, *messages))[0]))
-    ids = [
-        message["tool_call_id"] for message in server.requests[-1]["messages"] if message["role"] == "tool"
-    ]
+    ids = [message["tool_call_id"] for message in server.requests[-1]["messages"] if message["role"] == "tool"]
     assert ids == ["call_1", messages[2].reply.calls[0].id]
 
 
@@ -188,9 +182,7 @@ async def test_a_refused_image_does_not_end_the_session(server, connect):
 async def test_refused_reasoning_is_left_out(server, connect):
     name = "openai:gpt-6.2-sol"
     model, stream = connect(name), sse(*frames_for(name))
-    server.add(
-        stream, fail(400, "The encrypted content could not be verified.", "invalid_encrypted_content"), stream
-    )
+    server.add(stream, fail(400, "The encrypted content could not be verified.", "invalid_encrypted_content"), stream)
     reply, _ = await ask(model)
     await ask(model, Said("look"), answered(reply))
     assert [b"OPAQUE" in body for body in server.bodies] == [False, True, False]

@@ -79,9 +79,7 @@ async def test_text_survives_any_framing(server, connect, reframe):
         assert reply.reasoning == streamed(events, "reasoning") == "想一想"
 
 
-@pytest.mark.parametrize(
-    ("finish", "cut"), [("length", True), ("MAX_TOKENS", True), ("abort", True), ("eos", False)]
-)
+@pytest.mark.parametrize(("finish", "cut"), [("length", True), ("MAX_TOKENS", True), ("abort", True), ("eos", False)])
 async def test_a_cut_reply_has_no_calls(server, connect, finish, cut):
     server.add(
         sse(

@@ -72,9 +72,7 @@ def chunk(finish=None, usage=None, **delta):
 
 
 def piece(name=None, arguments=None, **fields):
-    return chunk(
-        tool_calls=[{"type": "function", "function": {"name": name, "arguments": arguments}, **fields}]
-    )
+    return chunk(tool_calls=[{"type": "function", "function": {"name": name, "arguments": arguments}, **fields}])
 
 
 # Each of these reasons, says "Looking." and calls read_file, with 1,000 of 1,200 input tokens cached.

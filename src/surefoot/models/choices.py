@@ -24,13 +24,9 @@ def model_choices() -> list[Choice]:
         if provider.suggested_model:
             endpoint = Endpoint(provider.prefix, provider.suggested_model, None)
             variable, ready = provider.key_variables[0], bool(stored_key(endpoint))
-            choices.append(
-                Choice(name=endpoint.name, provider=provider.label, key_variable=variable, ready=ready)
-            )
+            choices.append(Choice(name=endpoint.name, provider=provider.label, key_variable=variable, ready=ready))
     with contextlib.suppress(UsageError):  # a bad OLLAMA_HOST must not hide the others
-        choices += [
-            Choice(name=f"ollama:{name}", provider=OLLAMA.label) for name in ollama.installed_models()
-        ]
+        choices += [Choice(name=f"ollama:{name}", provider=OLLAMA.label) for name in ollama.installed_models()]
     if embedded.is_installed():
         choices.append(Choice(name=embedded.EMBEDDED, provider=embedded.DEFAULT_SOURCE.partition("/")[2]))
     return sorted(choices, key=lambda choice: not choice.ready)

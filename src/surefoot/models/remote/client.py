@@ -37,9 +37,7 @@ from surefoot.models.remote.build import Parameters, build_model, http_client, m
 from surefoot.models.remote.history import History
 
 SILENCE = 300.0
-LEAKED_CALL = re.compile(
-    r"<｜DSML｜|<｜tool▁calls▁begin｜>|<\|tool_calls_section_begin\|>|^<tool_call>", re.MULTILINE
-)
+LEAKED_CALL = re.compile(r"<｜DSML｜|<｜tool▁calls▁begin｜>|<\|tool_calls_section_begin\|>|^<tool_call>", re.MULTILINE)
 IMAGE_REFUSED = re.compile(r"image|vision|multi-?modal", re.IGNORECASE)
 REASONING_REFUSED = re.compile(r"encrypted.content|invalid.{1,3}signature|thought.signature", re.IGNORECASE)
 
@@ -159,9 +157,7 @@ class Client:
         ):
             return False
         with_images = [each for each in request.messages if isinstance(each, Said) and each.images]
-        if IMAGE_REFUSED.search(detail.replace(self._endpoint.model, "")) and self._history.make_plain(
-            with_images
-        ):
+        if IMAGE_REFUSED.search(detail.replace(self._endpoint.model, "")) and self._history.make_plain(with_images):
             emit(Notice(phrase=phrase("model.images_refused", model=self._name, detail=detail)))
             return True
         turns = [each for each in request.messages if isinstance(each, Turn)]
@@ -187,10 +183,7 @@ class _Unheard(Exception):
 def _show(event: ModelResponseStreamEvent, emit: Emit) -> None:
     kind: type[Text | Reasoning]
     match event:
-        case (
-            PartStartEvent(part=TextPart(content=text))
-            | PartDeltaEvent(delta=TextPartDelta(content_delta=text))
-        ):
+        case PartStartEvent(part=TextPart(content=text)) | PartDeltaEvent(delta=TextPartDelta(content_delta=text)):
             kind = Text
         case (
             PartStartEvent(part=ThinkingPart(content=text))

@@ -39,9 +39,7 @@ OPAQUE_DETAILS = ("input_transformations",)
 class History:
     def __init__(self, origin: str) -> None:
         self._origin = digest(origin.encode())[:8]
-        self._converted: WeakKeyDictionary[Message, tuple[list[ModelMessage], list[str]]] = (
-            WeakKeyDictionary()
-        )
+        self._converted: WeakKeyDictionary[Message, tuple[list[ModelMessage], list[str]]] = WeakKeyDictionary()
         self._plain: WeakSet[Message] = WeakSet()
 
     def convert(self, messages: Sequence[Message]) -> list[ModelMessage]:
@@ -82,8 +80,7 @@ class History:
     def _replay(self, response: ModelResponse) -> str:
         """Each part's opaque fields, and its length in place of the text that the reply holds anyway."""
         parts = [
-            {"kind": part.part_kind, "length": len(getattr(part, "content", ""))}
-            | _fields(part, OPAQUE_PART_FIELDS)
+            {"kind": part.part_kind, "length": len(getattr(part, "content", ""))} | _fields(part, OPAQUE_PART_FIELDS)
             for part in response.parts
             if isinstance(part, TextPart | ThinkingPart | ToolCallPart)
         ]
@@ -102,8 +99,7 @@ class History:
             texts += map(unseen_image, said.images)
         else:
             images += (
-                BinaryContent(base64.b64decode(each.content), media_type=each.media_type)
-                for each in said.images
+                BinaryContent(base64.b64decode(each.content), media_type=each.media_type) for each in said.images
             )
         text = valid_text("\n".join(texts))
         content = [*filter(None, [text]), *images] if images else text or "(empty)"
@@ -121,9 +117,7 @@ class History:
             own = call.provider_id if replay else ""
             ids.append(own if own and own not in used_ids and own not in ids else call.id)
         calls = [
-            ToolCallPart(
-                re.sub(r"[^\w.-]", "_", call.name, flags=re.ASCII)[:64] or "_", call.arguments, call_id
-            )
+            ToolCallPart(re.sub(r"[^\w.-]", "_", call.name, flags=re.ASCII)[:64] or "_", call.arguments, call_id)
             for call, call_id in zip(reply.calls, ids, strict=True)
         ]
         messages: list[ModelMessage] = [
@@ -138,13 +132,10 @@ class History:
         return messages, ids
 
 
-def _parts(
-    reply: Reply, calls: list[ToolCallPart], recorded: list[dict[str, Any]]
-) -> list[ModelResponsePart]:
+def _parts(reply: Reply, calls: list[ToolCallPart], recorded: list[dict[str, Any]]) -> list[ModelResponsePart]:
     texts = {"text": reply.text, "thinking": reply.reasoning}
     if any(
-        sum(part["length"] for part in recorded if part["kind"] == kind) != len(text)
-        for kind, text in texts.items()
+        sum(part["length"] for part in recorded if part["kind"] == kind) != len(text) for kind, text in texts.items()
     ):
         # Nothing was recorded, or the reply was edited and its signatures no longer hold.
         recorded = [{"kind": "text", "length": len(reply.text)}]
