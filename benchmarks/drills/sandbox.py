@@ -66,7 +66,7 @@ class Sandbox:
         self._control.settimeout(SCRIPT_SECONDS)
         with theirs:
             command = confined("python3", "-IS", "/init", options=init)
-            self._process = subprocess.Popen(command, stdin=theirs, stdout=subprocess.DEVNULL)
+            self._process = subprocess.Popen(command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL)
         return self
 
     def __exit__(self, *exception: object) -> None:

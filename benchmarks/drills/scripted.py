@@ -1,5 +1,7 @@
 """Models that follow a script. They show what the engine makes of each behaviour, not what a real model does."""
 
+# mypy: allow-untyped-calls
+
 from benchmarks.drills.catalogue import Drill
 from tests.support.script import ScriptedModel, call
 

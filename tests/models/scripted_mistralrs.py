@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import resource
 import time
 from types import SimpleNamespace
 
@@ -22,6 +23,8 @@ class Runner:
     def send_chat_completion_request(self, request):
         written = request.messages[-1]["content"].splitlines()[-1]
         ending = "length" if written.endswith("…") else "stop"
+        if written == "Answer: swell":
+            resource.getrusage = lambda _: SimpleNamespace(ru_maxrss=2**60)
         if written == "die":
             os._exit(1)
         if written == "forever":

@@ -68,6 +68,15 @@ async def test_the_model_goes_on_after_a_stop_a_cut_an_overflow_and_a_crash(open
     assert (await ask(model, Said("Answer: back")))[0].text == "back"
 
 
+async def test_a_worker_that_has_grown_too_large_is_replaced_after_its_reply(open_embedded):
+    model, loads = open_embedded(), []
+    for text in ("first", "swell", "fresh", "last"):
+        reply, events = await ask(model, Said(f"Answer: {text}"))
+        assert reply.text == text
+        loads.append(events[0].type == "progress")
+    assert loads == [True, False, True, False]
+
+
 async def test_a_model_that_cannot_be_had_says_why(open_embedded, monkeypatch):
     with pytest.raises(UsageError, match="embedded not found"):
         open_embedded("./nowhere")

@@ -97,16 +97,17 @@ def test_a_call_repeated_to_no_effect_leaves_only_an_answer():
 
 async def test_a_plan_runs_after_a_first_look_that_costs_no_request(bench):
     (bench.work / "app.ini").write_text("port = 80\npassword = hunter2hunter2\n")
+    (bench.work / "core").write_bytes(b"\0binary")
     (bench.work / "other.ini").write_text("unasked\n")
     bench.model = Writing()
-    trace = await bench.start(plan(), "Answer: Made.").send("请看app.ini。", "confirm_and_allow", plan=True)
+    trace = await bench.start(plan(), "Answer: Made.").send("请看app.ini和core。", "confirm_and_allow", plan=True)
     assert (trace.steps, trace.result.text, trace.result.usage.requests) == (["verified"] * 3, "Made.", 2)
     first, second = map(prompt.chat, bench.model.requests)
     assert second[: len(first)] == first and second[-2]["content"] == plan()
     shown = first[-1]["content"]
-    assert shown.startswith("Files here:\napp.ini\nother.ini\n\napp.ini holds:\nport = 80\n")
-    assert shown.endswith("请看app.ini。")
-    assert "hunter2" not in shown and "unasked" not in shown
+    assert shown.startswith("Files here:\napp.ini\ncore\nother.ini\n\napp.ini holds:\nport = 80\n")
+    assert shown.endswith("请看app.ini和core。")
+    assert "hunter2" not in shown and "unasked" not in shown and "core holds" not in shown
     assert second[-1]["content"].startswith("Proposed.") and second[-1]["content"].endswith("\nSay what was done.")
 
 

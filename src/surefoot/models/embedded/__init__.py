@@ -115,7 +115,9 @@ class EmbeddedModel:
                         if new := notation.answer_so_far(written)[len(shown) :]:
                             shown += new
                             emit(Text(text=new))
-                    case {"type": "done", "usage": usage, "cut": cut}:
+                    case {"type": "done", "usage": usage, "cut": cut, "spent": spent}:
+                        if spent:
+                            await self.close()
                         return notation.read(written, Usage(requests=1, **usage), cut=cut)
                     case {"type": "overflow", "detail": detail}:
                         raise ContextOverflow("model.context_overflow", model=self.name, detail=detail)

@@ -12,7 +12,8 @@ from surefoot.models.embedded.notation import COMMAND, call
 LISTING = "find . -maxdepth 3 -not -type d -not -path '*/.*' 2>/dev/null | cut -c 3- | sort | head -n 30"
 MOST_FILES = 2
 # Not read_file: the model may be shown only a part, which must not count as having read the file.
-PEEK = "head -n 15 ./"
+# With -I, a binary file gives nothing.
+PEEK = "grep -I -m 15 ^ ./"
 
 
 def first_look(request: Request) -> Reply | None:

@@ -67,7 +67,8 @@ def chat(request: Request) -> list[dict[str, str]]:
             if text := "\n".join([_abridged(message.text), *map(unseen_image, message.images)]):
                 add("user", text)
         elif is_look(message):
-            add("user", _found(message))
+            if found := _found(message):
+                add("user", found)
         else:
             if message.reply.text.strip():
                 add("assistant", f"{ANSWER} {message.reply.text}")
@@ -95,7 +96,8 @@ def _found(look: Turn) -> str:
     for call in look.reply.calls:
         command = json.loads(call.arguments)["command"]
         heading = f"{command.removeprefix(PEEK)} holds" if command.startswith(PEEK) else "Files here"
-        parts.append(f"{heading}:\n{_result(look, call).removeprefix('Exit code 0').strip() or '(none)'}")
+        if (result := _result(look, call)).startswith("Exit code 0") or not command.startswith(PEEK):
+            parts.append(f"{heading}:\n{re.sub(r'^Exit code .', '', result).strip() or '(none)'}")
     return "\n\n".join(parts)
 
 

@@ -7,6 +7,7 @@ A request has `id`, `messages` and `grammar`. Any later line stops the reply bei
 import json
 import os
 import queue
+import resource
 import sys
 import threading
 import time
@@ -18,6 +19,7 @@ LARGEST_WINDOW = 32_768
 LONGEST_REPLY = 1024
 SHORTEST_REPLY = 256
 TEMPLATE_TOKENS = 5  # around each message
+LEAST_GROWTH = 2**30
 
 Requests = queue.SimpleQueue[dict[str, Any]]
 
@@ -73,7 +75,17 @@ def download(repository: str, channel: Channel) -> Path:
     return Path(snapshot_download(repository, allow_patterns=FILES, ignore_patterns=["*/*"], tqdm_class=Reporter))
 
 
-def answer(runner: Any, window: int, request: dict[str, Any], channel: Channel) -> None:
+def peak_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def memory_limit() -> int:
+    """On a CPU mistralrs keeps every request's cache, whatever `prefix_cache_n` says. Only a new process frees it."""
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return max(physical // 2, peak_memory() + LEAST_GROWTH)
+
+
+def answer(runner: Any, window: int, most_memory: int, request: dict[str, Any], channel: Channel) -> None:
     from mistralrs import ChatCompletionRequest
 
     messages = request["messages"]
@@ -104,7 +116,7 @@ def answer(runner: Any, window: int, request: dict[str, Any], channel: Channel) 
                 "input_tokens": chunk.usage.prompt_tokens,
                 "output_tokens": chunk.usage.completion_tokens,
             }
-    channel.send("done", id=request["id"], usage=usage, cut=ending != "stop")
+    channel.send("done", id=request["id"], usage=usage, cut=ending != "stop", spent=peak_memory() > most_memory)
 
 
 def serve(source: str, window: int) -> None:
@@ -124,12 +136,13 @@ def serve(source: str, window: int) -> None:
         runner = Runner(which=which, in_situ_quant="Q8_0", prefix_cache_n=2)
     except BaseException as error:
         return channel.send("load_failed", detail=str(error)[:1000])
+    most_memory = memory_limit()
     channel.send("ready", window=window)
     while True:
         request = channel.requests.get()
         try:
             if request["id"] is not None and channel.requests.empty():
-                answer(runner, window, request, channel)
+                answer(runner, window, most_memory, request, channel)
         except BaseException as error:
             channel.send("failed", id=request["id"], detail=str(error)[:1000])
 
