@@ -85,6 +85,13 @@ async def test_another_config_is_reported_and_not_overwritten(site, max_fail, re
     assert (site.contents()[1], site.runs("restarts")[1]) == ("port=8000\n", 0)
 
 
+async def test_a_failure_within_the_allowance_does_not_block_a_resume(site):
+    site.hosts(3).book(SET_PORT).path("h2").write_text("other\n")
+    first = await site.apply()
+    assert (await site.resume(first.rollout.id)).statuses == ["changed", "drifted", "ready"]
+    assert (await site.resume(first.rollout.id, max_fail=1)).statuses == ["changed", "drifted", "changed"]
+
+
 async def test_hosts_waiting_for_a_connection_do_not_start_after_a_failure(site):
     site.hosts(4).book(SET_PORT).path().write_text("other\n")
     assert (await site.apply(canary=0, batch="100%", connections=1)).statuses == ["drifted", "ready", "ready", "ready"]

@@ -68,11 +68,20 @@ async def test_a_step_that_no_longer_held_is_not_saved_as_needed(bench, site):
 async def test_changes_before_a_replan_are_kept_without_the_failed_check(bench, site):
     broken = step("Prepare", "mkdir data", "false", check="test -e never")
     turns = (propose(broken, PORT, RESTART), call("fail_step", reason="no"), propose(PORT), "Summary.")
-    book, _ = await record(bench, site, *turns, answers=("confirm", "replan", "confirm"))
+    book, notes = await record(bench, site, *turns, answers=("confirm", "replan", "confirm"))
+    assert "Step 1 (Prepare) failed" in notes[-1]
     assert [(s.title, len(s.actions), s.check) for s in book.steps] == [
         ("Prepare", 1, None),
         ("Set the port", 1, PORT["check"]),
     ]
+
+
+async def test_a_step_that_failed_and_was_skipped_is_not_saved(bench, site):
+    bad = step("Bad", edit("name=app", "name=broken"), "touch half", check="test -e never")
+    turns = (propose(PORT, bad, RESTART), call("fail_step", reason="no"), "Summary.")
+    book, notes = await record(bench, site, *turns, answers=("confirm", "skip"))
+    assert [(each.title, len(each.actions)) for each in book.steps] == [("Set the port", 1), ("Restart", 1)]
+    assert notes[0].startswith('"Bad" failed')
 
 
 async def test_a_checklist_is_saved_too(bench, site):

@@ -8,13 +8,15 @@ class Pace:
     canary: int
     largest: int
     max_fail: int
+    proven: bool = False
+    """The canary passed before the rollout was resumed, so the first batch is small but no canary."""
     batches: int = 0
     size: int = 0
     failures: int = 0
 
     @property
     def in_canary(self) -> bool:
-        return self.canary > 0 and self.batches <= 1
+        return self.canary > 0 and not self.proven and self.batches <= 1
 
     @property
     def halted(self) -> bool:

@@ -28,6 +28,8 @@ SIZE_LIMIT = 1024 * 1024
 _MOST_VALUES = 50_000
 _COMMANDS = ("run", "check")
 _NULLS = ("", "~", "null", "Null", "NULL")
+_UNMARKED_ERROR = re.compile(r"%YAML +(?!1\.[12]\b)[\d.]+|\\U(?!000|0010)[0-9A-Fa-f]{8}")
+"""What the parser chokes on without saying where."""
 _OWNERS: dict[str | None, tuple[type[BaseModel], ...]] = {
     None: (Runbook,),
     "steps": (RunbookStep,),
@@ -59,16 +61,8 @@ class _Reader:
 
     def runbook(self) -> Runbook:
         try:
-            root = YAML(typ="safe", pure=True).compose(self._text)
+            root = self._compose()
             values = self._value(root, ()) if isinstance(root, MappingNode) else None
-        except MarkedYAMLError as error:
-            # An unclosed quote or bracket is noticed far from where it opened.
-            unclosed = re.search("quoted|flow", error.context or "")
-            mark = error.context_mark if unclosed else error.problem_mark
-            raise UsageError("runbook.not_yaml", file=self._file, line=mark.line + 1, detail=error.problem) from None
-        except ReaderError as error:
-            line = self._text.count("\n", 0, error.position) + 1
-            raise UsageError("runbook.not_yaml", file=self._file, line=line, detail=error.reason) from None
         except RecursionError:
             raise self._error("runbook.too_complex", ()) from None
         if not isinstance(values, dict):
@@ -81,6 +75,22 @@ class _Reader:
             raise self._explain(error.errors()[0]) from None
         self._inspect(runbook)
         return runbook
+
+    def _compose(self) -> object:
+        try:
+            return YAML(typ="safe", pure=True).compose(self._text)
+        except MarkedYAMLError as error:
+            # An unclosed quote or bracket is noticed far from where it opened.
+            unclosed = re.search("quoted|flow", error.context or "")
+            mark = (unclosed and error.context_mark) or error.problem_mark or error.context_mark
+            line, detail = mark.line, error.problem or error.context
+        except ReaderError as error:
+            line, detail = self._text.count("\n", 0, error.position), error.reason
+        except (AssertionError, KeyError, OverflowError, ValueError):
+            if not (found := _UNMARKED_ERROR.search(self._text)):
+                raise
+            line, detail = self._text.count("\n", 0, found.start()), found[0]
+        raise UsageError("runbook.not_yaml", file=self._file, line=line + 1, detail=detail)
 
     def _error(self, code: str, position: Position, **values: str | int) -> UsageError:
         while position not in self._lines:

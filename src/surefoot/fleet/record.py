@@ -62,10 +62,14 @@ class Record:
     def counts(self) -> Counter[HostStatus]:
         return Counter(host.status for host in self.hosts.values())
 
-    def create(self) -> None:
+    @property
+    def entry(self) -> RolloutEntry:
         goal, created = self.description.job.runbook.goal, self.description.created
+        return RolloutEntry(id=self.id, goal=goal, hosts=len(self.members), status=self.status, created=created)
+
+    def create(self) -> None:
         Rollouts(self.store).create(
-            RolloutEntry(id=self.id, goal=goal, hosts=len(self.members), status=self.status, created=created),
+            self.entry,
             self.description.model_dump_json(),
             ((m.name, m.model_dump_json(), self.hosts[m.name].model_dump_json()) for m in self.members),
         )

@@ -187,7 +187,8 @@ class RolloutDriver:
         record.save(RolloutStatus.RUNNING, description.model_copy(update={"approvals": approvals}))
         self._changing = True
         largest = largest_batch(description.batch, len(record.members))
-        await reach.apply(ready, Pace(description.canary, largest, description.max_fail))
+        proven = sum(host.succeeded for host in record.hosts.values()) >= description.canary
+        await reach.apply(ready, Pace(description.canary, largest, description.max_fail, proven))
         return self._outcome()
 
     async def undo(self, step: int | None) -> ExitCode:

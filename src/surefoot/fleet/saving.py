@@ -31,6 +31,8 @@ class _Done:
 
     step: Step
     calls: list[ev.CallStarted] = field(default_factory=list)
+    abandoned: bool = False
+    """It failed, and the user went on without it."""
 
 
 def runbook_from(store: Store, session: str, redactor: Redactor) -> tuple[Runbook, list[Phrase]]:
@@ -47,9 +49,12 @@ def runbook_from(store: Store, session: str, redactor: Redactor) -> tuple[Runboo
     changed = False
     for each in done:
         calls = [call for call in each.calls if _stands(state, call)]
+        step, changes = each.step, any(call.change for call in calls)
+        if each.abandoned:
+            notes += [phrase("fleet.failed_step_left_out", title=redactor.redact(step.title))] if changes else []
+            continue
         notes += [phrase("fleet.not_saved", tool=call.call.name) for call in calls if call.action is None]
         actions = [_action(state, call, lambda d: store.backup(session, d)) for call in calls if call.action]
-        step, changes = each.step, any(call.change for call in calls)
         was_undone = len(calls) < len(each.calls)
         check = step.usable_check if step.state is StepState.DONE and not was_undone else None
         if not (actions or (check and step.check_kind is CheckKind.READ)):
@@ -58,6 +63,8 @@ def runbook_from(store: Store, session: str, redactor: Redactor) -> tuple[Runboo
         steps.append(RunbookStep(title=step.title, when=when, check=check, actions=tuple(actions)))
         if when is When.ALWAYS and any(call.change and isinstance(call.action, RunAction) for call in calls):
             notes.append(phrase("fleet.runs_every_time", number=len(steps), title=redactor.redact(step.title)))
+        if changes and step.state is StepState.FAILED:
+            notes.append(phrase("fleet.failed_step_kept", number=len(steps), title=redactor.redact(step.title)))
         changed |= changes
     if not changed:
         raise UsageError("fleet.nothing_to_save", id=session)
@@ -95,6 +102,7 @@ def _replay(events: Sequence[ev.StoredEvent]) -> tuple[SessionState, list[_Done]
         if calls and isinstance(event, ev.PlanProposed | ev.PlanMoved):  # Their step was replaced, or left open.
             index = calls[0].step
             close(state.the_plan().steps[index] if index is not None else Step(title=_title(calls[0])))
+        had_failed = isinstance(event, ev.StepMoved) and state.the_plan().steps[event.index].state is StepState.FAILED
         fold.apply(state, event)
         if started and isinstance(event, ev.CallEnded) and event.status is CallStatus.OK:
             # A planned read, such as `nginx -t`, guards what follows it.
@@ -104,6 +112,7 @@ def _replay(events: Sequence[ev.StoredEvent]) -> tuple[SessionState, list[_Done]
                     close(Step(title=_title(started)))
         elif isinstance(event, ev.StepMoved) and event.state in (StepState.DONE, StepState.SKIPPED):
             latest[state.the_plan().id, event.index] = close(state.the_plan().steps[event.index])
+            done[-1].abandoned = had_failed and event.state is StepState.SKIPPED
         elif isinstance(event, ev.Checked) and (each := latest.get((state.the_plan().id, event.index))):
             each.step = state.the_plan().steps[event.index]
     return state, done
