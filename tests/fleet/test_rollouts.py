@@ -215,6 +215,19 @@ async def test_a_restart_stays_owed_after_a_failure_and_a_correction(site):
     assert site.runs("restarts") == [1]
 
 
+@pytest.mark.parametrize(
+    ("first", "logs"),
+    [(RESTART, ["restarts"] * 2), (step("Restart", logging("other"), when="changed"), ["other", "restarts"])],
+    ids=["same-step", "same-title"],
+)
+async def test_steps_that_look_alike_each_run_once(site, first, logs):
+    id = (await site.hosts(1).book(SET_PORT, first, step("Wait", check="test -e ok"), RESTART).apply()).rollout.id
+    assert (await site.resume(id)).statuses == ["failed"]
+    site.path("h1", "ok").touch()
+    assert (await site.resume(id)).exit_code == 0
+    assert [site.runs(log) for log in logs] == [[logs.count(log)] for log in logs]
+
+
 async def test_a_half_done_step_is_finished_although_its_check_holds(site):
     site.hosts(1).book(step("Install", logging("first"), "test -e ready", logging("second"), check="test -e first"))
     failed = await site.apply()

@@ -1,5 +1,6 @@
 """What a runbook's earlier sessions on a host left for the next one. It follows from their logs alone."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -76,22 +77,33 @@ def unsettled(visits: Sequence[Visit], variables: str) -> list[Visit]:
     ]
 
 
-def _actions(step: Step) -> str:
-    return "\n".join(map(action_key, step.actions))
+Identity = frozenset[tuple[str, str, int]]
+"""Names a step by its title and by its actions. It stays the same step while one of the two is not corrected."""
+
+
+def identities(steps: Sequence[Step]) -> list[Identity]:
+    """Steps that share a title or their actions are told apart by their order."""
+    seen: Counter[tuple[str, str]] = Counter()
+    found = []
+    for step in steps:
+        names = [("title", step.title), ("actions", "\n".join(map(action_key, step.actions)))]
+        seen.update(names)
+        found.append(frozenset((kind, text, seen[kind, text]) for kind, text in names if text))
+    return found
 
 
 @dataclass
 class Backlog:
-    _owed: list[Step] = field(default_factory=list)
-    _done: dict[tuple[str, str], int] = field(default_factory=dict)
+    _owed: list[Identity] = field(default_factory=list)
+    _done: dict[Identity, int] = field(default_factory=dict)
 
-    def owes(self, step: Step) -> bool:
+    def owes(self, step: Identity) -> bool:
         """Whether the step must run whatever its `when` says."""
-        return any(is_alike(step, other) for other in self._owed)
+        return any(step & other for other in self._owed)
 
-    def done(self, step: Step) -> int:
+    def done(self, step: Identity) -> int:
         """How many of the step's actions have run already, and must not run again."""
-        return self._done.get((step.title, _actions(step)), 0)
+        return self._done.get(step, 0)
 
     def add(self, earlier: Earlier, *, continued: bool) -> None:
         """Sessions come oldest first. A session that is `continued` is the same work, not just the same runbook."""
@@ -99,30 +111,26 @@ class Backlog:
         if not continued:
             self._done.clear()
         changed = undone = False
-        for index, step in enumerate(steps):
+        for index, (step, key) in enumerate(zip(steps, identities(steps), strict=True)):
             commands, files = earlier.commands(index), earlier.files(index)
             stands = bool(files & {"announced", "written"})
             succeeded = [action for action, status in commands if status is CallStatus.OK]
-            key = (step.title, _actions(step))
-            reached = self._reached(step, succeeded, self._done.get(key, 0))
+            reached = self._reached(step, succeeded, self.done(key))
             passed_over = step.reason is not None and step.reason.code != "run.skipped_by_the_user"
             if step.state is StepState.DONE and ("undone" in files or (undone and step.when is When.CHANGED)):
-                self._owed.append(step)
+                self._owed.append(key)
                 undone = True
             elif step.is_closed:
-                self._settle(step)
+                self._owed = [other for other in self._owed if not key & other]
                 reached = reached if passed_over else len(step.actions)
             elif (step.when is When.CHANGED and changed) or stands or (succeeded and "undone" not in files):
-                self._owed.append(step)
+                self._owed.append(key)
             failed_its_check = step.reason is not None and step.reason.code == "run.check_failed"
             if undone or "undone" in files or failed_its_check or (changed and step.state is StepState.PENDING):
                 self._done.pop(key, None)
             elif continued:
                 self._done[key] = reached
             changed |= stands or bool(commands)
-
-    def _settle(self, step: Step) -> None:
-        self._owed = [other for other in self._owed if not is_alike(step, other)]
 
     @staticmethod
     def _reached(step: Step, succeeded: list[RunAction], start: int) -> int:
@@ -132,8 +140,3 @@ class Backlog:
             if key in keys[reached:]:
                 reached = keys.index(key, reached) + 1
         return reached
-
-
-def is_alike(step: Step, other: Step) -> bool:
-    """A step stays the same step when its title or its actions are corrected."""
-    return step.title == other.title or (bool(step.actions) and step.actions == other.actions)

@@ -14,7 +14,7 @@ from surefoot.engine.drafting import new_id
 from surefoot.engine.interruption import Interruption
 from surefoot.engine.session import Engine
 from surefoot.engine.settlement import plan_question
-from surefoot.fleet.backlog import Backlog
+from surefoot.fleet.backlog import Backlog, Identity, identities
 from surefoot.fleet.lookahead import LookaheadExecutor
 from surefoot.fleet.model import Cell
 from surefoot.fleet.replay import SUPERSEDED, ReplayedEdit, ReplayedWrite
@@ -33,15 +33,16 @@ commands, and ${{{{ name }}}} in file tools."""
 class HostRun:
     def __init__(self, engine: Engine, runbook: Runbook, backlog: Backlog) -> None:
         self._engine, self._state, self._backlog = engine, engine.state, backlog
-        self._runbook = runbook
+        self._goal, self._steps = runbook.goal, runbook.plan_steps(engine.toolbox.context.variables)
+        self._identities = identities(self._steps)
         self._executor = LookaheadExecutor(engine.toolbox)
         self._stopped = False
-        self.restore_earlier: Callable[[Step], Awaitable[None]] | None = None
+        self.restore_earlier: Callable[[Identity], Awaitable[None]] | None = None
         """Restores what a failed step had written in the sessions that this one continues."""
         engine.toolbox.add((ReplayedEdit(), ReplayedWrite()))
 
     def _open(self) -> None:
-        goal, steps = self._runbook.goal, self._runbook.plan_steps(self._engine.toolbox.context.variables)
+        goal, steps = self._goal, self._steps
         self._engine.journal.emit(
             ev.RunStarted(text=goal),
             ev.PlanProposed(plan=Plan(id=new_id(), mode=Mode.GUIDED, goal=goal, state=PlanState.DRAFT, steps=steps)),
@@ -86,8 +87,9 @@ class HostRun:
         await executor.check_before([index])
         step, before = executor.step(index), self._changes
         # What an earlier session did counts only while nothing ahead of it has had to be done again.
-        start = 0 if before else self._backlog.done(step)
-        if reason := await self._why_not(step, start):
+        start = 0 if before else self._backlog.done(self._identities[index])
+        owed = self._backlog.owes(self._identities[index])
+        if not owed and (reason := await self._why_not(step, start)):
             executor.move(index, StepState.SKIPPED, reason=reason)
             return
         if not await executor.run_actions(index, start):
@@ -110,8 +112,6 @@ class HostRun:
 
     async def _why_not(self, step: Step, start: int) -> Phrase | None:
         """Why the step does not run on this host, if it does not."""
-        if self._backlog.owes(step):
-            return None
         if step.when is When.NEEDED and step.held_before is not None:
             return phrase("fleet.done_earlier" if start else "fleet.already_holds") if step.held_before else None
         if start and start == len(step.actions):
@@ -145,19 +145,19 @@ class HostRun:
             self._engine.conversation.tell("plan", prompts.UNDONE.format(paths=", ".join(restored)))
         if self.restore_earlier:
             with suppress(HostError):
-                await self.restore_earlier(self._executor.step(index))
+                await self.restore_earlier(self._identities[index])
         self._executor.move(index, StepState.FAILED, reason=reason)
 
     async def check(self) -> tuple[Cell, ...]:
         """Runs the read-only checks and compares the files. It changes nothing."""
         self._open()
         cells = []
-        for index in range(len(self._runbook.steps)):
+        for index, identity in enumerate(self._identities):
             await self._executor.check_before([index])
             step = self._executor.step(index)
             decided = step.when is When.NEEDED and step.held_before
             failing = step.check_kind is CheckKind.READ and not step.held_before
-            if failing or self._backlog.owes(step) or (not decided and await self._files_differ(step)):
+            if failing or self._backlog.owes(identity) or (not decided and await self._files_differ(step)):
                 cells.append(Cell.DRIFTED)
             else:
                 cells.append(Cell.HOLDS if step.held_before or any(map(file_of, step.actions)) else Cell.SKIPPED)

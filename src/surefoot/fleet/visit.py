@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from surefoot.core import events as ev
 from surefoot.core.fold import fold
-from surefoot.core.plan import CheckKind, Mode, Step
+from surefoot.core.plan import CheckKind, Mode
 from surefoot.core.questions import Answer, Ask, Question, QuestionKind, question
 from surefoot.core.text import digest
 from surefoot.core.values import Phrase, UsageError, phrase
@@ -15,7 +15,7 @@ from surefoot.engine import prompts
 from surefoot.engine.opening import new_journal
 from surefoot.engine.session import Engine
 from surefoot.engine.workspace import Workspace
-from surefoot.fleet.backlog import Backlog, Earlier, is_alike, unsettled
+from surefoot.fleet.backlog import Backlog, Earlier, Identity, identities, unsettled
 from surefoot.fleet.connections import Connections
 from surefoot.fleet.host_run import HostRun
 from surefoot.fleet.model import Cell, HostProgress, HostStatus, Job, Member, Report
@@ -130,10 +130,10 @@ class HostVisit:
         await engine.cancel()
         return None
 
-    async def _restore_earlier(self, step: Step) -> None:
+    async def _restore_earlier(self, step: Identity) -> None:
         for earlier in reversed(self._continued):
             index = earlier.failed_step
-            if index is not None and is_alike(step, earlier.state.the_plan().steps[index]):
+            if index is not None and step & identities(earlier.state.the_plan().steps)[index]:
                 await self._restore(earlier.visit, index)
 
     def _watch(self, engine: Engine, event: ev.AnyEvent) -> None:
