@@ -289,3 +289,10 @@ async def test_a_check_with_a_placeholder_is_refused(bench):
     first = step("Rotate", "touch x", check="! grep -qF '[REDACTED-0123456789ab]' x")
     trace = await bench.start(plan_with(first), "Done.", "Done.").send("Go", GO)
     assert trace.steps[0] == "failed" and "placeholder" in trace.plan.steps[0].check_output
+
+
+async def test_a_later_step_may_run_the_command_of_one_that_was_retried(bench):
+    first = step("Reload", "echo x >> log", check="test -e x")
+    turns = [call("fail_step", reason="No."), run("touch x"), "Done.", "Summary."]
+    bench.start(propose(first, step("Reload again", "echo x >> log"), touching("z")), *turns, permission="full")
+    assert (await bench.send("Go", "confirm", "retry")).steps == ["verified", "worked", "verified"]

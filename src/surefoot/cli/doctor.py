@@ -148,7 +148,7 @@ class _Doctor:
         except ContextOverflow:
             raise SurefootError("doctor.prompt_overflows", model=model.name, needed=prompt_bytes // 4) from None
         self._prompt_bytes, self._counted_tokens = prompt_bytes, reply.usage.input_tokens
-        if not any(call.name == _TEST_TOOL for call in reply.calls):
+        if not {call.name for call in reply.calls} & {tool.name for tool in tools}:
             raise SurefootError("doctor.no_tool_call", model=model.name)
         return phrase("doctor.model_works", model=model.name)
 

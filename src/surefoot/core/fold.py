@@ -309,6 +309,8 @@ def _step_moved(state: SessionState, event: ev.StepMoved) -> None:
     if event.state not in (StepState.PENDING, StepState.RUNNING):
         state.worked_since_settled = False
         state.stretch.streaks.progress()
+        if plan.mode is Mode.GUIDED and event.state is not StepState.FAILED:
+            state.unrepeatable -= state.attempt.started  # In a later step, the same command is new work.
     elif plan.mode is Mode.GUIDED:
         _begin_attempt(state, event, retry=before.state is StepState.FAILED)
 
