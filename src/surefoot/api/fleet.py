@@ -34,6 +34,7 @@ from surefoot.policy.redaction import Redactor
 from surefoot.store.rollouts import PREFIX, RolloutEntry, Rollouts
 from surefoot.views.rollout import Grid, grid, summary, worded_host
 from surefoot.views.worded import worded
+from surefoot.views.words import Words
 
 RolloutEvents = AsyncGenerator[RolloutEvent, None]
 """Starts with `RolloutStarted` and ends with `RolloutResult`. What cannot go on raises `SurefootError` instead."""
@@ -121,8 +122,8 @@ class Rollout:
 
 
 class Fleet:
-    def __init__(self, app: Surefoot) -> None:
-        self._app, self._words = app, app.words
+    def __init__(self, app: Surefoot, words: Words | None = None) -> None:
+        self._app, self._words = app, words or app.words
 
     def draft(self, session_id: str) -> tuple[str, list[str]]:
         """A finished session as a runbook's YAML, and what its reviewer should know."""
@@ -160,6 +161,7 @@ class Fleet:
         hosts: Sequence[str] = (),
         *,
         hosts_file: StrPath | None = None,
+        listed: Sequence[inventory.Listed] = (),
         limit: Sequence[str] = (),
         variables: Mapping[str, str] = {},
         cwd: str | None = None,
@@ -175,7 +177,7 @@ class Fleet:
             check_variables(book, variables)
             if ssh_config and not Path(ssh_config).expanduser().exists():
                 raise UsageError("host.ssh_config_missing", path=os.fspath(ssh_config))
-            listed = inventory.read_hosts(Path(hosts_file), book.vars) if hosts_file else []
+            listed = inventory.read_hosts(Path(hosts_file), book.vars) if hosts_file else listed
             listed = inventory.with_named(listed, hosts)
             listed = inventory.limited(listed, limit) if limit else listed
             job = Job(id=id, runbook=book, file=file, cwd=cwd, ssh_config=_absolute(ssh_config), origin=os.getcwd())

@@ -48,6 +48,9 @@ class Overview(Value):
     elsewhere: bool
     """Another process drives it, so it can only be watched."""
     can_go_on: bool
+    can_save: bool
+    """It ended well and changed something, so it may make a runbook."""
+    rollout: str | None
     usage: str
     panel: Panel | None
     question: QuestionView | None
@@ -86,6 +89,8 @@ def overview(state: SessionState, words: Words, *, busy: bool, elsewhere: bool) 
         busy=busy,
         elsewhere=elsewhere,
         can_go_on=state.can_go_on and not (state.run or busy or elsewhere or resumes_itself),
+        can_save=state.status is Status.FINISHED and bool(state.commands or state.file_changes),
+        rollout=info.rollout,
         usage=usage_text(state.usage, words) if state.usage.requests else "",
         panel=plan,
         question=question_view(question, words) if question else None,

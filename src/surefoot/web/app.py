@@ -14,7 +14,7 @@ from surefoot.core.settings import Language
 from surefoot.core.values import SurefootError, UsageError, Value
 from surefoot.store.locks import Busy
 from surefoot.views.words import catalogue
-from surefoot.web import STATIC, sessions, setup, terminal
+from surefoot.web import STATIC, rollouts, runbooks, sessions, setup, terminal
 from surefoot.web.guard import Guard, Keys
 from surefoot.web.hub import Hub, TheHub, explain, words_for
 
@@ -24,6 +24,7 @@ POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{nonce}'; img-src 'self'; "
     "connect-src 'self' ws://{host}; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
+_NOT_FOUND = ("store.unknown_session", "fleet.unknown_rollout")
 
 page = APIRouter(include_in_schema=False)
 
@@ -48,7 +49,8 @@ async def index(request: Request, hub: TheHub) -> HTMLResponse:
 async def page_words(language: Language) -> dict[str, str]:
     """Open to all, so that a page without the token can say what it lacks."""
     durations = {unit: catalogue("panel")[unit] for unit in ("hours", "minutes", "seconds")}
-    return {name: texts[language] for name, texts in (catalogue("page") | durations).items()}
+    fleet = {f"rollouts.{name}": texts for name, texts in catalogue("rollouts").items()}
+    return {name: texts[language] for name, texts in (catalogue("page") | durations | fleet).items()}
 
 
 async def _refuse(request: Request, error: Exception) -> JSONResponse:
@@ -58,13 +60,13 @@ async def _refuse(request: Request, error: Exception) -> JSONResponse:
         error = UsageError("web.bad_request", field=".".join(map(str, first["loc"])), detail=first["msg"])
     assert isinstance(error, SurefootError)
     code = error.phrase.code
-    status = 404 if code == "store.unknown_session" else 409 if isinstance(error, Busy) else 400
+    status = 404 if code in _NOT_FOUND else 409 if isinstance(error, Busy) else 400
     return JSONResponse(Problem(code=code, message=explain(error.phrase, words_for(request))).model_dump(), status)
 
 
 def create_api() -> FastAPI:
     app = FastAPI(title="Surefoot", version=__version__, openapi_url="/api/openapi.json", docs_url=None, redoc_url=None)
-    for router in (setup.router, sessions.router, terminal.router):
+    for router in (setup.router, sessions.router, runbooks.router, rollouts.router, terminal.router):
         app.include_router(router, prefix="/api", responses={"4XX": {"model": Problem}})
     for kind in (SurefootError, RequestValidationError):
         app.add_exception_handler(kind, _refuse)

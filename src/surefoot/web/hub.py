@@ -18,13 +18,23 @@ from surefoot.models.embedded import EmbeddedModel
 from surefoot.views.overview import Place
 from surefoot.views.text import visible_output
 from surefoot.views.words import Words
+from surefoot.web.desk import Desk
 from surefoot.web.room import Room
 
 POLL_SECONDS = 0.3
 IDLE_SECONDS = 30 * 60
 """How long a session that nobody uses keeps its connection and its sudo password."""
 # The general wording of these sends the reader to the command line.
-_ON_THE_PAGE = {"run.plan_in_the_way": "web.plan_in_the_way", "model.not_set": "web.model_not_set"}
+_ON_THE_PAGE = {
+    "run.plan_in_the_way": "web.plan_in_the_way",
+    "model.not_set": "web.model_not_set",
+    "fleet.needs_hosts": "rollouts.needs_hosts",
+    "fleet.bad_count": "rollouts.bad_count",
+    "fleet.bad_batch": "rollouts.bad_batch",
+    "fleet.session_unfinished": "rollouts.session_unfinished",
+    "fleet.secret_missing": "rollouts.secret_missing",
+    "fleet.unknown_rollout": "rollouts.unknown",
+}
 
 
 class Body(Value):
@@ -37,6 +47,7 @@ class Hub:
     def __init__(self, surefoot: Surefoot, start: Place) -> None:
         self.surefoot, self.start = surefoot, start
         self.rooms: dict[str, Room] = {}
+        self.desk = Desk(surefoot)
 
     def create(self, place: Place, *, mode: str | None, permission: str | None) -> Room:
         host = place.host.strip()
@@ -75,7 +86,7 @@ class Hub:
                     await room.close()
 
     async def close(self) -> None:
-        await asyncio.gather(*(room.close() for room in self.rooms.values()))
+        await asyncio.gather(self.desk.close(), *(room.close() for room in self.rooms.values()))
         await self.surefoot.close()
 
 

@@ -20,7 +20,7 @@ from surefoot.views.worded import worded
 from surefoot.web.feed import Feed, Frame
 from surefoot.web.hub import Body, TheHub, TheRoom, TheWords, explain
 from surefoot.web.room import RUNS_PER_PAGE, conversation
-from surefoot.web.sockets import exchange
+from surefoot.web.sockets import exchange, until_closed
 
 router = APIRouter()
 MOST_LISTED = 500
@@ -116,13 +116,9 @@ async def watch_session(socket: WebSocket, session_id: str, hub: TheHub, words: 
         while True:
             await socket.send_text((await feed.next_frame()).model_dump_json())
 
-    async def read() -> None:
-        while (await socket.receive())["type"] != "websocket.disconnect":
-            pass
-
     room.watchers.add(feed)
     try:
-        await exchange(socket, write(), read())
+        await exchange(socket, write(), until_closed(socket))
     finally:
         room.watchers.discard(feed)
 

@@ -1,4 +1,4 @@
-"""What the two WebSockets share."""
+"""What the WebSockets share."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -6,6 +6,12 @@ from contextlib import suppress
 from typing import Any
 
 from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
+
+
+async def until_closed(socket: WebSocket) -> None:
+    """The reading direction of a socket on which only the server speaks."""
+    while (await socket.receive())["type"] != "websocket.disconnect":
+        pass
 
 
 async def exchange(socket: WebSocket, *directions: Coroutine[Any, Any, None]) -> None:

@@ -1,0 +1,146 @@
+"""What stands around a rollout's grid on the page: its status, the open question and the allowed actions."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from surefoot.core.questions import Question, QuestionKind
+from surefoot.core.values import Phrase, Value
+from surefoot.fleet.model import HostProgress, HostStatus, RolloutStatus
+from surefoot.fleet.record import Record
+from surefoot.store.rollouts import RolloutEntry
+from surefoot.views.overview import QuestionView, question_view
+from surefoot.views.panel import Tone
+from surefoot.views.rollout import Grid, Mark, Review, grid, host_row, review
+from surefoot.views.text import visible_output
+from surefoot.views.words import Words
+
+_LOOKS: dict[str, tuple[str, Tone]] = {
+    RolloutStatus.WAITING: ("alert", "amber"),
+    RolloutStatus.RUNNING: ("running", "blue"),
+    RolloutStatus.FINISHED: ("tick", "green"),
+    RolloutStatus.FAILED: ("close", "red"),
+    RolloutStatus.INTERRUPTED: ("skipped", "amber"),
+    RolloutStatus.CANCELLED: ("skipped", "grey"),
+    RolloutStatus.UNDONE: ("undo", "grey"),
+}
+
+
+@dataclass
+class Activity:
+    """What this process does with a rollout, or last did. None of it is stored."""
+
+    busy: bool = False
+    undoing: bool = False
+    approvals: int = 0
+    """How many the rollout had when this began."""
+    question: Question | None = None
+    notices: list[Phrase] = field(default_factory=list)
+
+
+class Badge(Value):
+    label: str
+    icon: str
+    tone: Tone
+
+
+class HostCount(Value):
+    label: str
+    """That of the rows which it counts."""
+    tone: Tone
+    hosts: int
+
+
+class Board(Value):
+    id: str
+    goal: str
+    badge: Badge
+    progress: str
+    steps: tuple[str, ...]
+    marks: tuple[Mark, ...]
+    counts: tuple[HostCount, ...]
+    question: QuestionView | None
+    review: Review | None
+    """What the open question would approve."""
+    notices: tuple[str, ...]
+    elsewhere: bool
+    can_stop: bool
+    can_resume: bool
+    can_undo: bool
+    can_report: bool
+    can_forget: bool
+    can_apply: bool
+    """A check has ended, and the real thing may follow."""
+
+
+class ListedRollout(Value):
+    id: str
+    goal: str
+    badge: Badge
+    note: str
+    created: float
+
+
+def _badge(status: str, activity: Activity, words: Words, *, check: bool) -> Badge:
+    if activity.question:
+        status, label = RolloutStatus.WAITING, words("page.status_waiting")
+    elif activity.busy and activity.undoing:
+        status, label = RolloutStatus.RUNNING, words("rollouts.undoing")
+    else:
+        label = words(f"rollouts.check_{status}" if check else f"fleet.status_{status}")
+    icon, tone = _LOOKS[status]
+    return Badge(label=label[:1].upper() + label[1:], icon=icon, tone=tone)
+
+
+def listed(entry: RolloutEntry, activity: Activity, words: Words, *, check: bool) -> ListedRollout:
+    hosts = words("rollouts.one_host") if entry.hosts == 1 else words("rollouts.host_count", count=entry.hosts)
+    return ListedRollout(
+        id=entry.id,
+        goal=visible_output(entry.goal),
+        badge=_badge(entry.status, activity, words, check=check),
+        note=words("rollouts.check_of", hosts=hosts) if check else hosts,
+        created=entry.created,
+    )
+
+
+def _counts(record: Record, view: Grid, words: Words) -> tuple[HostCount, ...]:
+    """Statuses that read the same are counted together."""
+    counted: Counter[tuple[str, Tone]] = Counter()
+    for count in view.counts:
+        counted[host_row(record, HostProgress(name="", status=count.status), words).label, count.tone] += count.hosts
+    return tuple(HostCount(label=label, tone=tone, hosts=hosts) for (label, tone), hosts in counted.items())
+
+
+def _progress(record: Record, view: Grid, activity: Activity, words: Words) -> str:
+    description, counts = record.description, {count.status: count.hosts for count in view.counts}
+    waiting = counts.get(HostStatus.PENDING, 0)
+    if not activity.busy or activity.undoing or activity.question:
+        return ""
+    if not description.check and len(description.approvals) == activity.approvals:
+        return words("fleet.trying_hosts", done=view.total - waiting, total=view.total)
+    waiting += counts.get(HostStatus.READY, 0) + counts.get(HostStatus.RUNNING, 0)
+    return words("rollouts.progress", done=view.total - waiting, total=view.total)
+
+
+def board(record: Record, activity: Activity, words: Words) -> Board:
+    view, asked, check = grid(record, words, rows=0), activity.question, record.description.check
+    elsewhere = record.status is RolloutStatus.RUNNING and not activity.busy
+    idle = not (activity.busy or elsewhere)
+    return Board(
+        id=view.id,
+        goal=view.goal,
+        badge=_badge(record.status, activity, words, check=check),
+        progress=_progress(record, view, activity, words),
+        steps=view.steps,
+        marks=view.marks,
+        counts=_counts(record, view, words),
+        question=question_view(asked, words) if asked else None,
+        review=review(record, words) if asked and asked.kind is QuestionKind.PLAN else None,
+        notices=() if elsewhere else tuple(visible_output(words.say(notice)) for notice in activity.notices),
+        elsewhere=elsewhere,
+        can_stop=activity.busy,
+        can_resume=idle and view.can_resume,
+        can_undo=idle and view.can_undo,
+        can_report=not check,
+        can_forget=idle,
+        can_apply=idle and check,
+    )
