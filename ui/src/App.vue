@@ -30,7 +30,8 @@ addEventListener("keydown", (event) => {
 
 watch(terminalOpen, (open) => open || focusComposer());
 watch(route, () => ([drawerOpen.value, problem.value] = [false, ""]));
-watch(setup, (found) => found?.model || (dialog.value = "model"), { once: true });
+const needsNoModel = () => ["apply", "rollouts"].includes(route.value.page);
+watch(setup, (found) => found?.model || needsNoModel() || (dialog.value = "model"), { once: true });
 void refresh();
 </script>
 

@@ -25,3 +25,14 @@ export type SessionEntry = Schemas["SessionEntry"];
 export type Setup = Schemas["Setup"];
 export type Standing = Schemas["StepState"] | Schemas["Evidence"];
 export type Status = Schemas["Status"];
+
+export type Board = Schemas["Board"];
+export type HostRow = Schemas["HostRow"];
+export type ListedRollout = Schemas["ListedRollout"];
+export type Mark = Schemas["Mark"];
+export type Review = Schemas["Review"];
+export type RolloutDefaults = Schemas["RolloutDefaults"];
+export type RolloutFrame = Schemas["RolloutFrame"];
+export type SavedRunbook = Schemas["SavedRunbook"];
+export type Upload = Schemas["Upload"];
+export type Variable = Schemas["Variable"];

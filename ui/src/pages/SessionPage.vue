@@ -1,5 +1,6 @@
 <script setup lang="ts">
 import { computed, onBeforeUnmount, ref, watch, watchEffect } from "vue";
+import type { SavedRunbook } from "../api/types";
 import AppIcon from "../components/base/AppIcon.vue";
 import ConfirmDialog from "../components/base/ConfirmDialog.vue";
 import PopMenu from "../components/base/PopMenu.vue";
@@ -9,12 +10,13 @@ import InputDock from "../components/dock/InputDock.vue";
 import MessageComposer from "../components/dock/MessageComposer.vue";
 import PlanPanel from "../components/dock/PlanPanel.vue";
 import QuestionCard from "../components/dock/QuestionCard.vue";
+import RunbookDialog from "../components/rollout/RunbookDialog.vue";
 import PageHeader from "../components/shell/PageHeader.vue";
 import ReportDialog from "../components/shell/ReportDialog.vue";
 import { copy } from "../lib/clipboard";
 import { focusComposer, withCommand } from "../lib/keys";
 import { draft } from "../state/drafts";
-import { go } from "../state/route";
+import { go, href } from "../state/route";
 import { useSession } from "../state/session";
 import { pageCommands, place } from "../state/shell";
 import { t } from "../state/words";
@@ -30,9 +32,12 @@ const idle = computed(() => !overview.value?.busy && !overview.value?.elsewhere)
 const question = computed(() => overview.value?.question ?? null);
 const inPanel = computed(() => question.value?.id === overview.value?.panel?.question_id);
 const [report, ending] = [ref<string>(), ref<"close" | "forget">()];
+const runbook = ref<SavedRunbook>();
+const save = async () => (runbook.value = (await session.runbook())?.data);
 
 const commands = computed(() => [
   { label: t("report"), icon: "file", run: async () => (report.value = (await session.report())?.data.markdown) },
+  { label: t("rollouts.save"), icon: "fleet", run: save },
   { label: t("copy_id"), icon: "copy", run: () => copy(overview.value?.id ?? "") },
   { label: t("close_session"), icon: "close", run: () => (ending.value = "close") },
   { label: t("forget_session"), icon: "trash", run: () => (ending.value = "forget") },
@@ -70,6 +75,12 @@ onBeforeUnmount(() => {
 <template>
   <PageHeader :title="title || t('conversation')" :host="overview?.place.host" :urgent="!!question">
     <template v-if="overview">
+      <a v-if="overview.rollout" class="button slight" :href="href('rollouts', overview.rollout)">
+        <AppIcon name="fleet" />{{ t("rollouts.rollout") }}
+      </a>
+      <button v-else-if="overview.can_save" class="button slight" @click="save">
+        <AppIcon name="fleet" />{{ t("rollouts.save") }}
+      </button>
       <span class="grey small fixed">{{ t(`mode_${overview.mode}`) }}</span>
       <PopMenu :label="t('session_menu')" :items="commands" look="square" below><AppIcon name="more" /></PopMenu>
     </template>
@@ -121,6 +132,13 @@ onBeforeUnmount(() => {
     </InputDock>
   </template>
   <ReportDialog v-if="report" :markdown="report" :name="argument" @close="report = undefined" />
+  <RunbookDialog
+    v-if="runbook"
+    :runbook="runbook"
+    :name="argument"
+    :cwd="overview?.place.cwd"
+    @close="runbook = undefined"
+  />
   <ConfirmDialog
     v-if="ending"
     :title="t(`${ending}_session`)"

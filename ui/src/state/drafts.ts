@@ -1,10 +1,9 @@
 import { computed, effectScope, reactive } from "vue";
 import { api, attempt } from "../api/client";
 import type { NewMessage } from "../api/types";
+import { asUpload } from "../lib/files";
 import { stored } from "../lib/stored";
 import { route } from "./route";
-import { toast } from "./toasts";
-import { t } from "./words";
 import { setup } from "./workspace";
 
 const drafts = new Map<string, NewMessage>();
@@ -19,22 +18,12 @@ export const draft = computed(() => {
   return message;
 });
 
-function inBase64(blob: Blob): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(String(reader.result).split("base64,")[1] ?? "");
-    reader.onerror = reject;
-    reader.readAsDataURL(blob);
-  });
-}
-
 export async function attach(files: Iterable<File>) {
   const message = draft.value;
   for (const file of [...files]) {
-    // One byte past the limit is enough for the server to refuse it by name.
-    const data = await inBase64(file.slice(0, (setup.value?.upload_limit ?? 0) + 1)).catch(() => undefined);
-    if (data === undefined) return toast(t("unreadable_file", { name: file.name }));
-    const checked = await attempt(api.POST("/api/attachments", { body: { name: file.name, data } }));
-    if (checked) message.attachments.push({ name: checked.data.name, data });
+    const body = await asUpload(file, setup.value?.upload_limit ?? 0);
+    if (!body) return;
+    const checked = await attempt(api.POST("/api/attachments", { body }));
+    if (checked) message.attachments.push({ ...body, name: checked.data.name });
   }
 }

@@ -1,8 +1,8 @@
-import { onScopeDispose, ref, shallowReactive, shallowRef, watch } from "vue";
-import { api, attempt, openSocket, token } from "../api/client";
+import { ref, shallowReactive, shallowRef } from "vue";
+import { api, attempt } from "../api/client";
 import type { Answer, Frame, Group, Item, NewMessage, Overview, Permission } from "../api/types";
+import { useFrames } from "../lib/socket";
 import { problem, toast } from "./toasts";
-import { language } from "./words";
 
 export interface Reply {
   group: Group;
@@ -59,29 +59,14 @@ export function useSession(id: string) {
   const earlier = ref<number | null>(null);
   const unavailable = ref("");
   const params = { path: { session_id: id } };
-  let socket: WebSocket | undefined;
-  let retry: number | undefined;
 
-  function disconnect() {
-    clearTimeout(retry);
-    if (socket) socket.onclose = socket.onmessage = null;
-    socket?.close();
+  function take(frame: Frame) {
+    apply(frame);
+    overview.value = frame.overview ?? overview.value;
+    if (frame.reset) [earlier.value, unavailable.value] = [frame.earlier, frame.overview ? "" : (frame.error ?? "")];
+    if (frame.error && !unavailable.value) toast(frame.error);
   }
-
-  function connect() {
-    disconnect();
-    socket = openSocket(`sessions/${encodeURIComponent(id)}/events`);
-    socket.onclose = () => (retry = unavailable.value ? undefined : setTimeout(connect, 1000));
-    socket.onmessage = (message) => {
-      const frame: Frame = JSON.parse(message.data);
-      apply(frame);
-      overview.value = frame.overview ?? overview.value;
-      if (frame.reset) [earlier.value, unavailable.value] = [frame.earlier, frame.overview ? "" : (frame.error ?? "")];
-      if (frame.error && !unavailable.value) toast(frame.error);
-    };
-  }
-  watch([token, language], connect, { immediate: true });
-  onScopeDispose(disconnect);
+  useFrames(`sessions/${encodeURIComponent(id)}/events`, take, () => !unavailable.value);
 
   const act: typeof attempt = (request) => {
     problem.value = "";
@@ -122,6 +107,7 @@ export function useSession(id: string) {
     setPermission: (permission: Permission) =>
       act(api.PUT("/api/sessions/{session_id}/permission", { params, body: { permission } })),
     report: () => act(api.GET("/api/sessions/{session_id}/report", { params })),
+    runbook: () => act(api.GET("/api/sessions/{session_id}/runbook", { params })),
     close: () => act(api.POST("/api/sessions/{session_id}/close", { params })),
     forget: () => act(api.DELETE("/api/sessions/{session_id}", { params })),
   };

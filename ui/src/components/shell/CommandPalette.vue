@@ -4,7 +4,7 @@ import { isEnter, moved } from "../../lib/keys";
 import { go } from "../../state/route";
 import { dialog, pageCommands, switchTheme, type Command } from "../../state/shell";
 import { hostName, switchLanguage, t } from "../../state/words";
-import { hosts, sessions } from "../../state/workspace";
+import { hosts, rollouts, sessions } from "../../state/workspace";
 import AppIcon from "../base/AppIcon.vue";
 import ModalDialog from "../base/ModalDialog.vue";
 
@@ -13,6 +13,7 @@ const index = ref(0);
 
 const everything = computed<Command[]>(() => [
   { label: t("new_session"), icon: "compose", run: () => go("new") },
+  { label: t("rollouts.new"), icon: "fleet", run: () => go("apply") },
   ...pageCommands.value,
   { label: t("choose_model"), icon: "model", run: () => (dialog.value = "model") },
   { label: t("switch_theme"), icon: "theme", run: switchTheme },
@@ -22,6 +23,12 @@ const everything = computed<Command[]>(() => [
     hint: hostName(host),
     icon: "chat",
     run: () => go("sessions", id),
+  })),
+  ...rollouts.value.map(({ goal, note, id }) => ({
+    label: goal,
+    hint: note,
+    icon: "fleet",
+    run: () => go("rollouts", id),
   })),
   ...hosts.value.map((host) => ({
     label: hostName(host),

@@ -8,6 +8,7 @@ import { age, hostName, switchLanguage, t } from "../../state/words";
 import { hosts, sessions, setup } from "../../state/workspace";
 import AppIcon from "../base/AppIcon.vue";
 import IconButton from "../base/IconButton.vue";
+import RolloutList from "../rollout/RolloutList.vue";
 import SideSection from "./SideSection.vue";
 import StatusDot from "./StatusDot.vue";
 
@@ -22,6 +23,9 @@ const current = (page: string, argument: string) =>
     <div class="brand line"><img :src="logo" alt="" width="20" height="20" /><b class="grow">Surefoot</b></div>
     <a class="entry" :href="href('new')" :aria-current="current('new', '')">
       <AppIcon class="grey" name="compose" />{{ t("new_session") }}
+    </a>
+    <a class="entry" :href="href('apply')" :aria-current="current('apply', '')">
+      <AppIcon class="grey" name="fleet" />{{ t("rollouts.new") }}
     </a>
     <button class="entry" @click="dialog = 'palette'">
       <AppIcon class="grey" name="search" /><span class="grow">{{ t("search") }}</span
@@ -44,6 +48,7 @@ const current = (page: string, argument: string) =>
           <AppIcon name="more" />{{ t("more_hosts", { count: hosts.length - HOSTS_SHOWN }) }}
         </button>
       </SideSection>
+      <RolloutList :minute="minute" />
       <SideSection :title="t('sessions')">
         <a
           v-for="session in sessions"
@@ -98,14 +103,14 @@ b {
 .lists {
   overflow-y: auto;
 }
-.session {
+.lists :deep(.session) {
   position: relative;
   display: grid;
   grid-template-columns: 16px minmax(0, 1fr);
   gap: 0 8px;
   padding-block: 5px;
 }
-.where {
+.lists :deep(.where) {
   grid-column: 2;
 }
 .empty {

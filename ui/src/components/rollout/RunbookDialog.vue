@@ -1,0 +1,45 @@
+<script setup lang="ts">
+import { onBeforeUnmount } from "vue";
+import type { SavedRunbook } from "../../api/types";
+import { form, unstored } from "../../state/rolloutForm";
+import { go } from "../../state/route";
+import { t } from "../../state/words";
+import AppIcon from "../base/AppIcon.vue";
+import CopyButton from "../base/CopyButton.vue";
+import ModalDialog from "../base/ModalDialog.vue";
+
+const props = defineProps<{ runbook: SavedRunbook; name: string; cwd?: string | null }>();
+const emit = defineEmits<{ close: [] }>();
+const file = URL.createObjectURL(new Blob([props.runbook.text], { type: "application/yaml" }));
+
+function rollOut() {
+  Object.assign(form.value, { text: props.runbook.text, name: "", cwd: props.cwd ?? "" });
+  unstored.values.clear();
+  go("apply");
+}
+
+onBeforeUnmount(() => URL.revokeObjectURL(file));
+</script>
+
+<template>
+  <ModalDialog :title="t('rollouts.save')" wide @close="emit('close')">
+    <template #tools><CopyButton :text="runbook.text" /></template>
+    <p class="grey">{{ t("rollouts.save_note") }}</p>
+    <pre class="well wrap" tabindex="0" role="group" :aria-label="t('rollouts.runbook')">{{ runbook.text }}</pre>
+    <p v-for="warning in runbook.warnings" :key="warning" class="strip amber">
+      <AppIcon name="alert" /><span class="wrap">{{ warning }}</span>
+    </p>
+    <div class="line">
+      <span class="grow" />
+      <a class="button" :href="file" :download="`runbook-${name}.yaml`">{{ t("download") }}</a>
+      <button class="button primary" @click="rollOut">{{ t("rollouts.roll_out") }}</button>
+    </div>
+  </ModalDialog>
+</template>
+
+<style scoped>
+pre {
+  max-height: 46vh;
+  overflow-y: auto;
+}
+</style>
