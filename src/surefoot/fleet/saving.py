@@ -55,7 +55,8 @@ def runbook_from(store: Store, session: str, redactor: Redactor) -> tuple[Runboo
             continue
         notes += [phrase("fleet.not_saved", tool=call.call.name) for call in calls if call.action is None]
         actions = [_action(state, call, lambda d: store.backup(session, d)) for call in calls if call.action]
-        was_undone = len(calls) < len(each.calls)
+        if was_undone := len(calls) < len(each.calls):
+            notes.append(phrase("fleet.undone_left_out", title=redactor.redact(step.title)))
         check = step.usable_check if step.state is StepState.DONE and not was_undone else None
         if not (actions or (check and step.check_kind is CheckKind.READ)):
             continue

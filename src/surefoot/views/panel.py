@@ -6,7 +6,6 @@ from surefoot.core.actions import Action, EditAction, RunAction
 from surefoot.core.plan import CheckKind, Evidence, Plan, PlanState, Step, StepState
 from surefoot.core.questions import Question, QuestionKind
 from surefoot.core.values import Value
-from surefoot.policy.shell import analyse
 from surefoot.views.text import visible, visible_output
 from surefoot.views.words import Words
 
@@ -171,6 +170,8 @@ def _row(plan: Plan, step: Step, number: int, words: Words) -> Row:
 
 def action_view(action: Action, diff: str | None, words: Words) -> ActionView:
     if isinstance(action, RunAction):
+        from surefoot.policy.shell import analyse  # The chat's first prompt does without it.
+
         note = words("panel.only_reads" if analyse(action.run).read_only else "panel.not_undoable")
         return ActionView(kind="run", subject=visible(action.run), diff=None, note=note)
     file = action.edit if isinstance(action, EditAction) else action.write
