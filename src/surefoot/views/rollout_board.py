@@ -135,7 +135,7 @@ def board(record: Record, activity: Activity, words: Words) -> Board:
         counts=_counts(record, view, words),
         question=question_view(asked, words) if asked else None,
         review=review(record, words) if asked and asked.kind is QuestionKind.PLAN else None,
-        notices=() if elsewhere else tuple(visible_output(words.say(notice)) for notice in activity.notices),
+        notices=tuple(visible_output(words.say(notice)) for notice in activity.notices),
         elsewhere=elsewhere,
         can_stop=activity.busy,
         can_resume=idle and view.can_resume,

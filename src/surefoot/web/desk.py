@@ -9,6 +9,7 @@ from surefoot.api.fleet import Fleet, Rollout, RolloutEvents
 from surefoot.core import events as ev
 from surefoot.core.questions import Answer
 from surefoot.core.values import Phrase, SurefootError, UsageError, phrase
+from surefoot.fleet.model import RolloutStatus
 from surefoot.fleet.record import Record
 from surefoot.store.rollouts import RolloutEntry
 from surefoot.views.rollout_board import Activity
@@ -42,7 +43,12 @@ class Desk:
 
     def record(self, id: str) -> Record:
         drive = self.drive(id)
-        return drive.rollout.record if drive.rollout else drive.check or Record.load(self._surefoot.store, id)
+        if held := drive.rollout.record if drive.rollout else drive.check:
+            return held
+        record = Record.load(self._surefoot.store, id)
+        if record.status is RolloutStatus.RUNNING:  # Another process has taken over, so our last word is out of date.
+            self._drives.pop(id, None)
+        return record
 
     def entries(self) -> list[RolloutEntry]:
         """Newest first, with the checks."""

@@ -77,8 +77,8 @@ onBeforeUnmount(() => {
     </template>
   </PageHeader>
   <template v-if="board">
-    <RolloutBoard :board="board" :rows="rows" />
-    <InputDock class="below">
+    <RolloutBoard v-if="!board.review" :board="board" :rows="rows" />
+    <InputDock class="below" :class="{ alone: board.review }">
       <template #cards>
         <OutputBox v-if="board.notices.length" class="notices" :text="board.notices.join('\n')" />
         <template v-if="board.question">
@@ -86,7 +86,7 @@ onBeforeUnmount(() => {
           <QuestionCard v-else :key="board.question.id" :question="board.question" @answer="rollout.answer" />
         </template>
         <p v-if="board.elsewhere" class="strip blue"><AppIcon name="info" />{{ t("rollouts.elsewhere") }}</p>
-        <p v-else-if="error" class="strip red" role="alert">
+        <p v-if="error" class="strip red" role="alert">
           <AppIcon name="alert" /><span class="wrap">{{ error }}</span>
         </p>
       </template>
@@ -127,6 +127,10 @@ onBeforeUnmount(() => {
 .below {
   max-height: min(78%, 100% - 170px);
   padding-top: 12px;
+}
+.below.alone {
+  max-height: calc(100% - 44px);
+  padding-top: 20px;
 }
 .below:not(:has(*)) {
   display: none;

@@ -34,15 +34,7 @@ const details = computed(() => props.rows.find((row) => row.name === detailed.va
       >
         <b :class="count.tone">{{ count.hosts }}</b> {{ count.label }}
       </button>
-      <span class="grow" />
-      <span class="grey small fixed">{{ board.progress }}</span>
-      <input
-        v-model.trim="query"
-        class="field small"
-        spellcheck="false"
-        :placeholder="t('rollouts.filter')"
-        :aria-label="t('rollouts.filter')"
-      />
+      <span class="progress grey small fixed">{{ board.progress }}</span>
     </div>
     <div class="bar" aria-hidden="true">
       <span v-for="count in board.counts" :key="count.label" :class="count.tone" :style="{ flexGrow: count.hosts }" />
@@ -54,9 +46,18 @@ const details = computed(() => props.rows.find((row) => row.name === detailed.va
         </li>
       </ol>
     </div>
-    <ul class="grey small" :aria-label="t('rollouts.legend')">
-      <li v-for="mark in legend" :key="mark.cell" class="line"><CellMark :mark="mark" />{{ mark.label }}</li>
-    </ul>
+    <div class="line">
+      <ul class="grow grey small" :aria-label="t('rollouts.legend')">
+        <li v-for="mark in legend" :key="mark.cell" class="line"><CellMark :mark="mark" />{{ mark.label }}</li>
+      </ul>
+      <input
+        v-model.trim="query"
+        class="field small"
+        spellcheck="false"
+        :placeholder="t('rollouts.filter')"
+        :aria-label="t('rollouts.filter')"
+      />
+    </div>
   </div>
   <HostGrid :rows="shown" :steps="board.steps" :marks="board.marks" @details="detailed = $event" />
   <ModalDialog v-if="details" :title="hostName(details.name)" @close="detailed = undefined">
@@ -82,10 +83,12 @@ const details = computed(() => props.rows.find((row) => row.name === detailed.va
   gap: 2px;
   margin-left: -8px;
 }
+.progress {
+  margin-left: auto;
+}
 .field {
   width: 150px;
   min-height: 26px;
-  margin-left: 10px;
   padding-block: 2px;
 }
 .bar {

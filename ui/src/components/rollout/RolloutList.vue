@@ -29,7 +29,7 @@ const most = ref(4);
       </span>
     </a>
     <button v-if="rollouts.length > most" class="entry grey" @click="most = Infinity">
-      <AppIcon name="more" />{{ t("more_hosts", { count: rollouts.length - most }) }}
+      <AppIcon name="more" />{{ t("rollouts.more", { count: rollouts.length - most }) }}
     </button>
   </SideSection>
 </template>
