@@ -51,7 +51,7 @@ class Database:
             if self.path and not self.path.exists():
                 self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self.path.touch(0o600)
-            connection = sqlite3.connect(self.path or ":memory:", BUSY_SECONDS, isolation_level=None)
+            connection = sqlite3.connect(self.path or ":memory:", timeout=BUSY_SECONDS, isolation_level=None)
             try:
                 self._prepare(connection)
             except BaseException:
