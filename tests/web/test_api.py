@@ -41,8 +41,8 @@ def test_every_route_refuses_strangers(server):
     assert server.request("/", headers=renamed)[0] == 403
 
 
-@pytest.mark.parametrize("path", ["sessions/0/events", "terminal?host=none"])
-def test_both_sockets_refuse_strangers(server, path):
+@pytest.mark.parametrize("path", ["sessions/0/events", "rollouts/r0/events", "terminal?host=none"])
+def test_the_sockets_refuse_strangers(server, path):
     def first_message(headers, name="127.0.0.1"):
         address = f"ws://{name}:{server.port}/api/{path}"
         with connect(address, sock=socket_to(server), additional_headers=headers) as opened:

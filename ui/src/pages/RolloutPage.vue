@@ -1,5 +1,5 @@
 <script setup lang="ts">
-import { computed, onBeforeUnmount, ref, watch, watchEffect } from "vue";
+import { computed, ref, watch } from "vue";
 import AppIcon from "../components/base/AppIcon.vue";
 import ConfirmDialog from "../components/base/ConfirmDialog.vue";
 import OutputBox from "../components/base/OutputBox.vue";
@@ -11,11 +11,11 @@ import RolloutBoard from "../components/rollout/RolloutBoard.vue";
 import PageHeader from "../components/shell/PageHeader.vue";
 import ReportDialog from "../components/shell/ReportDialog.vue";
 import { copy } from "../lib/clipboard";
-import { withCommand } from "../lib/keys";
+import { usePageCommands } from "../lib/commands";
 import { useRollout } from "../state/rollout";
 import { form } from "../state/rolloutForm";
 import { go } from "../state/route";
-import { pageCommands, place } from "../state/shell";
+import { place } from "../state/shell";
 import { t } from "../state/words";
 import { refresh } from "../state/workspace";
 
@@ -34,7 +34,6 @@ const commands = computed(() => [
 ]);
 
 place.value = null;
-watchEffect(() => (pageCommands.value = commands.value));
 watch(() => board.value?.badge.label, refresh);
 
 function apply() {
@@ -47,12 +46,7 @@ async function forget() {
   await refresh();
 }
 
-const onKey = (event: KeyboardEvent) => withCommand(event) && event.key === "." && rollout.stop();
-addEventListener("keydown", onKey);
-onBeforeUnmount(() => {
-  removeEventListener("keydown", onKey);
-  pageCommands.value = [];
-});
+usePageCommands(commands, rollout.stop);
 </script>
 
 <template>

@@ -1,5 +1,5 @@
 <script setup lang="ts">
-import { computed, onBeforeUnmount, ref, watch, watchEffect } from "vue";
+import { computed, ref, watch } from "vue";
 import type { SavedRunbook } from "../api/types";
 import AppIcon from "../components/base/AppIcon.vue";
 import ConfirmDialog from "../components/base/ConfirmDialog.vue";
@@ -14,11 +14,12 @@ import RunbookDialog from "../components/rollout/RunbookDialog.vue";
 import PageHeader from "../components/shell/PageHeader.vue";
 import ReportDialog from "../components/shell/ReportDialog.vue";
 import { copy } from "../lib/clipboard";
-import { focusComposer, withCommand } from "../lib/keys";
+import { usePageCommands } from "../lib/commands";
+import { focusComposer } from "../lib/keys";
 import { draft } from "../state/drafts";
 import { go, href } from "../state/route";
 import { useSession } from "../state/session";
-import { pageCommands, place } from "../state/shell";
+import { place } from "../state/shell";
 import { t } from "../state/words";
 import { refresh, sessions } from "../state/workspace";
 
@@ -43,7 +44,6 @@ const commands = computed(() => [
   { label: t("forget_session"), icon: "trash", run: () => (ending.value = "forget") },
 ]);
 
-watchEffect(() => (pageCommands.value = commands.value));
 watch(overview, () => (place.value = overview.value?.place ?? null));
 watch(() => overview.value?.status, refresh);
 // An answered card takes the focus away with it.
@@ -64,12 +64,7 @@ async function end(how: "close" | "forget") {
   await refresh();
 }
 
-const onKey = (event: KeyboardEvent) => withCommand(event) && event.key === "." && stop();
-addEventListener("keydown", onKey);
-onBeforeUnmount(() => {
-  removeEventListener("keydown", onKey);
-  pageCommands.value = [];
-});
+usePageCommands(commands, stop);
 </script>
 
 <template>
