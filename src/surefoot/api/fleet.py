@@ -219,13 +219,14 @@ class Fleet:
 
     def rollouts(self, limit: int = -1) -> list[RolloutEntry]:
         """Newest first."""
-        locks = self._app.store.locks
+        store, settled = self._app.store, (RolloutStatus.FINISHED, RolloutStatus.UNDONE)
         with in_words(self._words):
+            # Since it was saved, an unfinished one may have crashed, or had its failed hosts mended.
             return [
-                entry.model_copy(update={"status": RolloutStatus.INTERRUPTED})
-                if entry.status == RolloutStatus.RUNNING and not locks.is_held(entry.id)
-                else entry
-                for entry in Rollouts(self._app.store).entries(limit)
+                entry
+                if entry.status in settled or store.locks.is_held(entry.id)
+                else Record.load(store, entry.id).entry
+                for entry in Rollouts(store).entries(limit)
             ]
 
     def report(self, rollout_id: str) -> str:
