@@ -89,12 +89,12 @@ _SHAPES: tuple[tuple[str, str], ...] = (
     ("_key=", r"""(?<!PUBLIC)(?<!GPG)(?<!PUB)_KEY=["']?(?![/$~.])((?=\S{0,40}\d)[\w+/=.:-]{16,}+)"""),
     ("密码 口令 密钥", r"(?:密码|口令|密钥) ?[:：=] ?([!-~]{4,}+)"),
 )
+_HINTED = tuple((hint, pattern) for hints, pattern in _SHAPES for hint in hints.split())
 
 compiled = cache(re.compile)  # Compiling on first use keeps start-up short.
 
 
 def shape_spans(text: str) -> Iterator[Span]:
     lower = text.lower()
-    for hints, pattern in _SHAPES:
-        if any(hint in lower for hint in hints.split()):
-            yield from (match.span(match.lastindex or 0) for match in compiled(pattern).finditer(text))
+    for pattern in dict.fromkeys(pattern for hint, pattern in _HINTED if hint in lower):
+        yield from (match.span(match.lastindex or 0) for match in compiled(pattern).finditer(text))

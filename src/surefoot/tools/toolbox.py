@@ -46,6 +46,8 @@ class Toolbox:
         self.context = context
         self.tools: dict[str, Tool[Any]] = {}
         self._describe = describe
+        self._validated: tuple[Call, Any] | None = None
+        """The latest call and its arguments, which are asked for several times on its way."""
         self._journal = context.journal
 
     def add(self, tools: Iterable[Tool[Any]]) -> None:
@@ -81,7 +83,9 @@ class Toolbox:
         if tool is None:
             raise Halt(CallStatus.INVALID, phrase("tool.unknown_tool", name=call.name))
         try:
-            return tool, tool.arguments.model_validate(read_json(call.arguments or "{}"))
+            if self._validated is None or self._validated[0] is not call:
+                self._validated = call, tool.arguments.model_validate(read_json(call.arguments or "{}"))
+            return tool, self._validated[1]
         except ValueError as error:
             raise Halt(CallStatus.INVALID, phrase("tool.bad_arguments", detail=complaint(error))) from None
 

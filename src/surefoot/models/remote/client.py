@@ -91,7 +91,8 @@ class Client:
             self._model.request_stream(messages, settings, self._parameters.of(request)) as stream,
         ):
             async for event in stream:
-                silence.reschedule(loop.time() + SILENCE)
+                if (silence.when() or 0) < loop.time() + SILENCE:  # A new timer for every word would be wasteful.
+                    silence.reschedule(loop.time() + SILENCE * 1.01)
                 _show(event, emit)
             return stream.get()
 
