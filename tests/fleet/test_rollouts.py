@@ -329,6 +329,16 @@ async def test_a_failed_host_is_handed_to_the_model(site):
     assert (await site.resume(failed.rollout.id, variables={"key": "s3cret-value"})).exit_code == 0
 
 
+async def test_the_list_notices_a_host_that_was_mended_in_its_own_session(site):
+    site.hosts(1).book(SET_PORT).path().write_text("port=81\n")
+    failed = await site.apply()
+    app = site.fleet(model=ScriptedModel(run("echo port=8080 > app.conf"), "Set.", "Summary."), permission="full")._app
+    assert site.fleet().rollouts()[0].status != "finished"
+    session = app.open(failed.hosts["h1"].session)
+    await follow(session, session.resume(), ["retry", "allow"])
+    assert site.fleet().rollouts()[0].status == "finished"
+
+
 async def test_a_small_grid_keeps_the_hosts_in_trouble(site):
     site.hosts(6).book(SET_PORT).path("h5").write_text("other\n")
     id = (await site.apply(max_fail=1)).rollout.id
