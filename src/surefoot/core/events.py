@@ -22,6 +22,8 @@ from surefoot.core.values import ExitCode, Phrase
 LOCAL_HOST = "local"
 NO_HOST = "none"
 
+ToldKind = Literal["brief", "results", "check", "propose", "propose_again", "cut", "cycle", "summary", "plan"]
+
 
 class Phase(StrEnum):
     """What the model is being asked for in a run."""
@@ -118,7 +120,7 @@ class Told(Event):
     """A user-role message from the engine to the model."""
 
     type: Literal["told"] = "told"
-    kind: Literal["brief", "results", "check", "propose", "propose_again", "cut", "cycle", "summary", "plan"]
+    kind: ToldKind
     text: str
 
 

@@ -1,9 +1,8 @@
 """What the model sees: one fixed prompt, an append-only history, and compaction when it is full."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from surefoot.core.events import NO_HOST, Compacted, Notice, Phase, PromptFixed, Replied, Told
+from surefoot.core.events import NO_HOST, Compacted, Notice, Phase, PromptFixed, Replied, Told, ToldKind
 from surefoot.core.messages import Message, Reply, Said, Turn, Usage
 from surefoot.core.plan import Mode, PlanState
 from surefoot.core.text import head_and_tail, size
@@ -28,7 +27,7 @@ class Conversation:
         self._journal = toolbox.context.journal
         self._state = self._journal.state
 
-    def tell(self, kind: Any, text: str) -> None:
+    def tell(self, kind: ToldKind, text: str) -> None:
         """Adds a user-role message, after any results of planned actions that the model has not seen."""
         if self._state.unreported:
             self._journal.emit(Told(kind="results", text=prompts.action_results(self._state.unreported)))

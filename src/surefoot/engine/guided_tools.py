@@ -77,14 +77,8 @@ class ConcludePlan(GuidedTool[Conclusion]):
         executor, index = self.driver.executor, self.driver.state.attempt.index
         if arguments.outcome == "blocked":
             executor.move(index, StepState.FAILED, result=as_result(arguments.reason))
-        elif executor.step(index).check_kind is CheckKind.CHANGE and (obstacle := executor.obstacle(index)):
-            # Such a check has one run, which a void conclusion must not use up.
-            raise Halt(CallStatus.REFUSED, remark=prompts.CONCLUSION_VOID.format(problem=obstacle))
-        elif not await executor.check_after(index):
-            problem = prompts.check_failed(executor.step(index))
+        elif problem := await self._why_it_would_fail(index):
             raise Halt(CallStatus.REFUSED, remark=prompts.CONCLUSION_VOID.format(problem=problem))
-        elif obstacle := executor.obstacle(index):
-            raise Halt(CallStatus.REFUSED, remark=prompts.CONCLUSION_VOID.format(problem=obstacle))
         else:
             executor.settle(index, as_result(arguments.reason))
         reasons = {"resolved": phrase("run.not_needed"), "blocked": phrase("run.not_reached")}
@@ -92,3 +86,11 @@ class ConcludePlan(GuidedTool[Conclusion]):
             executor.move(pending, StepState.SKIPPED, reason=reasons[arguments.outcome])
         self.driver.journal.emit(PlanConcluded(outcome=arguments.outcome, reason=clip(arguments.reason, 1000)))
         return prompts.CONCLUDED
+
+    async def _why_it_would_fail(self, index: int) -> str | None:
+        executor = self.driver.executor
+        # A check that is a change has one run, which a void conclusion must not use up.
+        doomed = executor.step(index).check_kind is CheckKind.CHANGE and executor.obstacle(index)
+        if not doomed and not await executor.check_after(index):
+            return prompts.check_failed(executor.step(index))
+        return str(obstacle) if (obstacle := executor.obstacle(index)) else None

@@ -72,7 +72,9 @@ def download(repository: str, channel: Channel) -> Path:
                 channel.send("download", done=min(Reporter.done, int(self.total)), total=int(self.total))
 
     channel.send("download", done=0, total=None)
-    return Path(snapshot_download(repository, allow_patterns=FILES, ignore_patterns=["*/*"], tqdm_class=Reporter))
+    folder = snapshot_download(repository, allow_patterns=FILES, ignore_patterns=["*/*"], tqdm_class=Reporter)
+    Reporter.reported_at = float("inf")  # A bar draws itself once more when it is collected.
+    return Path(folder)
 
 
 def peak_memory() -> int:
