@@ -23,7 +23,9 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     who.add_argument("--scripted", choices=CHARACTERS, help="; ".join(map(" ".join, CHARACTERS.items())))
     parser.add_argument("--form", nargs="+", choices=FORMS, default=FORMS)
     parser.add_argument("--half", nargs="+", choices=HALVES, default=HALVES)
-    parser.add_argument("--drill", nargs="+", action="extend", choices=[drill.name for drill in drills()], metavar="NAME")
+    parser.add_argument(
+        "--drill", nargs="+", action="extend", choices=[drill.name for drill in drills()], metavar="NAME"
+    )
     parser.add_argument("--requests", type=int, default=Limits.requests, help="most for one drill (%(default)s)")
     parser.add_argument("--seconds", type=float, default=Limits.seconds, help="most for one drill (%(default)s)")
     parser.add_argument("--log", type=argparse.FileType("a", encoding="utf-8"), help="append each trial as JSON")
