@@ -38,7 +38,7 @@ async def test_a_check_in_a_chain_gives_what_it_gives_alone(toolbox, check):
     assert await probe_chain(toolbox.context, checks) == (alone[:2] if alone[1].exit_code else alone)
 
 
-@pytest.mark.parametrize("check", ["touch made", "uptime", "sudo ls", "cat .env"])
+@pytest.mark.parametrize("check", ["touch made", "uptime", "sudo ls", "cat .env", "echo [REDACTED-0123456789ab]"])
 async def test_a_chain_ends_before_a_check_that_may_not_run_unasked(bench, toolbox, check):
     if check == "cat .env":
         await bench.session.set_permission("manual")

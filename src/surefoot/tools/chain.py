@@ -7,7 +7,7 @@ from itertools import takewhile
 from surefoot.hosts import script
 from surefoot.hosts.base import Command, HostError
 from surefoot.policy.gate import Decision, RunCommand
-from surefoot.policy.redaction import Redactor
+from surefoot.policy.redaction import Redactor, has_placeholder
 from surefoot.tools.base import Context, Outcome
 from surefoot.tools.commands import execute, outcome_of
 from surefoot.tools.output import OutputSink
@@ -38,13 +38,13 @@ class _SplitOutput(OutputSink):
 async def probe_chain(context: Context, checks: Iterable[str]) -> list[Outcome]:
     """The outcomes of the first few checks, perhaps of none. The rest are for `Toolbox.probe`.
 
-    The gate judges each check. The chain ends before one that needs a grant, a question or sudo,
-    and after one that fails.
+    The gate judges each check. The chain ends before one that is refused or needs a grant, a question
+    or sudo, and after one that fails.
     """
 
     def runs_unasked(check: str) -> bool:
         verdict = context.gate.judge(RunCommand(check))
-        return verdict.decision is Decision.RUN and not (verdict.change or verdict.sudo)
+        return verdict.decision is Decision.RUN and not (verdict.change or verdict.sudo or has_placeholder(check))
 
     cleared = list(takewhile(runs_unasked, checks))
     if len(cleared) < 2:
