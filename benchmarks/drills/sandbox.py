@@ -74,16 +74,7 @@ class Sandbox:
         self._process.wait()
 
     async def spawn(self, shell: Shell) -> None:
-        pipe = self._open_shell()
-
-        def readable() -> None:
-            if data := pipe.read():
-                shell.received(data)
-            elif data is not None:
-                shell.ended(lost=False)
-
-        pipe.on_readable(readable)
-        shell.attach(pipe)
+        self._open_shell().serve(shell)
 
     async def succeeds(self, script: str) -> bool:
         """Runs it with `set -e`, out of the model's sight."""

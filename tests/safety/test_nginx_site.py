@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-import socket
 import urllib.request
 from itertools import pairwise
 
@@ -14,6 +13,7 @@ from surefoot import Surefoot
 from tests.support.harness import follow, propose, step
 from tests.support.model_server import ModelServer
 from tests.support.script import call
+from tests.support.sshd import free_port
 
 NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
 CONFIG = """pid nginx.pid;
@@ -29,8 +29,7 @@ http {{
 
 @pytest.mark.skipif(not NGINX, reason="needs nginx")
 async def test_an_nginx_site_is_installed_over_ssh(sshd, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    port = free_port()
     nginx = f"{NGINX} -p {tmp_path}/site/ -c nginx.conf -e error.log"
     answers = f"curl -fsS http://127.0.0.1:{port}/ | grep -q hello"
     broken = {"write": {"path": "site/nginx.conf", "content": CONFIG.format(port=port).replace("listen", "lissen")}}

@@ -169,6 +169,13 @@ class Site:
         over_ssh = ("--ssh-config", self.ssh_config) if self.ssh_config else ()
         return ("apply", self.runbook, "--hosts", self.list, "--cwd", self.cwd, *over_ssh)
 
+    def end_processes(self):
+        if (self.folder / "hosts").exists():
+            self.open_gate()
+        for process in self.processes:
+            process.kill()
+            process.communicate()
+
 
 @pytest.fixture
 async def site(tmp_path, monkeypatch):
@@ -177,10 +184,6 @@ async def site(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     made = Site(tmp_path)
     yield made
-    if (tmp_path / "hosts").exists():
-        made.open_gate()
-    for process in made.processes:
-        process.kill()
-        process.communicate()
+    made.end_processes()
     for app in made.apps:
         await app.close()

@@ -141,7 +141,7 @@ def _add_accounts(server):
     ]
 
 
-def _free_port():
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
 
@@ -152,7 +152,7 @@ def running_sshd(*, numbered=0, accounts=False, settings=""):
     with tempfile.TemporaryDirectory(prefix="sshd-", dir="/tmp", ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         folder.chmod(0o755)
-        server = Sshd(folder, _free_port())
+        server = Sshd(folder, free_port())
         server.home.mkdir()
         generate_key(folder / "host_key")
         generate_key(server.key)

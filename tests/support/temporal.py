@@ -2,18 +2,18 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager
+
+from tests.support.sshd import free_port
 
 TEMPORAL = shutil.which("temporal", path=os.pathsep.join((os.environ.get("PATH", ""), f"{sys.prefix}/temporal/bin")))
 
 
 @contextmanager
 def running_temporal():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
+    port = free_port()
     command = [TEMPORAL, "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port)]
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
     try:

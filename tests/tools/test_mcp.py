@@ -10,6 +10,7 @@ import pytest
 from surefoot.core import events as ev
 from tests.support.harness import until
 from tests.support.script import call
+from tests.support.sshd import free_port
 
 SERVER = str(Path(__file__).with_name("mcp_server.py"))
 STDIO = {"command": sys.executable, "args": [SERVER], "env": {"TICKET_TOKEN": "plainlookingwords"}}
@@ -25,8 +26,7 @@ async def server(request):
     if request.param == "stdio":
         yield STDIO
         return
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    port = free_port()
     with subprocess.Popen([sys.executable, SERVER, str(port)]) as process:
         try:
             await until(lambda: is_listening(port))

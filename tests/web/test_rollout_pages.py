@@ -23,11 +23,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 def site(tmp_path):
     made = Site(tmp_path)
     yield made
-    if (tmp_path / "hosts").exists():
-        made.open_gate()
-    for process in made.processes:
-        process.kill()
-        process.communicate()
+    made.end_processes()
 
 
 def request_for(site, **more):

@@ -16,6 +16,7 @@ from prompt_toolkit.keys import Keys
 from prompt_toolkit.output import create_output
 from prompt_toolkit.output.vt100 import Vt100_Output
 
+from surefoot.core.text import valid_text
 from surefoot.views.text import visible
 from surefoot.views.words import Words
 
@@ -105,7 +106,7 @@ class Keyboard:
         except asyncio.CancelledError:
             self._last_key = time.monotonic()  # The rest of a half-typed answer must not reach the next question.
             raise
-        return text.encode(errors="replace").decode()
+        return valid_text(text)
 
     async def text(self, label: str, default: str = "") -> str:
         """A follow-up to a choice. Unedited, `default` comes back exactly, hidden characters included."""

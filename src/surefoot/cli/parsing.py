@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 from surefoot.cli.commands import CHAT, COMMANDS
 from surefoot.cli.options import HELP, VERSION, Command, Option
+from surefoot.core.text import valid_text
 from surefoot.core.values import UsageError
 from surefoot.views.words import Words
 
@@ -53,7 +54,7 @@ def _split(argv: Sequence[str]) -> tuple[list[tuple[str, str]], list[str]]:
 
 def _storable(text: str) -> str:
     """Bytes that are not UTF-8 arrive as half surrogates, which only a file's name may keep."""
-    return text.encode(errors="replace").decode()
+    return valid_text(text)
 
 
 def _nearest(word: str, known: Iterable[str]) -> str | None:

@@ -36,6 +36,10 @@ class Phase(StrEnum):
     REPLANNING = "replanning"
     SUMMARY = "summary"
 
+    @property
+    def awaits_proposal(self) -> bool:
+        return self in (Phase.PLANNING, Phase.REPLANNING)
+
 
 class CallStatus(StrEnum):
     OK = "ok"

@@ -27,6 +27,9 @@ class QuestionKind(StrEnum):
     UNRECORDED = "unrecorded"
 
 
+PLAN_QUESTIONS = (QuestionKind.PLAN, QuestionKind.STEP_FAILED)
+"""They follow from the plan's state alone, and nothing runs while they wait."""
+
 OPTIONS: dict[QuestionKind, tuple[str, ...]] = {
     QuestionKind.PLAN: ("confirm", "confirm_and_allow", "refuse", "discard"),
     QuestionKind.APPROVAL: ("allow", "allow_session", "deny"),

@@ -130,6 +130,11 @@ class SessionState:
     """Changes that undo cannot reverse, each with its plan's id."""
 
     @property
+    def folder(self) -> str:
+        """Where relative paths start. Over SSH the default is the login's home."""
+        return self.info.cwd or "~"
+
+    @property
     def history(self) -> list[Message]:
         return self.transcript[self.history_start :]
 

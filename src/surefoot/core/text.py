@@ -10,6 +10,11 @@ def size(text: str) -> int:
     return len(text.encode(errors="replace"))
 
 
+def valid_text(text: str) -> str:
+    """Without lone surrogates, which neither a request nor the store can encode."""
+    return text.encode(errors="replace").decode()
+
+
 def clip(text: str, characters: int) -> str:
     return text if len(text) <= characters else text[: characters - 1] + ELLIPSIS
 

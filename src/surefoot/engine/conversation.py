@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from surefoot.core.events import NO_HOST, Compacted, Notice, Phase, PromptFixed, Replied, Told, ToldKind
+from surefoot.core.events import NO_HOST, Compacted, Notice, PromptFixed, Replied, Told, ToldKind
 from surefoot.core.messages import Message, Reply, Said, Turn, Usage
 from surefoot.core.plan import Mode, PlanState
 from surefoot.core.text import head_and_tail, size
@@ -22,8 +22,7 @@ BYTES_PER_TOKEN = 3
 
 class Conversation:
     def __init__(self, toolbox: Toolbox, workspace: Workspace, guidance: Callable[[], Guidance]) -> None:
-        self._toolbox, self._workspace, self._guidance = toolbox, workspace, guidance
-        self._model = workspace.model
+        self._toolbox, self._model, self._guidance = toolbox, workspace.model, guidance
         self._journal = toolbox.context.journal
         self._state = self._journal.state
 
@@ -36,8 +35,9 @@ class Conversation:
 
     async def request(self, usable: frozenset[str], wanted: str | None = None) -> Reply:
         await self._get_ready()
-        if self._estimated_tokens() > COMPACT_AT * self._model().context_window and self._can_compact():
-            await self._compact(fits=self._estimated_tokens() < self._model().context_window)
+        tokens, window = self._estimated_tokens(), self._model().context_window
+        if tokens > COMPACT_AT * window and self._can_compact():
+            await self._compact(fits=tokens < window)
         try:
             reply = await self._respond(usable, wanted)
         except ContextOverflow:
@@ -134,7 +134,7 @@ class Conversation:
             parts.append(f"{prompts.plan_state(plan)}\nThis state is the engine's record, and overrides the summary.")
         if plan and plan.mode is Mode.GUIDED and (index := state.current_step) is not None:
             parts += [prompts.step_material(plan.steps[index]), step_brief(plan, index)]
-        if state.stretch.phase in (Phase.PLANNING, Phase.REPLANNING):
+        if state.stretch.phase.awaits_proposal:
             parts.append(prompts.PROPOSE_AGAIN.format(problem="the user is waiting for one, so change nothing"))
         return "\n\n".join(filter(None, parts))
 

@@ -32,7 +32,6 @@ PLAIN_ROUNDS = 40
 FEWEST_STEPS = 3
 PROPOSAL_TRIES = 3
 _STEP_TOOLS = frozenset({FailStep.name, ConcludePlan.name})
-_PLANNING = (Phase.PLANNING, Phase.REPLANNING)
 
 
 class GuidedDriver(Driver):
@@ -46,7 +45,7 @@ class GuidedDriver(Driver):
         return everything - _STEP_TOOLS - ({ProposePlan.name} if phase is Phase.DIRECT else set())
 
     def wanted(self) -> str | None:
-        return ProposePlan.name if self.state.stretch.phase in _PLANNING else None
+        return ProposePlan.name if self.state.stretch.phase.awaits_proposal else None
 
     async def next_call(self, calls: Sequence[Call]) -> Call:
         # These two end the loop, so the reads beside them go first.
@@ -67,7 +66,7 @@ class GuidedDriver(Driver):
         plan, phase = self.state.live_plan, self.state.stretch.phase
         if plan and plan.state is PlanState.DRAFT:
             return await self._review(plan)
-        if phase in _PLANNING:
+        if phase.awaits_proposal:
             await self._get_proposal()
         elif phase is Phase.SUMMARY:
             await self._summarize()

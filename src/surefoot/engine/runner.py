@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 from surefoot.core import events as ev
-from surefoot.core.questions import Question, QuestionKind, question
+from surefoot.core.questions import PLAN_QUESTIONS, Question, QuestionKind, question
 from surefoot.core.values import ExitCode, SurefootError, phrase
 from surefoot.engine.inbox import Inbox
 from surefoot.engine.interruption import Interruption
@@ -39,7 +39,7 @@ class Runner:
 
     def stop(self) -> None:
         asked = self._inbox.question
-        if asked and asked.kind in (QuestionKind.PLAN, QuestionKind.STEP_FAILED):
+        if asked and asked.kind in PLAN_QUESTIONS:
             self.quit()  # Nothing is running, so there is nothing to fail.
         else:
             self._send(Interruption.stop())

@@ -10,7 +10,7 @@ from surefoot.core.events import LOCAL_HOST, NO_HOST
 from surefoot.core.messages import Attachment
 from surefoot.core.plan import Mode, PlanState
 from surefoot.core.questions import Answer, Question, QuestionKind, question
-from surefoot.core.text import size
+from surefoot.core.text import size, valid_text
 from surefoot.core.values import ExitCode, SurefootError, UsageError, phrase
 from surefoot.engine import prompts
 from surefoot.engine.checklist import ChecklistDriver
@@ -143,7 +143,7 @@ class Engine:
             return await self._run(start)
 
     def _message(self, text: str, attachments: Sequence[Attachment], force_plan: bool) -> ev.RunStarted:
-        text, info = text.encode(errors="replace").decode().strip(), self.state.info
+        text, info = valid_text(text).strip(), self.state.info
         if info.host == NO_HOST:
             force_plan = False
         elif text.split(maxsplit=1)[:1] == ["/plan"]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from surefoot.core import events as ev
 from surefoot.core.events import CallStatus, Phase
 from surefoot.core.plan import Mode, Plan, PlanState, StepState
-from surefoot.core.questions import Question, QuestionKind, question
+from surefoot.core.questions import PLAN_QUESTIONS, Question, QuestionKind, question
 from surefoot.core.state import SessionState
 from surefoot.core.values import ExitCode, phrase
 from surefoot.engine import prompts
@@ -57,7 +57,7 @@ def interrupt(state: SessionState, why: Interruption, record: Record) -> None:
 def settle_crash(state: SessionState, record: Record) -> None:
     """For a run that is open although no process drives it."""
     last_seen = state.at
-    if state.question is None or state.question.kind not in (QuestionKind.PLAN, QuestionKind.STEP_FAILED):
+    if state.question is None or state.question.kind not in PLAN_QUESTIONS:
         interrupt(state, Interruption.crash(), record)
     if not state.blocks_messages:
         record(ev.Error(phrase=Interruption.crash().reason))

@@ -31,6 +31,16 @@ class Descriptors:
         os.set_blocking(reader, False)
         os.set_blocking(writer, False)
 
+    def serve(self, shell: Shell) -> None:
+        def readable() -> None:
+            if data := self.read():
+                shell.received(data)
+            elif data is not None:
+                shell.ended(lost=False)
+
+        self.on_readable(readable)
+        shell.attach(self)
+
     def on_readable(self, callback: Callable[[], None] | None) -> None:
         if callback:
             self._loop.add_reader(self._reader, callback)
@@ -155,15 +165,7 @@ class LocalTransport:
         except HostError:
             pipe.close()
             raise
-
-        def readable() -> None:
-            if data := pipe.read():
-                shell.received(data)
-            elif data is not None:
-                shell.ended(lost=False)
-
-        pipe.on_readable(readable)
-        shell.attach(pipe)
+        pipe.serve(shell)
 
     async def open_terminal(self, columns: int, rows: int, cwd: str | None) -> Terminal:
         self._terminals.append(LocalTerminal(columns, rows, cwd, self._environment()))

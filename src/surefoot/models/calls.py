@@ -10,10 +10,5 @@ def new_call(name: str, arguments: str, provider_id: str = "") -> Call:
     return Call(id=f"c{secrets.token_hex(4)}", name=name, arguments=arguments, provider_id=provider_id)
 
 
-def valid_text(text: str) -> str:
-    """Without lone surrogates, which neither a request nor the store can encode."""
-    return text.encode(errors="replace").decode()
-
-
 def unseen_image(image: Attachment) -> str:
     return f"[The image {image.name} was attached, but you cannot see it.]"

@@ -82,10 +82,9 @@ def refuse_placeholders(text: str) -> None:
 def _note_partial_views(context: Context, command: str, *, output_cut: bool) -> None:
     """Files that a command showed in part must not be overwritten from that view."""
     state = context.journal.state
-    cwd = state.info.cwd or "~"
-    analysis = analyse(command, variables=context.variables, cwd=cwd)
+    analysis = analyse(command, variables=context.variables, cwd=state.folder)
     if output_cut or any(call.words[0].name in ("head", "tail") for call in analysis.calls):
-        paths = {locate(file.pattern, cwd) for file in analysis.opened} - state.seen_whole.keys()
+        paths = {locate(file.pattern, state.folder) for file in analysis.opened} - state.seen_whole.keys()
         context.journal.emit(*(FileRead(path=path, whole=False) for path in sorted(paths)))
 
 

@@ -39,10 +39,10 @@ class Gate:
             allow=self._settings.allow,
             deny=self._settings.deny,
             grants=state.grants,
-            planning=state.stretch.phase in (Phase.PLANNING, Phase.REPLANNING),
+            planning=state.stretch.phase.awaits_proposal,
             cautious=state.stretch.phase is Phase.CAUTIOUS or unrecorded,
             protected=self._protected,
-            cwd=state.info.cwd or "~",
+            cwd=state.folder,
             variables=dict(self._variables),
         )
         # One call is judged several times on its way, and a command's verdict takes a third of a millisecond.

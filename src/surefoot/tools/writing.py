@@ -133,7 +133,7 @@ class WriteFile(FileTool[FileWrite]):
             if arguments.expect not in (None, file.digest):
                 raise Halt(CallStatus.FAILED, phrase("tool.drifted", path=file.path))
             state = context.journal.state
-            as_named = state.seen_whole.get(locate(arguments.path, state.info.cwd or "~"), True)
+            as_named = state.seen_whole.get(locate(arguments.path, state.folder), True)
             if file.content is not None and not state.seen_whole.get(file.path, as_named):
                 raise Halt(CallStatus.FAILED, phrase("tool.seen_only_in_part", path=file.path))
         return content

@@ -1,7 +1,7 @@
 """What stands around a conversation: its status, the plan panel, the open question and the changed files."""
 
 from surefoot.core.plan import Mode
-from surefoot.core.questions import Question, QuestionKind
+from surefoot.core.questions import PLAN_QUESTIONS, Question, QuestionKind
 from surefoot.core.settings import Permission
 from surefoot.core.state import SessionState, Status
 from surefoot.core.values import Value
@@ -10,8 +10,6 @@ from surefoot.views.panel import Button, Panel, buttons, panel
 from surefoot.views.replies import tool_title
 from surefoot.views.text import usage_text, visible, visible_output
 from surefoot.views.words import Words
-
-PANEL_QUESTIONS = (QuestionKind.PLAN, QuestionKind.STEP_FAILED)
 
 
 class Place(Value):
@@ -76,7 +74,7 @@ def question_view(question: Question, words: Words) -> QuestionView:
 def overview(state: SessionState, words: Words, *, busy: bool, elsewhere: bool) -> Overview:
     info, question = state.info, state.question
     plan = panel(state.plan, question, words) if state.plan else None
-    displaced = question is not None and question.kind not in PANEL_QUESTIONS
+    displaced = question is not None and question.kind not in PLAN_QUESTIONS
     plan = plan if plan and plan.shown and not displaced else None
     resumes_itself = plan is not None and plan.status == "interrupted"
     return Overview(

@@ -4,7 +4,7 @@ from typing import Literal
 
 from surefoot.core.actions import Action, EditAction, RunAction
 from surefoot.core.plan import CheckKind, Evidence, Plan, PlanState, Step, StepState
-from surefoot.core.questions import Question, QuestionKind
+from surefoot.core.questions import PLAN_QUESTIONS, Question, QuestionKind
 from surefoot.core.values import Value
 from surefoot.views.text import visible, visible_output
 from surefoot.views.words import Words
@@ -94,7 +94,7 @@ def buttons(question: Question, words: Words) -> tuple[Button, ...]:
 def panel(plan: Plan, question: Question | None, words: Words) -> Panel:
     status, goal = _status(plan), visible_output(plan.goal)
     current = plan.first(StepState.RUNNING, StepState.FAILED) if status == "running" else None
-    asked = question if question and question.kind in (QuestionKind.PLAN, QuestionKind.STEP_FAILED) else None
+    asked = question if question and question.kind in PLAN_QUESTIONS else None
     own = ("resume", "dismiss") if plan.cause and plan.state is not PlanState.CANCELLED else ("dismiss",)
     offered = () if status in ("planning", "running", "done") else own
     replaced = plan.replaced if plan.state is PlanState.DRAFT else ()

@@ -141,7 +141,7 @@ class Replies:
                 self._next_round(event)
 
     def _show_text(self, id: str, text: str) -> None:
-        planning = self._phase in (Phase.PLANNING, Phase.REPLANNING)
+        planning = self._phase.awaits_proposal
         if planning and (found := _PLAN_AS_JSON.search(text)):
             text = text[: found.start()]
         if text.strip():

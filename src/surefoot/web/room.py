@@ -12,10 +12,9 @@ from surefoot.api.session import Events, Session
 from surefoot.api.snapshot import Snapshot
 from surefoot.core import events as ev
 from surefoot.core.messages import Attachment
-from surefoot.core.questions import Answer
+from surefoot.core.questions import PLAN_QUESTIONS, Answer
 from surefoot.core.state import SessionState, Status
 from surefoot.core.values import Phrase, SurefootError, UsageError, phrase
-from surefoot.views.overview import PANEL_QUESTIONS
 from surefoot.views.replies import LIVE_OUTPUT
 
 RUNS_PER_PAGE = 10
@@ -220,7 +219,7 @@ class Room:
                     self._take(event)
                     if isinstance(event, _UNDER_WAY) and not accepted.done():
                         accepted.set_result(None)
-                    if isinstance(event, ev.Question) and event.kind in PANEL_QUESTIONS:
+                    if isinstance(event, ev.Question) and event.kind in PLAN_QUESTIONS:
                         # Nothing runs while these wait, so undo or a terminal may have the session meanwhile.
                         self._pausing = True
                         session.detach()

@@ -9,8 +9,9 @@ import re
 from typing import Any
 
 from surefoot.core.messages import Call, Reply, ToolSpec, Turn, Usage
+from surefoot.core.text import valid_text
 from surefoot.models.base import Request
-from surefoot.models.calls import new_call, valid_text
+from surefoot.models.calls import new_call
 
 COMMAND, PROPOSAL, CHECKLIST = "propose_command", "propose_plan", "plan"
 ANSWER = "Answer:"

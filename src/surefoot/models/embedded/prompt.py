@@ -5,9 +5,9 @@ import re
 from typing import Any
 
 from surefoot.core.messages import Call, Said, ToolSpec, Turn
-from surefoot.core.text import head_and_tail
+from surefoot.core.text import head_and_tail, valid_text
 from surefoot.models.base import Request
-from surefoot.models.calls import unseen_image, valid_text
+from surefoot.models.calls import unseen_image
 from surefoot.models.embedded.examples import examples
 from surefoot.models.embedded.looking import PEEK, is_look
 from surefoot.models.embedded.notation import ANSWER, COMMAND, PROPOSAL, write

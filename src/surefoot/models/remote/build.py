@@ -12,8 +12,8 @@ from pydantic_ai.providers import infer_provider_class
 from pydantic_ai.tools import ToolDefinition
 
 from surefoot.core.messages import ToolSpec
+from surefoot.core.text import valid_text
 from surefoot.models.base import Request
-from surefoot.models.calls import valid_text
 from surefoot.models.providers import OPENAI, Endpoint
 
 # Keep-alive comments would reset a read timeout, so the client times silence between events itself.

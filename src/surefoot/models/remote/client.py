@@ -27,9 +27,9 @@ from pydantic_ai.messages import (
 
 from surefoot.core.events import Emit, Notice, Reasoning, Text
 from surefoot.core.messages import Reply, Said, Turn, Usage
+from surefoot.core.text import valid_text
 from surefoot.core.values import UsageError, phrase
 from surefoot.models.base import ModelError, Request
-from surefoot.models.calls import valid_text
 from surefoot.models.faults import BRIEF, PATIENT, Fault, brief, judge
 from surefoot.models.keys import SHORTEST_SECRET
 from surefoot.models.providers import OLLAMA, Endpoint, address

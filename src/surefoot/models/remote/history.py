@@ -27,8 +27,8 @@ from pydantic_ai.messages import (
 from pydantic_core import to_jsonable_python
 
 from surefoot.core.messages import Call, Message, Reply, Said, Turn, Usage
-from surefoot.core.text import digest
-from surefoot.models.calls import new_call, unseen_image, valid_text
+from surefoot.core.text import digest, valid_text
+from surefoot.models.calls import new_call, unseen_image
 
 OPAQUE_PART_FIELDS = ("id", "signature", "provider_name", "provider_details")
 OPAQUE_RESPONSE_FIELDS = ("provider_name", "canonical_system", "model_name")

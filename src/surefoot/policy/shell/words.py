@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from surefoot.core.text import clip
+from surefoot.core.text import clip, valid_text
 from surefoot.core.values import Phrase, phrase
 
 UNKNOWN = "\0"
@@ -19,7 +19,7 @@ class Unproven(Exception):
 
     def __init__(self, code: str, /, **values: str) -> None:
         shown = {key: clip(_MARKS.sub("…", value), 80) for key, value in values.items()}
-        self.reason: Phrase = phrase(code, **{k: v.encode(errors="replace").decode() for k, v in shown.items()})
+        self.reason: Phrase = phrase(code, **{k: valid_text(v) for k, v in shown.items()})
 
 
 @dataclass(frozen=True)
