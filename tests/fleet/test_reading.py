@@ -6,9 +6,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from surefoot import UsageError
-from surefoot.fleet.inventory import limited, parse_hosts, read_hosts
-from surefoot.fleet.reading import parse_runbook, read_runbook
-from surefoot.fleet.runbook import json_schema
+from surefoot.runbooks.inventory import limited, parse_hosts, read_hosts
+from surefoot.runbooks.load import parse_runbook, read_runbook
+from surefoot.runbooks.schema import json_schema
 from surefoot.views.words import Words
 
 ROOT = Path(__file__).parents[2]

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from surefoot import UsageError
 from surefoot.api.fleet import Fleet
 from surefoot.core.text import digest
-from surefoot.fleet.reading import parse_runbook
-from surefoot.fleet.runbook import Runbook
-from surefoot.fleet.saving import as_yaml
-from surefoot.fleet.unsecret import without_secrets
 from surefoot.policy.redaction import Redactor
+from surefoot.runbooks.load import parse_runbook
+from surefoot.runbooks.save import as_yaml
+from surefoot.runbooks.schema import Runbook
+from surefoot.runbooks.secret_variables import without_secrets
 from tests.support.fleet import NEW, OLD, edit, logging, step, write
 from tests.support.harness import propose, run
 from tests.support.script import call

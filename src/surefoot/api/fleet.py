@@ -13,7 +13,6 @@ from surefoot.api.client import StrPath, Surefoot
 from surefoot.api.errors import in_words
 from surefoot.core.questions import Answer, Question
 from surefoot.core.values import ExitCode, UsageError
-from surefoot.fleet import inventory
 from surefoot.fleet.members import SecretValues, check_variables, enlist
 from surefoot.fleet.model import (
     CONNECTIONS,
@@ -25,12 +24,13 @@ from surefoot.fleet.model import (
     RolloutStarted,
     RolloutStatus,
 )
-from surefoot.fleet.reading import parse_runbook, read_runbook
 from surefoot.fleet.record import Record
 from surefoot.fleet.rollout import RolloutDriver
-from surefoot.fleet.runbook import Runbook
 from surefoot.fleet.temporal import require_temporal
 from surefoot.policy.redaction import Redactor
+from surefoot.runbooks import inventory
+from surefoot.runbooks.load import parse_runbook, read_runbook
+from surefoot.runbooks.schema import Runbook
 from surefoot.store.rollouts import PREFIX, RolloutEntry, Rollouts
 from surefoot.views.rollout import Grid, grid, summary, worded_host
 from surefoot.views.worded import worded
@@ -127,7 +127,7 @@ class Fleet:
 
     def draft(self, session_id: str) -> tuple[str, list[str]]:
         """A finished session as a runbook's YAML, and what its reviewer should know."""
-        from surefoot.fleet.saving import as_yaml, runbook_from
+        from surefoot.runbooks.save import as_yaml, runbook_from
 
         store = self._app.store
         with in_words(self._words):

@@ -1,1 +1,1 @@
-"""Runbooks and rollouts."""
+"""Rollouts."""

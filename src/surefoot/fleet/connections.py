@@ -12,13 +12,13 @@ from surefoot.core.questions import Answer, Ask, Question
 from surefoot.core.values import SurefootError
 from surefoot.engine.workspace import Workspace
 from surefoot.fleet.model import Job, Member
-from surefoot.fleet.runbook import HOST_NAME, file_of
 from surefoot.fleet.sudo import PASSWORD_VARIABLE, SharedSudo
-from surefoot.fleet.variables import evaluated
 from surefoot.hosts import open_host
 from surefoot.hosts.base import ConnectionLost, Host
 from surefoot.models import KEY_VARIABLES
 from surefoot.policy.gate import ChangeFile, Decision, Intent, RunCommand, Standing, judge
+from surefoot.runbooks.schema import HOST_NAME, file_of
+from surefoot.runbooks.variables import evaluated
 from surefoot.tools.editing import fill
 
 Secrets = Callable[[Member], Mapping[str, str]]

@@ -17,9 +17,9 @@ from surefoot.engine.settlement import plan_question
 from surefoot.fleet.backlog import Backlog, Identity, identities
 from surefoot.fleet.lookahead import LookaheadExecutor
 from surefoot.fleet.model import Cell
-from surefoot.fleet.replay import SUPERSEDED, ReplayedEdit, ReplayedWrite
-from surefoot.fleet.runbook import Runbook, file_of
 from surefoot.hosts.base import HostError
+from surefoot.runbooks.replay import SUPERSEDED, ReplayedEdit, ReplayedWrite
+from surefoot.runbooks.schema import Runbook, file_of
 from surefoot.tools.base import Halt
 from surefoot.tools.toolbox import call_for
 from surefoot.tools.undo import undo, undoable

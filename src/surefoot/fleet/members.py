@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from surefoot.core.values import UsageError
-from surefoot.fleet.inventory import ZONE, Listed
 from surefoot.fleet.model import DEFAULT_ZONE, Member
-from surefoot.fleet.reading import nearest
-from surefoot.fleet.runbook import Runbook
 from surefoot.policy.redaction import Redactor
+from surefoot.runbooks.inventory import ZONE, Listed
+from surefoot.runbooks.load import nearest
+from surefoot.runbooks.schema import Runbook
 
 
 def check_variables(runbook: Runbook, given: Mapping[str, str]) -> None:

@@ -8,7 +8,7 @@ from surefoot.core import events as ev
 from surefoot.core.questions import QuestionKind
 from surefoot.core.values import Phrase, Value
 from surefoot.fleet.pacing import Pace
-from surefoot.fleet.runbook import Runbook
+from surefoot.runbooks.schema import Runbook
 
 DEFAULT_ZONE = "default"
 CONNECTIONS = 64

@@ -8,7 +8,7 @@ from surefoot.core.values import Value
 from surefoot.fleet.model import Cell, HostProgress, HostStatus, RolloutStatus
 from surefoot.fleet.pacing import largest_batch
 from surefoot.fleet.record import Record
-from surefoot.fleet.runbook import file_of
+from surefoot.runbooks.schema import file_of
 from surefoot.views.panel import ActionView, Tone, action_view
 from surefoot.views.text import visible, visible_output
 from surefoot.views.words import Words

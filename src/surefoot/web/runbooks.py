@@ -8,11 +8,11 @@ from pydantic import Field
 
 from surefoot.api.fleet import Fleet, Rollout
 from surefoot.core.values import UsageError, Value
-from surefoot.fleet import inventory, reading
-from surefoot.fleet.inventory import Listed
 from surefoot.fleet.members import enlist
 from surefoot.fleet.model import Description
-from surefoot.fleet.runbook import Runbook
+from surefoot.runbooks import inventory, load
+from surefoot.runbooks.inventory import Listed
+from surefoot.runbooks.schema import Runbook
 from surefoot.store.home import decode
 from surefoot.views.text import visible, visible_output
 from surefoot.views.words import Words
@@ -90,7 +90,7 @@ def _text(content: bytes, name: str, limit: int) -> str:
 
 def _runbook(given: RunbookText, words: Words) -> Runbook:
     name = given.name or words("fleet.runbook")
-    return reading.parse_runbook(_text(given.text.encode(), name, reading.SIZE_LIMIT), name)
+    return load.parse_runbook(_text(given.text.encode(), name, load.SIZE_LIMIT), name)
 
 
 def _hosts(choice: HostChoice, wanted: Collection[str], words: Words) -> list[Listed]:
@@ -159,7 +159,7 @@ async def draft_runbook(session_id: str, hub: TheHub, words: TheWords) -> SavedR
 
 @router.post("/runbooks/text")
 async def decode_runbook(upload: Upload) -> RunbookText:
-    return RunbookText(text=_text(upload.data, upload.name, reading.SIZE_LIMIT), name=visible(upload.name)[:200])
+    return RunbookText(text=_text(upload.data, upload.name, load.SIZE_LIMIT), name=visible(upload.name)[:200])
 
 
 @router.post("/runbooks/facts")

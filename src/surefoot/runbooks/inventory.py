@@ -11,8 +11,8 @@ from typing import Any
 
 from surefoot.core.events import LOCAL_HOST, NO_HOST
 from surefoot.core.values import UsageError
-from surefoot.fleet.runbook import NAME
 from surefoot.hosts.targets import parse_target
+from surefoot.runbooks.schema import NAME
 from surefoot.store.home import read_text
 
 MOST_HOSTS = 20_000

@@ -17,10 +17,10 @@ from surefoot.core.plan import CheckKind, Evidence, PlanState, Step, StepState, 
 from surefoot.core.state import SessionState
 from surefoot.core.text import clip, one_line
 from surefoot.core.values import Phrase, UsageError, phrase
-from surefoot.fleet.replay import WORD_CHARACTERS
-from surefoot.fleet.runbook import Runbook, RunbookStep, file_of
-from surefoot.fleet.unsecret import without_secrets
 from surefoot.policy.redaction import Redactor
+from surefoot.runbooks.replay import WORD_CHARACTERS
+from surefoot.runbooks.schema import Runbook, RunbookStep, file_of
+from surefoot.runbooks.secret_variables import without_secrets
 from surefoot.store.store import Store
 from surefoot.tools.editing import as_text
 

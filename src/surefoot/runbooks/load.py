@@ -17,9 +17,9 @@ from surefoot.core.actions import EditAction, FileEdit, FileWrite, RunAction, Wr
 from surefoot.core.plan import CheckKind, When
 from surefoot.core.text import size
 from surefoot.core.values import UsageError
-from surefoot.fleet.runbook import HOST_NAME, Runbook, RunbookStep, file_of
-from surefoot.fleet.variables import is_reserved
 from surefoot.policy.redaction import has_placeholder
+from surefoot.runbooks.schema import HOST_NAME, Runbook, RunbookStep, file_of
+from surefoot.runbooks.variables import is_reserved
 from surefoot.store.home import read_text
 from surefoot.tools.editing import VARIABLE
 from surefoot.tools.reading import CONTENT_LIMIT

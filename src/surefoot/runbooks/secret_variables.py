@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 
 from surefoot.core.actions import Action, RunAction
-from surefoot.fleet.runbook import HOST_NAME, Runbook, RunbookStep, file_of
 from surefoot.policy.redaction import Redactor
+from surefoot.runbooks.schema import HOST_NAME, Runbook, RunbookStep, file_of
 from surefoot.tools.editing import VARIABLE
 
 _PLACEHOLDER = re.compile(r"\[REDACTED-[0-9a-f]{12}\]")

@@ -8,8 +8,8 @@ from typing import TypeVar
 from surefoot.core.actions import FileEdit, FileWrite
 from surefoot.core.events import CallStatus
 from surefoot.core.values import phrase
-from surefoot.fleet.runbook import file_of
 from surefoot.hosts.base import FileState
+from surefoot.runbooks.schema import file_of
 from surefoot.tools.base import Context, Halt
 from surefoot.tools.editing import as_text, fill, replaced_once
 from surefoot.tools.writing import EditFile, WriteFile

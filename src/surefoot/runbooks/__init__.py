@@ -1,0 +1,1 @@
+"""Runbooks and host lists as files."""
