@@ -9,12 +9,12 @@ from surefoot.core.text import clip
 from surefoot.core.values import phrase
 from surefoot.policy.paths import locate
 from surefoot.policy.shell.environment import require_harmless
-from surefoot.policy.shell.findings import Analysis, Call, Findings, Opened, TooComplex
+from surefoot.policy.shell.findings import Analysis, Findings, Invocation, Opened, TooComplex
 from surefoot.policy.shell.outcome import can_fail
 from surefoot.policy.shell.walker import Walker
 from surefoot.policy.shell.words import ANY_WORD, Word
 
-__all__ = ["Analysis", "Call", "Opened", "analyse"]
+__all__ = ["Analysis", "Invocation", "Opened", "analyse"]
 
 _LONGEST = 100_000
 _MOST_FOLDERS = 8

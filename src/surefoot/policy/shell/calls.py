@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from surefoot.policy.shell.environment import require_harmless
-from surefoot.policy.shell.findings import Argv, Call, Findings, Opened
+from surefoot.policy.shell.findings import Argv, Findings, Invocation, Opened
 from surefoot.policy.shell.launchers import guess_launched
 from surefoot.policy.shell.special import open_all, prove
-from surefoot.policy.shell.usage import Arguments, Usage
+from surefoot.policy.shell.synopsis import Arguments, Synopsis
 from surefoot.policy.shell.words import ANY_WORDS, UNKNOWN, Unproven, Word
 
 _SYSTEM_FOLDER = re.compile(r"((/usr(/local)?|/opt/homebrew|/usr/local/nginx)?/s?bin/)?[^/]+")
@@ -30,8 +30,8 @@ _WRAPPERS = {
         0,
     ),
 }
-_CONTAINER_EXEC = Usage.of("-itT -uw= --interactive --tty --user= --workdir=")
-_POD_EXEC = Usage.of("-itq -nc= --namespace= --container= --context= --stdin --tty 2")
+_CONTAINER_EXEC = Synopsis.of("-itT -uw= --interactive --tty --user= --workdir=")
+_POD_EXEC = Synopsis.of("-itq -nc= --namespace= --container= --context= --stdin --tty 2")
 _FIND_SWITCHES = re.compile(
     r"[()!,]|-([HLPEXsx]|a|o|and|or|not|print0?|ls|prune|quit|true|false|depth|xdev|mount|follow|daystart|empty"
     r"|no(leaf|user|group|warn)|readable|writable|executable|ignore_readdir_race|-?version|-?help)"
@@ -70,7 +70,7 @@ class Caller:
             self.found.doubt(unproven)
             open_all(words[1:], self.found)
             guess_launched((*via, words), self.found, self.shell)
-        self.found.calls.append(Call(words, read, via))
+        self.found.calls.append(Invocation(words, read, via))
 
     def _follow(self, program: str, words: Argv, via: tuple[Argv, ...]) -> None:
         texts = [word.text for word in words]
@@ -101,7 +101,7 @@ class Caller:
 
     def _wrapper(self, program: str, words: Argv, via: tuple[Argv, ...]) -> None:
         flags, skip = _WRAPPERS[program]
-        arguments = Usage.of(flags).match(program, words, stop_at_operand=True)
+        arguments = Synopsis.of(flags).match(program, words, stop_at_operand=True)
         rest = arguments.operands
         if program == "command" and arguments.has("-v", "-V"):
             return
@@ -116,7 +116,7 @@ class Caller:
             self._start(program, rest, skip, via)
 
     def _shell(self, program: str, words: Argv, via: tuple[Argv, ...]) -> None:
-        arguments = Usage.of("-ceuxn -o=pipefail").match(program, words, stop_at_operand=True)
+        arguments = Synopsis.of("-ceuxn -o=pipefail").match(program, words, stop_at_operand=True)
         script = arguments.operands[0] if arguments.operands else ANY_WORDS
         # To a shell, the letters after `-o` are more flags and not its value.
         attached = any(re.fullmatch(r"-\w*opipefail", word.text) for word in words)

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 from surefoot.policy.shell.findings import Findings, Opened
 from surefoot.policy.shell.scripts import awk_only_prints, sed_only_prints
-from surefoot.policy.shell.usage import Arguments, Usage, is_listed, match_listed
+from surefoot.policy.shell.synopsis import Arguments, Synopsis, is_listed, match_listed
 from surefoot.policy.shell.words import UNKNOWN, Unproven, Word
 
 _LOOPBACK = r"(?:localhost|127(?:\.(?:0|[1-9]\d?|1\d\d|2[0-4]\d|25[0-5])){3}|\[::1\]|0\.0\.0\.0)"
-_SEARCH = Usage.of(
+_SEARCH = Synopsis.of(
     "-EFGPiyvwxcLloqsbHhnTZzaIrRUuV# -efmABCdD= --regexp= --file= --include= --exclude= --exclude-dir="
     " --color --colour --recursive --ignore-case --line-number --count --quiet --no-messages --max-count="
 )
@@ -33,10 +33,10 @@ def prove(program: str, words: Sequence[Word], found: Findings) -> None:
         words = [Word("-" + "".join(sorted(words[0].text, key="f".__eq__))), *words[1:]]
     if program in ("python", "python3") and [word.text for word in words[:2]] == ["-m", "pip"]:
         program, words = "pip", words[2:]
-    name, usage, arguments = match_listed(program, words)
+    name, synopsis, arguments = match_listed(program, words)
     if name in _FURTHER:
         _FURTHER[name](name, arguments, found)
-    elif "names" not in usage.traits:
+    elif "names" not in synopsis.traits:
         open_all([*arguments.operands, *(value for _, value in arguments.flags if value)], found)
 
 

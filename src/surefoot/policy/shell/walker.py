@@ -11,8 +11,8 @@ from surefoot.policy.shell.environment import require_harmless
 from surefoot.policy.shell.findings import Argv, Findings, Opened
 from surefoot.policy.shell.numbers import output_of
 from surefoot.policy.shell.parser import parse
+from surefoot.policy.shell.synopsis import Synopsis
 from surefoot.policy.shell.syntax import RawWord, Script, Unparsed
-from surefoot.policy.shell.usage import Usage
 from surefoot.policy.shell.words import (
     ANY_WORD,
     ANY_WORDS,
@@ -27,7 +27,7 @@ from surefoot.policy.shell.words import (
 
 _SINKS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2")
 _MOST_UNROLLED = 24
-_READ = Usage.of("-rs -dnNptu=")
+_READ = Synopsis.of("-rs -dnNptu=")
 _NUMBER = Word(NUMBER)
 _GIVEN = {"HOME": Word("~"), "PWD": Word(f"/{UNKNOWN}")}
 _ASSIGNING = re.compile(

@@ -1,4 +1,4 @@
-"""Matches arguments against a program's read-only usage, as written in `programs/*.toml`.
+"""Matches arguments against a program's read-only synopsis, as written in `programs/*.toml`.
 
 A key is `names`, or `names subcommands ...`, each a list joined by `|`. Its value lists what a read may have:
 
@@ -17,7 +17,7 @@ A key is `names`, or `names subcommands ...`, each a list joined by `|`. Its val
     names            it shows nothing of the content of its operands
     early            its flags count only before the subcommand
 
-Otherwise a subcommand inherits the flags of its program. `a || b` offers two usages.
+Otherwise a subcommand inherits the flags of its program. `a || b` offers two synopses.
 """
 
 import re
@@ -49,7 +49,7 @@ class Arguments:
 
 
 @dataclass
-class Usage:
+class Synopsis:
     flags: dict[str, tuple[str, str]] = field(default_factory=dict)  # Each with "", "=" or "?", and a regex.
     required: set[str] = field(default_factory=set)
     traits: set[str] = field(default_factory=set)
@@ -57,24 +57,24 @@ class Usage:
     shape: str = ""
 
     @staticmethod
-    def of(text: str, parent: "Usage | None" = None) -> "Usage":
-        usage = Usage(dict(parent.flags), traits=parent.traits & {"words", "names"}) if parent else Usage()
+    def of(text: str, parent: "Synopsis | None" = None) -> "Synopsis":
+        synopsis = Synopsis(dict(parent.flags), traits=parent.traits & {"words", "names"}) if parent else Synopsis()
         if parent and "early" in parent.traits:
-            usage.flags.clear()
+            synopsis.flags.clear()
         tokens = text.split()
-        usage.traits |= {token for token in tokens if token.isalpha() or token == "*"}
+        synopsis.traits |= {token for token in tokens if token.isalpha() or token == "*"}
         for token in tokens:
             if flag := _FLAG.fullmatch(token):
                 plus, name, kind, shape = flag.groups()
-                whole = name.startswith("--") or "words" in usage.traits
+                whole = name.startswith("--") or "words" in synopsis.traits
                 names = [name] if whole else [f"-{letter}" for letter in name[1:]]
-                usage.flags |= dict.fromkeys(names, (kind, shape))
-                usage.required |= set(names if plus else ())
+                synopsis.flags |= dict.fromkeys(names, (kind, shape))
+                synopsis.required |= set(names if plus else ())
             elif token.isdigit():
-                usage.most = int(token)
+                synopsis.most = int(token)
             elif token.startswith("~"):
-                usage.shape = token[1:]
-        return usage
+                synopsis.shape = token[1:]
+        return synopsis
 
     def match(self, program: str, words: Sequence[Word], *, stop_at_operand: bool = False) -> Arguments:
         """With `stop_at_operand`, the first operand and all after it are returned unchecked."""
@@ -175,7 +175,7 @@ class Usage:
 
 @cache
 def _table() -> tuple[dict[str, str], set[str]]:
-    """The usage of each program and subcommand, and which of them have subcommands."""
+    """The synopsis of each program and subcommand, and which of them have subcommands."""
     texts: dict[str, str] = {}
     for path in Path(__file__).with_name("programs").glob("*.toml"):
         for key, text in tomllib.loads(path.read_text(encoding="utf-8")).items():
@@ -185,20 +185,20 @@ def _table() -> tuple[dict[str, str], set[str]]:
 
 
 @cache
-def _usages(name: str) -> list[Usage]:
+def _synopses(name: str) -> list[Synopsis]:
     parent = name.rpartition(" ")[0]
-    inherited = _usages(parent)[0] if parent else None
-    return [Usage.of(text, inherited) for text in _table()[0].get(name, "").split("|| ")]
+    inherited = _synopses(parent)[0] if parent else None
+    return [Synopsis.of(text, inherited) for text in _table()[0].get(name, "").split("|| ")]
 
 
 def is_listed(name: str) -> bool:
     return any(name in names for names in _table())
 
 
-def match_listed(name: str, words: Sequence[Word]) -> tuple[str, Usage, Arguments]:
+def match_listed(name: str, words: Sequence[Word]) -> tuple[str, Synopsis, Arguments]:
     """Proves a call against the table. Returns the program with its subcommands, and what matched."""
     _, parents = _table()
-    first, *others = _usages(name)
+    first, *others = _synopses(name)
     try:
         if name not in parents:
             return (
@@ -214,10 +214,10 @@ def match_listed(name: str, words: Sequence[Word]) -> tuple[str, Usage, Argument
         verb, *rest = before.operands
         if not (verb.known and " " not in verb.text and is_listed(f"{name} {verb.text}")):
             raise Unproven("shell.argument", program=name, argument=verb.shown)
-        name, usage, after = match_listed(f"{name} {verb.text}", rest)
-        return name, usage, Arguments(before.flags + after.flags, after.operands)
+        name, synopsis, after = match_listed(f"{name} {verb.text}", rest)
+        return name, synopsis, Arguments(before.flags + after.flags, after.operands)
     except Unproven:
-        for usage in others:
+        for synopsis in others:
             with suppress(Unproven):
-                return name, usage, usage.match(name, words)
+                return name, synopsis, synopsis.match(name, words)
         raise
