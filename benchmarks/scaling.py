@@ -12,7 +12,7 @@ from benchmarks.figures import Figure, Sample, require, take_turns
 from benchmarks.programs import scratch
 from benchmarks.rounds import ANSWER, log_file
 from surefoot import Surefoot
-from surefoot.policy.redaction import Redactor
+from surefoot.policy.secrets.redaction import Redactor
 from surefoot.policy.shell import analyse
 from tests.support.script import ScriptedModel, call
 

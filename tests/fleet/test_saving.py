@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from surefoot import UsageError
 from surefoot.api.fleet import Fleet
 from surefoot.core.text import digest
-from surefoot.policy.redaction import Redactor
+from surefoot.policy.secrets.redaction import Redactor
 from surefoot.runbooks.load import parse_runbook
 from surefoot.runbooks.save import as_yaml
 from surefoot.runbooks.schema import Runbook

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surefoot.core.values import SurefootError
-from surefoot.policy.redaction import Redactor, has_placeholder
+from surefoot.policy.secrets.redaction import Redactor, has_placeholder
 from tests.support.secrets import PLANTED, armour
 
 SUDO = "correct horse!"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from surefoot.policy.redaction import Redactor
+from surefoot.policy.secrets.redaction import Redactor
 from surefoot.tools.chain import _SplitOutput, probe_chain
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from surefoot.core import events as ev
 from surefoot.core.text import unified_diff
-from surefoot.policy.redaction import Redactor
+from surefoot.policy.secrets.redaction import Redactor
 from surefoot.tools.editing import as_bytes, as_text, replaced_once, safe_diff
 from tests.support.harness import propose, step
 from tests.support.script import call

@@ -27,7 +27,7 @@ from surefoot.fleet.model import (
 from surefoot.fleet.record import Record
 from surefoot.fleet.rollout import RolloutDriver
 from surefoot.fleet.temporal import require_temporal
-from surefoot.policy.redaction import Redactor
+from surefoot.policy.secrets.redaction import Redactor
 from surefoot.runbooks import inventory
 from surefoot.runbooks.load import parse_runbook, read_runbook
 from surefoot.runbooks.schema import Runbook

@@ -14,7 +14,7 @@ from surefoot.engine import prompts
 from surefoot.hosts import open_host
 from surefoot.models import KEY_VARIABLES
 from surefoot.models.base import ContextOverflow, Request
-from surefoot.policy.redaction import Redactor
+from surefoot.policy.secrets.redaction import Redactor
 from surefoot.store.guidance import Guidance, load_guidance
 from surefoot.tools.mcp import McpConnection
 from surefoot.views.worded import worded

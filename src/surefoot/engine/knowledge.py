@@ -7,7 +7,7 @@ from pydantic import Field
 from surefoot.core.events import CallStatus, Remembered
 from surefoot.core.text import one_line, size
 from surefoot.core.values import Value
-from surefoot.policy.redaction import Redactor
+from surefoot.policy.secrets.redaction import Redactor
 from surefoot.store.guidance import Guidance
 from surefoot.tools.base import BookkeepingTool, Context, Halt
 

@@ -27,7 +27,7 @@ from surefoot.engine.workspace import Workspace
 from surefoot.hosts import open_host
 from surefoot.hosts.base import Host
 from surefoot.models import KEY_VARIABLES
-from surefoot.policy.redaction import Redactor
+from surefoot.policy.secrets.redaction import Redactor
 from surefoot.store.attachments import check_count
 from surefoot.store.database import StoreFailure
 from surefoot.store.guidance import Guidance, load_guidance

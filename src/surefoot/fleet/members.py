@@ -7,7 +7,7 @@ from functools import cache
 
 from surefoot.core.values import UsageError
 from surefoot.fleet.model import DEFAULT_ZONE, Member
-from surefoot.policy.redaction import Redactor
+from surefoot.policy.secrets.redaction import Redactor
 from surefoot.runbooks.inventory import ZONE, Listed
 from surefoot.runbooks.load import nearest
 from surefoot.runbooks.schema import Runbook

@@ -17,7 +17,7 @@ from surefoot.core.actions import EditAction, FileEdit, FileWrite, RunAction, Wr
 from surefoot.core.plan import CheckKind, When
 from surefoot.core.text import size
 from surefoot.core.values import UsageError
-from surefoot.policy.redaction import has_placeholder
+from surefoot.policy.secrets.redaction import has_placeholder
 from surefoot.runbooks.schema import HOST_NAME, Runbook, RunbookStep, file_of
 from surefoot.runbooks.variables import is_reserved
 from surefoot.store.home import read_text

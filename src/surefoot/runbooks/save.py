@@ -17,7 +17,7 @@ from surefoot.core.plan import CheckKind, Evidence, PlanState, Step, StepState, 
 from surefoot.core.state import SessionState
 from surefoot.core.text import clip, one_line
 from surefoot.core.values import Phrase, UsageError, phrase
-from surefoot.policy.redaction import Redactor
+from surefoot.policy.secrets.redaction import Redactor
 from surefoot.runbooks.replay import WORD_CHARACTERS
 from surefoot.runbooks.schema import Runbook, RunbookStep, file_of
 from surefoot.runbooks.secret_variables import without_secrets

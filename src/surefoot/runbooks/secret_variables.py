@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from surefoot.core.actions import Action, RunAction
-from surefoot.policy.redaction import Redactor
+from surefoot.policy.secrets.redaction import Redactor
 from surefoot.runbooks.schema import HOST_NAME, Runbook, RunbookStep, file_of
 from surefoot.tools.editing import VARIABLE
 

@@ -14,7 +14,7 @@ from surefoot.core.questions import Ask
 from surefoot.core.values import Phrase
 from surefoot.hosts.base import Host
 from surefoot.policy.gate import Intent
-from surefoot.policy.redaction import Redactor
+from surefoot.policy.secrets.redaction import Redactor
 from surefoot.store.journal import Journal
 from surefoot.tools.schema import plain_schema
 

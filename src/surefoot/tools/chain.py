@@ -7,7 +7,7 @@ from itertools import takewhile
 from surefoot.hosts import script
 from surefoot.hosts.base import Command, HostError
 from surefoot.policy.gate import Decision, RunCommand
-from surefoot.policy.redaction import Redactor, has_placeholder
+from surefoot.policy.secrets.redaction import Redactor, has_placeholder
 from surefoot.tools.base import Context, Outcome
 from surefoot.tools.commands import execute, outcome_of
 from surefoot.tools.output import OutputSink

@@ -15,7 +15,7 @@ from surefoot.core.values import Phrase, Value, phrase
 from surefoot.hosts.base import Command, Process
 from surefoot.policy.gate import RunCommand
 from surefoot.policy.paths import locate
-from surefoot.policy.redaction import has_placeholder
+from surefoot.policy.secrets.redaction import has_placeholder
 from surefoot.policy.shell import analyse
 from surefoot.tools.base import Context, Halt, Operation, Outcome, Tool
 from surefoot.tools.output import OutputSink

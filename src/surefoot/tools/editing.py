@@ -7,7 +7,7 @@ from itertools import takewhile
 from surefoot.core.events import CallStatus
 from surefoot.core.text import head_and_tail, split_lines, unified_diff
 from surefoot.core.values import phrase
-from surefoot.policy.redaction import Redactor
+from surefoot.policy.secrets.redaction import Redactor
 from surefoot.tools.base import Halt
 
 VARIABLE = re.compile(r"\$\{\{\s*([A-Za-z_][A-Za-z0-9_]*)\s*\}\}")

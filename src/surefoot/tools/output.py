@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Callable
 
 from surefoot.core.text import head_and_tail
-from surefoot.policy.redaction import Redactor
+from surefoot.policy.secrets.redaction import Redactor
 
 MODEL_LIMIT = 7900
 """Leaves room for the result's first line within 8 KB."""

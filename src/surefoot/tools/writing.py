@@ -13,7 +13,7 @@ from surefoot.core.values import phrase
 from surefoot.hosts.base import FileState, HostError
 from surefoot.policy.gate import ChangeFile, ReadPath
 from surefoot.policy.paths import locate
-from surefoot.policy.redaction import has_placeholder
+from surefoot.policy.secrets.redaction import has_placeholder
 from surefoot.tools.base import Context, Halt, Operation, Outcome, Tool
 from surefoot.tools.commands import to_completion
 from surefoot.tools.editing import as_bytes, as_text, changed_part, fill, replaced_once, rewritten, safe_diff

@@ -4,7 +4,7 @@ import re
 import string
 from collections.abc import Callable, Iterator
 
-from surefoot.policy.secret_patterns import Span, compiled
+from surefoot.policy.secrets.shapes import Span, compiled
 
 _HINTS = ("pass", "pwd", "secret", "token", "key", "psk", "credential", "masterauth", "rootpw", "bindpw")
 _NAME = (

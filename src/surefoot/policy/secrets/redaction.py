@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from surefoot.core.values import SurefootError
-from surefoot.policy.key_blocks import KEY_HINT, KeyBlocks
-from surefoot.policy.secret_patterns import Span, shape_spans
-from surefoot.policy.secret_settings import NEXT_LINE_HINT, NextLineValues, setting_spans
+from surefoot.policy.secrets.key_blocks import KEY_HINT, KeyBlocks
+from surefoot.policy.secrets.settings import NEXT_LINE_HINT, NextLineValues, setting_spans
+from surefoot.policy.secrets.shapes import Span, shape_spans
 
 _PLACEHOLDER = re.compile(r"\[REDACTED-[0-9a-f]{12}\]")
 _HINT = re.compile(f"{KEY_HINT}|{NEXT_LINE_HINT}", re.MULTILINE)
