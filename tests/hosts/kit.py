@@ -9,7 +9,7 @@ import pytest
 
 from surefoot.core.questions import Answer
 from surefoot.core.values import SurefootError
-from surefoot.hosts.base import Command
+from surefoot.hosts.base import ShellCommand
 from surefoot.views.words import Words
 
 
@@ -54,7 +54,7 @@ def fails(code):
 
 async def run(host, text, **options):
     chunks = []
-    process = await host.start(Command(text, **options), chunks.append)
+    process = await host.start(ShellCommand(text, **options), chunks.append)
     return await process.wait(), b"".join(chunks).decode(errors="replace")
 
 

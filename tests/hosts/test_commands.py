@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from surefoot.hosts.base import Command, JobRecord
+from surefoot.hosts.base import JobRecord, ShellCommand
 from tests.hosts.kit import command_lines, fails, job_id, run, running, unique_sleep, until
 from tests.support.sshd import can_open_terminals
 
@@ -61,7 +61,7 @@ async def test_text_and_values_stay_as_they_are(host):
     assert await run(host, 'printf %s "$V"', env={"V": value}) == (0, value)
     assert await run(host, f"x={'a' * 300_000}; echo ${{#x}}") == (0, "300000\n")
     chunks = []
-    await (await host.start(Command(r"printf '\377\000\036'"), chunks.append)).wait()
+    await (await host.start(ShellCommand(r"printf '\377\000\036'"), chunks.append)).wait()
     assert b"".join(chunks) == b"\xff\x00\x1e"
     with fails("host.nul_character"):
         await run(host, "echo \0")
@@ -71,7 +71,7 @@ async def test_text_and_values_stay_as_they_are(host):
 
 async def test_no_command_line_holds_the_text_or_a_value(host):
     word, sleep = job_id(), unique_sleep()
-    process = await host.start(Command(f": {word}; {sleep}", env={"V": word}, job=job_id()), print)
+    process = await host.start(ShellCommand(f": {word}; {sleep}", env={"V": word}, job=job_id()), print)
     await until(lambda: running(sleep))
     assert not [line for line in command_lines() if word in line]
     await process.kill()
@@ -96,7 +96,7 @@ async def test_kill_reaches_every_child_but_no_earlier_daemon(host):
     _, pid = await run(host, f"{daemon} >/dev/null 2>&1 & echo $!")
     setsid = "setsid" if shutil.which("setsid") else ""
     text = f"trap 'echo tidied; exit 9' TERM; ({sleep} &); {setsid} {sleep} & sh -c '{sleep}; :' & wait"
-    process = await host.start(Command(text, job=job_id()), chunks.append)
+    process = await host.start(ShellCommand(text, job=job_id()), chunks.append)
     await until(lambda: running(sleep) == 3)
     assert await process.kill() == ()
     assert (await process.wait(), running(sleep), running(daemon)) == (9, 0, 1)
@@ -107,13 +107,13 @@ async def test_kill_reaches_every_child_but_no_earlier_daemon(host):
 
 async def test_kill_follows_term(connect):
     sleep = unique_sleep()
-    process = await connect("local").start(Command(f"trap '' TERM; {sleep}; echo never"), print)
+    process = await connect("local").start(ShellCommand(f"trap '' TERM; {sleep}; echo never"), print)
     await until(lambda: running(sleep))
     assert (await process.kill(), await process.wait(), running(sleep)) == ((), 137, 0)
 
 
 async def test_a_cancelled_wait_leaves_the_command_running(host, tmp_path):
-    process = await host.start(Command("until [ -e go ]; do sleep 0.02; done; exit 4"), print)
+    process = await host.start(ShellCommand("until [ -e go ]; do sleep 0.02; done; exit 4"), print)
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(process.wait(), 0.05)
     (tmp_path / "go").touch()
@@ -123,7 +123,7 @@ async def test_a_cancelled_wait_leaves_the_command_running(host, tmp_path):
 async def test_a_cancelled_start_leaves_nothing_running(host):
     sleep = unique_sleep()
     await run(host, "true")
-    starting = asyncio.create_task(host.start(Command(sleep, job=(job := job_id())), print))
+    starting = asyncio.create_task(host.start(ShellCommand(sleep, job=(job := job_id())), print))
     await asyncio.sleep(0)
     starting.cancel()
     assert (await host.recover(job)).exit_code in (None, 143)
@@ -146,7 +146,7 @@ async def test_a_record_holds_the_exit_code_and_a_bounded_tail(host):
 
 
 async def test_recovering_a_job_that_is_still_watched(host, tmp_path):
-    process = await host.start(Command("until [ -e go ]; do sleep 0.02; done; exit 4", job=(job := job_id())), len)
+    process = await host.start(ShellCommand("until [ -e go ]; do sleep 0.02; done; exit 4", job=(job := job_id())), len)
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(host.recover(job), 0.2)
     (tmp_path / "go").touch()
@@ -156,12 +156,12 @@ async def test_recovering_a_job_that_is_still_watched(host, tmp_path):
 CLIENT = """
 import asyncio, sys
 from surefoot.hosts import open_host
-from surefoot.hosts.base import Command
+from surefoot.hosts.base import ShellCommand
 
 async def main(target, config, cwd, job, change, read):
     host = open_host(target, cwd=cwd, ssh_config=config, ask=None, emit=None)
-    await host.start(Command(change, job=job), len)
-    await (await host.start(Command(read), len)).wait()
+    await host.start(ShellCommand(change, job=job), len)
+    await (await host.start(ShellCommand(read), len)).wait()
 
 asyncio.run(main(*sys.argv[1:]))
 """
@@ -233,7 +233,7 @@ async def test_a_host_with_dash_and_no_setsid(connect, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     host, sleep = connect("local"), unique_sleep()
     assert await run(host, "yes | head -1; exit 2", strict=True, job=job_id()) == (2, "y\n")
-    process = await host.start(Command(f"{sleep} & {sleep}"), print)
+    process = await host.start(ShellCommand(f"{sleep} & {sleep}"), print)
     await until(lambda: running(sleep) == 2)
     assert (await process.kill(), running(sleep)) == ((), 0)
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from surefoot.hosts.base import Command, ConnectionLost
+from surefoot.hosts.base import ConnectionLost, ShellCommand
 from tests.hosts.kit import Person, edit, fails, job_id, run, running, unique_sleep, until
 from tests.support.sshd import PASSWORD, can_open_terminals, generate_key, running_sshd
 
@@ -95,7 +95,7 @@ async def test_jump_hosts_are_checked_too(connect, configure, known_hosts, proxy
     host = connect("box", config, person := Person("allow", "allow", "allow"))
     assert await run(host, "true") == OK
     assert [question.phrase.values["host"] for question in person.questions] == ["first", "second", "box"]
-    process = await host.start(Command(unique_sleep()), print)
+    process = await host.start(ShellCommand(unique_sleep()), print)
     proxy.cut()
     with fails("host.connection_lost"):
         await process.wait()
@@ -218,8 +218,8 @@ async def test_an_account_without_a_shell(connect, sshd):
 
 async def test_a_cut_ends_reads_but_not_changes(connect, proxy, tmp_path):
     host, job, sleep = connect("box", proxy.config, cwd=tmp_path), job_id(), unique_sleep()
-    change = await host.start(Command("until [ -e go ]; do sleep 0.02; done; echo after", job=job), print)
-    read = await host.start(Command(sleep), print)
+    change = await host.start(ShellCommand("until [ -e go ]; do sleep 0.02; done; echo after", job=job), print)
+    read = await host.start(ShellCommand(sleep), print)
     await until(lambda: running(sleep))
     proxy.cut()
     for process in (change, read):
@@ -234,7 +234,7 @@ async def test_a_cut_ends_reads_but_not_changes(connect, proxy, tmp_path):
 async def test_a_change_does_not_stall_on_a_dead_network(connect, configure, sshd, proxy, tmp_path):
     config = configure("ServerAliveInterval 1\nServerAliveCountMax 1", port=proxy.port)
     text, job = "until [ -e go ]; do sleep 0.02; done; seq 2000000", job_id()
-    process = await connect("box", config, cwd=tmp_path).start(Command(text, job=job), len)
+    process = await connect("box", config, cwd=tmp_path).start(ShellCommand(text, job=job), len)
     proxy.frozen = True
     (tmp_path / "go").touch()
     with fails("host.connection_lost"):

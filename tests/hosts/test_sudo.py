@@ -6,7 +6,7 @@ import secrets
 
 import pytest
 
-from surefoot.hosts.base import Command, Ownership
+from surefoot.hosts.base import Ownership, ShellCommand
 from tests.hosts.kit import Person, command_lines, edit, fails, job_id, run, running, unique_sleep, until
 from tests.support.proxy import running_proxy
 from tests.support.sshd import ACCOUNTS, PASSWORD
@@ -58,7 +58,7 @@ async def test_one_question_serves_all_and_the_password_shows_nowhere(login, sud
     assert host.secrets == (PASSWORD,)
     chunks = []
     text = f"env; set; cat; cat /proc/*/environ; sudo {sleep}"
-    process = await host.start(Command(text, sudo=True, job=job_id()), chunks.append)
+    process = await host.start(ShellCommand(text, sudo=True, job=job_id()), chunks.append)
     await until(lambda: running(sleep))
     assert b"c0rrect" not in b"".join(chunks) and b"SUDO_ASKPASS" in b"".join(chunks)
     assert "c0rrect" not in "".join(command_lines())
@@ -111,10 +111,10 @@ async def test_leaving_at_the_question(login):
 async def test_no_survivor_under_sudo(host):
     sleep = unique_sleep()
     text = f"sudo sh -c '({sleep} &); timeout 50 {sleep}'"
-    process = await host.start(Command(text, sudo=True, job=job_id()), print)
+    process = await host.start(ShellCommand(text, sudo=True, job=job_id()), print)
     await until(lambda: running(sleep) == 2)
     assert (await process.kill(), running(sleep)) == ((), 0)
-    await host.start(Command(text, sudo=True), print)
+    await host.start(ShellCommand(text, sudo=True), print)
     await until(lambda: running(sleep) == 2)
     await host.close()
     await until(lambda: not running(sleep))
@@ -123,7 +123,7 @@ async def test_no_survivor_under_sudo(host):
 async def test_survivors_are_reported(login, folder):
     # Without `sudo=True` the kill has only the login's own rights.
     text = "sudo sh -c 'trap \"\" TERM HUP; echo $$ > pid; until [ -e end ]; do sleep 0.1; done'"
-    process = await login("nopasswd").start(Command(text), print)
+    process = await login("nopasswd").start(ShellCommand(text), print)
     await until(lambda: (folder / "pid").exists() and (folder / "pid").read_text())
     survivors = await process.kill()
     (folder / "end").touch()
@@ -215,6 +215,6 @@ async def test_a_gigabyte_of_output_is_not_kept(login):
     with open("/proc/self/clear_refs", "w") as reset:
         reset.write("5")
     before = peak_megabytes()
-    process = await host.start(Command("sudo head -c 1G /dev/zero", sudo=True, job=job_id()), count)
+    process = await host.start(ShellCommand("sudo head -c 1G /dev/zero", sudo=True, job=job_id()), count)
     assert (await process.wait(), total) == (0, 2**30)
     assert peak_megabytes() - before < 50

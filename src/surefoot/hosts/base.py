@@ -18,7 +18,7 @@ class ConnectionLost(SurefootError):
 
 
 @dataclass(frozen=True)
-class Command:
+class ShellCommand:
     text: str
     strict: bool = False
     """Stop at the first failing command, as `sh -e` does."""
@@ -102,7 +102,7 @@ class Host(Protocol):
     async def facts(self) -> str:
         """A few lines on the system, the user and the working folder."""
 
-    async def start(self, command: Command, on_output: Callable[[bytes], None]) -> Process:
+    async def start(self, command: ShellCommand, on_output: Callable[[bytes], None]) -> Process:
         """Start a command, with stderr merged into its output."""
 
     async def recover(self, job: str) -> JobRecord:

@@ -13,13 +13,13 @@ from surefoot.core.questions import Ask, QuestionKind, question
 from surefoot.core.values import phrase
 from surefoot.hosts import script
 from surefoot.hosts.base import (
-    Command,
     Excerpt,
     FileState,
     HostError,
     JobRecord,
     Ownership,
     Process,
+    ShellCommand,
     Terminal,
 )
 from surefoot.hosts.process import ShellProcess
@@ -200,10 +200,10 @@ class PosixHost:
     async def facts(self) -> str:
         return (await self._call("describe_host"))["exit"].data.decode(errors="replace").strip()
 
-    async def start(self, command: Command, on_output: Callable[[bytes], None]) -> Process:
+    async def start(self, command: ShellCommand, on_output: Callable[[bytes], None]) -> Process:
         return await self._with_sudo(command.sudo, lambda password: self._start(command, on_output, password))
 
-    async def _start(self, command: Command, on_output: Callable[[bytes], None], password: str | None) -> Process:
+    async def _start(self, command: ShellCommand, on_output: Callable[[bytes], None], password: str | None) -> Process:
         shell = await self._send(script.run(command, askpass=bool(password)), password)
         process = ShellProcess(self._pool, shell, on_output)
         self._running.add(process.task)

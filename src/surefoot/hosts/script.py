@@ -8,7 +8,7 @@ from importlib.resources import files
 from shlex import quote
 
 from surefoot.core.text import digest
-from surefoot.hosts.base import Command, HostError
+from surefoot.hosts.base import HostError, ShellCommand
 
 UNATTENDED = {
     "PAGER": "cat",
@@ -117,7 +117,7 @@ def _forgiving(text: str) -> str:
     return forgive_sigpipe(text)
 
 
-def run(command: Command, *, askpass: bool) -> str:
+def run(command: ShellCommand, *, askpass: bool) -> str:
     for name in command.env:
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
             raise HostError("host.invalid_variable_name", name=name)

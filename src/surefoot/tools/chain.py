@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 from surefoot.hosts import script
-from surefoot.hosts.base import Command, HostError
+from surefoot.hosts.base import HostError, ShellCommand
 from surefoot.policy.gate import Decision, RunCommand
 from surefoot.policy.secrets.redaction import Redactor, has_placeholder
 from surefoot.tools.base import Context, Outcome
@@ -52,7 +52,7 @@ async def probe_chain(context: Context, checks: Iterable[str]) -> list[Outcome]:
     separator = f"<{secrets.token_hex(8)}>"
     sink = _SplitOutput(context.redactor, separator)
     try:
-        last = await execute(context, Command(script.chain(cleared, separator), env=context.variables), sink)
+        last = await execute(context, ShellCommand(script.chain(cleared, separator), env=context.variables), sink)
     except HostError:
         return []
     # A check that ran out of time had to share it with those ahead of it.

@@ -12,7 +12,7 @@ from surefoot.core.events import CallStatus, Category, FileRead, Notice, Output
 from surefoot.core.messages import Call
 from surefoot.core.questions import QuestionKind, question
 from surefoot.core.values import Phrase, Value, phrase
-from surefoot.hosts.base import Command, Process
+from surefoot.hosts.base import Process, ShellCommand
 from surefoot.policy.gate import RunCommand
 from surefoot.policy.paths import locate
 from surefoot.policy.secrets.redaction import has_placeholder
@@ -49,7 +49,7 @@ class ProposeCommand(Tool[CommandArguments]):
         refuse_placeholders(arguments.command)
         intent = self.intent(arguments)
         verdict = context.gate.judge(intent)
-        command = Command(
+        command = ShellCommand(
             arguments.command,
             strict=call.origin == "plan",
             sudo=verdict.sudo,
@@ -92,7 +92,7 @@ def job_name(context: Context, call: Call) -> str:
     return f"{context.journal.state.info.id}-{call.id}"
 
 
-async def execute(context: Context, command: Command, sink: OutputSink, timeout: float = TIMEOUT) -> Outcome:
+async def execute(context: Context, command: ShellCommand, sink: OutputSink, timeout: float = TIMEOUT) -> Outcome:
     """Runs a command that has passed the gate. Cancelling kills it."""
     starting = asyncio.ensure_future(context.host.start(command, sink.feed))
     try:
@@ -132,7 +132,7 @@ async def _kill(context: Context, starting: Awaitable[Process]) -> None:
         context.journal.emit(Notice(phrase=phrase("tool.survivors", pids=" ".join(map(str, survivors)))))
 
 
-async def _wait(context: Context, process: Process, command: Command, timeout: float) -> int | None:
+async def _wait(context: Context, process: Process, command: ShellCommand, timeout: float) -> int | None:
     """The exit code, or `None` when the command should be killed."""
     exited = asyncio.ensure_future(process.wait())
     try:
@@ -149,7 +149,7 @@ async def _wait(context: Context, process: Process, command: Command, timeout: f
         exited.cancel()
 
 
-async def _keep_waiting(context: Context, command: Command, exited: asyncio.Future[int], waited: float) -> bool:
+async def _keep_waiting(context: Context, command: ShellCommand, exited: asyncio.Future[int], waited: float) -> bool:
     overrun = question(QuestionKind.TIMEOUT, phrase("tool.overran", seconds=f"{waited:g}"), command=command.text)
     answer = asyncio.ensure_future(context.ask(overrun))
     try:
@@ -163,4 +163,4 @@ async def _keep_waiting(context: Context, command: Command, exited: asyncio.Futu
 
 async def look(context: Context, text: str) -> Outcome:
     """Runs one of the engine's own read commands."""
-    return replace(await execute(context, Command(text), OutputSink(context.redactor)), exit_code=None)
+    return replace(await execute(context, ShellCommand(text), OutputSink(context.redactor)), exit_code=None)

@@ -9,7 +9,7 @@ from surefoot.core.actions import Action, EditAction, RunAction
 from surefoot.core.events import CallEnded, CallStarted, CallStatus, Category
 from surefoot.core.messages import Call
 from surefoot.core.values import SurefootError, phrase
-from surefoot.hosts.base import Command, ConnectionLost
+from surefoot.hosts.base import ConnectionLost, ShellCommand
 from surefoot.policy.gate import Intent, RunCommand
 from surefoot.store.database import StoreFailure
 from surefoot.tools.base import Context, Halt, Operation, Outcome, Tool
@@ -156,7 +156,7 @@ class Toolbox:
                 intent, checks, action=RunAction(run=command), step=step, tool=ProposeCommand.name, command=command
             )
             await (self.context.host.prepare_sudo() if verdict.sudo else self.context.host.connect())
-            read = Command(command, sudo=verdict.sudo, env=self.context.variables)
+            read = ShellCommand(command, sudo=verdict.sudo, env=self.context.variables)
             return await execute(self.context, read, OutputSink(self.context.redactor))
         except Halt as halt:
             return halt.outcome
