@@ -89,7 +89,7 @@ def latency(folder: Path, hosts: int = 20) -> None:
 async def on_temporal(folder: Path, address: str, hosts: int) -> None:
     """Server, workflow, activities and client are real. Only the work on a host is simulated."""
     from surefoot import Surefoot
-    from surefoot.fleet.model import Cell, HostProgress, HostStatus
+    from surefoot.core.rollouts import Cell, HostProgress, HostStatus
     from surefoot.fleet.temporal.connection import connect
     from surefoot.fleet.temporal.worker import ZoneWorker
 

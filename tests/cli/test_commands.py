@@ -7,8 +7,8 @@ import pytest
 from rich.cells import cell_len
 
 from surefoot import UsageError, __version__
-from surefoot.cli.commands import CHAT, COMMANDS
-from surefoot.cli.parsing import help_text, parse
+from surefoot.cli.args.parsing import help_text, parse
+from surefoot.cli.args.table import CHAT, COMMANDS
 from surefoot.views.words import Words
 from tests.cli.executable import lines, of
 from tests.support.harness import propose, run, step, touching
@@ -61,7 +61,7 @@ def test_help_and_sessions_load_nothing_heavy(surefoot):
     for arguments in (["--help"], ["sessions"], ["--version"]):
         done = surefoot(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"})
         loaded = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
-        assert done.returncode == 0 and "surefoot.cli.parsing" in loaded
+        assert done.returncode == 0 and "surefoot.cli.args.parsing" in loaded
         assert not loaded & {"rich", "prompt_toolkit", "asyncio", "pydantic_ai", "asyncssh", "surefoot.engine"}
     assert done.stdout == f"surefoot {__version__}\n"
 

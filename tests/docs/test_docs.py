@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from surefoot import Surefoot
-from surefoot.cli.parsing import parse
+from surefoot.cli.args.parsing import parse
 from tests.cli.executable import Executable, answer, lines
 from tests.support.harness import propose, touching
 from tests.support.model_server import ModelServer

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surefoot import SurefootError, UsageError
+from surefoot.core.rollouts import HostChanged
 from surefoot.engine.session import Engine
-from surefoot.fleet.model import HostChanged
 from surefoot.fleet.pacing import Pace, largest_batch
 from surefoot.hosts.posix import PosixHost
 from tests.support.fleet import NEW, OLD, RESTART, SET_PORT, edit, gated, logging, step, write

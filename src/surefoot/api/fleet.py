@@ -12,18 +12,10 @@ from typing import Any
 from surefoot.api.client import StrPath, Surefoot
 from surefoot.api.errors import in_words
 from surefoot.core.questions import Answer, Question
+from surefoot.core.rollouts import HostChanged, RolloutEvent, RolloutResult, RolloutStarted, RolloutStatus
 from surefoot.core.values import ExitCode, UsageError
 from surefoot.fleet.members import SecretValues, check_variables, enlist
-from surefoot.fleet.model import (
-    CONNECTIONS,
-    Description,
-    HostChanged,
-    Job,
-    RolloutEvent,
-    RolloutResult,
-    RolloutStarted,
-    RolloutStatus,
-)
+from surefoot.fleet.model import CONNECTIONS, Description, Job
 from surefoot.fleet.record import Record
 from surefoot.fleet.rollout import RolloutDriver
 from surefoot.fleet.temporal import require_temporal

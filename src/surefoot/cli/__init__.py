@@ -1,4 +1,4 @@
-"""The terminal interface. Subcommands are registered in `commands.py`."""
+"""The terminal interface. Subcommands are registered in `args/table.py`."""
 
 import atexit
 import contextlib

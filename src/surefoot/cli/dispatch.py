@@ -8,8 +8,8 @@ from itertools import takewhile
 
 from surefoot import __version__
 from surefoot.cli import stop_signals
+from surefoot.cli.args.parsing import help_text, parse
 from surefoot.cli.invocation import Invocation
-from surefoot.cli.parsing import help_text, parse
 from surefoot.core.values import ExitCode, SurefootError
 from surefoot.store.rollouts import is_rollout_id
 
@@ -38,7 +38,7 @@ def dispatch(argv: Sequence[str]) -> int:
 
 def _run(invocation: Invocation, argv: Sequence[str]) -> int:
     if argv[:1] == ["__complete"]:
-        from surefoot.cli.completion import complete
+        from surefoot.cli.commands.completion import complete
 
         return complete(invocation, argv[1:])
     command, invocation.args = parse(argv)
@@ -48,9 +48,9 @@ def _run(invocation: Invocation, argv: Sequence[str]) -> int:
     invocation.json = bool(invocation.option("json"))
     module, _, function = command.handler.partition(":")
     if command.name != "save" and is_rollout_id(invocation.option("id") or ""):
-        module = "fleet"  # It has a function of the same name for each command that takes an id.
-    outcome: int | Awaitable[int] = getattr(import_module(f"surefoot.cli.{module}"), function)(invocation)
-    return outcome if isinstance(outcome, int) else _run_async(invocation, outcome)
+        module = "rollouts"  # It has a function of the same name for each command that takes an id.
+    returned: int | Awaitable[int] = getattr(import_module(f"surefoot.cli.commands.{module}"), function)(invocation)
+    return returned if isinstance(returned, int) else _run_async(invocation, returned)
 
 
 def _run_async(invocation: Invocation, work: Awaitable[int]) -> int:

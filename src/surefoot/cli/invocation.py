@@ -19,7 +19,7 @@ from surefoot.views.words import Words, system_language
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from surefoot.cli.keyboard import Keyboard
+    from surefoot.cli.render.keyboard import Keyboard
 
 
 class Invocation:
@@ -58,14 +58,14 @@ class Invocation:
 
     @cached_property
     def console(self) -> "Console":
-        from surefoot.cli.layout import open_console
+        from surefoot.cli.render.layout import open_console
 
         return open_console()
 
     @cached_property
     def keyboard(self) -> "Keyboard":
         """Prompts. Only for an `interactive` invocation."""
-        from surefoot.cli.keyboard import Keyboard
+        from surefoot.cli.render.keyboard import Keyboard
 
         return Keyboard(self)
 

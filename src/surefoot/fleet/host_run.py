@@ -8,6 +8,7 @@ from surefoot.core import events as ev
 from surefoot.core.actions import Action
 from surefoot.core.events import CallStatus
 from surefoot.core.plan import CheckKind, Mode, Plan, PlanState, Step, StepState, When
+from surefoot.core.rollouts import Cell
 from surefoot.core.values import Phrase, phrase
 from surefoot.engine import prompts
 from surefoot.engine.drafting import new_id
@@ -16,7 +17,6 @@ from surefoot.engine.session import Engine
 from surefoot.engine.settlement import plan_question
 from surefoot.fleet.backlog import Backlog, Identity, identities
 from surefoot.fleet.lookahead import LookaheadExecutor
-from surefoot.fleet.model import Cell
 from surefoot.hosts.base import HostError
 from surefoot.runbooks.replay import SUPERSEDED, ReplayedEdit, ReplayedWrite
 from surefoot.runbooks.schema import Runbook, file_of

@@ -1,10 +1,10 @@
 """A host's row in the grid, read from its session."""
 
 from surefoot.core.plan import Evidence, PlanState, Step, StepState, When
+from surefoot.core.rollouts import Cell, HostProgress, HostStatus
 from surefoot.core.state import SessionState
 from surefoot.core.values import Phrase, phrase
 from surefoot.fleet.backlog import FAILURES
-from surefoot.fleet.model import Cell, HostProgress, HostStatus
 
 OUTPUT_LENGTH = 300
 _BY_REASON = {

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
+from surefoot.core.rollouts import Cell, HostProgress, HostStatus, RolloutStatus
 from surefoot.core.state import Status
 from surefoot.core.values import SurefootError
-from surefoot.fleet.model import Cell, Description, HostProgress, HostStatus, Member, RolloutStatus
+from surefoot.fleet.model import Description, Member
 from surefoot.fleet.progress import progress_of
 from surefoot.store.database import StoreFailure
 from surefoot.store.journal import Journal

@@ -10,23 +10,13 @@ from surefoot.core import events as ev
 from surefoot.core.actions import RunAction
 from surefoot.core.plan import Mode
 from surefoot.core.questions import Answer, Question, QuestionKind, question
+from surefoot.core.rollouts import Cell, HostChanged, HostProgress, HostStatus, RolloutEvent, RolloutStatus
 from surefoot.core.values import ExitCode, UsageError, phrase
 from surefoot.engine.inbox import Inbox, operator
 from surefoot.engine.workspace import Workspace
 from surefoot.fleet.connections import Connections
 from surefoot.fleet.members import SecretValues
-from surefoot.fleet.model import (
-    UNANSWERED,
-    Approval,
-    Cell,
-    HostChanged,
-    HostProgress,
-    HostStatus,
-    Member,
-    Reach,
-    RolloutEvent,
-    RolloutStatus,
-)
+from surefoot.fleet.model import UNANSWERED, Approval, Member, Reach
 from surefoot.fleet.pacing import Pace, largest_batch
 from surefoot.fleet.record import Record
 from surefoot.fleet.site import Site

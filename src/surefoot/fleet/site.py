@@ -4,11 +4,12 @@ import gc
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from surefoot.core.questions import Ask
+from surefoot.core.rollouts import HostProgress, HostStatus
 from surefoot.core.values import SurefootError, phrase
 from surefoot.engine.interruption import side_by_side
 from surefoot.engine.workspace import Workspace
 from surefoot.fleet.connections import Connections
-from surefoot.fleet.model import HostProgress, HostStatus, Job, Member, Report
+from surefoot.fleet.model import Job, Member, Report
 from surefoot.fleet.pacing import Pace
 from surefoot.fleet.visit import HostVisit
 from surefoot.store.locks import Busy

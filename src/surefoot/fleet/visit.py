@@ -9,6 +9,7 @@ from surefoot.core import events as ev
 from surefoot.core.fold import fold
 from surefoot.core.plan import CheckKind, Mode
 from surefoot.core.questions import Answer, Ask, Question, QuestionKind, question
+from surefoot.core.rollouts import Cell, HostProgress, HostStatus
 from surefoot.core.text import digest
 from surefoot.core.values import Phrase, UsageError, phrase
 from surefoot.engine import prompts
@@ -18,7 +19,7 @@ from surefoot.engine.workspace import Workspace
 from surefoot.fleet.backlog import Backlog, Earlier, Identity, identities, unsettled
 from surefoot.fleet.connections import Connections
 from surefoot.fleet.host_run import HostRun
-from surefoot.fleet.model import Cell, HostProgress, HostStatus, Job, Member, Report
+from surefoot.fleet.model import Job, Member, Report
 from surefoot.fleet.progress import progress_of
 from surefoot.store.journal import Journal
 from surefoot.store.rollouts import Rollouts, Visit

@@ -4,8 +4,8 @@ import heapq
 from typing import Literal
 
 from surefoot.core.plan import CheckKind, Mode, Plan, PlanState, When
+from surefoot.core.rollouts import Cell, HostProgress, HostStatus, RolloutStatus
 from surefoot.core.values import Value
-from surefoot.fleet.model import Cell, HostProgress, HostStatus, RolloutStatus
 from surefoot.fleet.pacing import largest_batch
 from surefoot.fleet.record import Record
 from surefoot.runbooks.schema import file_of

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from surefoot.core.questions import Question, QuestionKind
+from surefoot.core.rollouts import HostProgress, HostStatus, RolloutStatus
 from surefoot.core.values import Phrase, Value
-from surefoot.fleet.model import HostProgress, HostStatus, RolloutStatus
 from surefoot.fleet.record import Record
 from surefoot.store.rollouts import RolloutEntry
 from surefoot.views.overview import QuestionView, question_view

@@ -14,9 +14,10 @@ from surefoot.core.settings import Language
 from surefoot.core.values import SurefootError, UsageError, Value
 from surefoot.store.locks import Busy
 from surefoot.views.words import catalogue
-from surefoot.web import STATIC, rollouts, runbooks, sessions, setup, terminal
+from surefoot.web import STATIC
 from surefoot.web.guard import Guard, Keys
-from surefoot.web.hub import Hub, TheHub, explain, words_for
+from surefoot.web.live.state import ServerState, TheServer, explain, words_for
+from surefoot.web.routes import rollouts, runbooks, sessions, setup, terminal
 
 BODY_LIMIT = 56 * 1024 * 1024
 """Holds the longest message with all its attachments, in base64."""
@@ -35,9 +36,9 @@ class Problem(Value):
 
 
 @page.get("/")
-async def index(request: Request, hub: TheHub) -> HTMLResponse:
+async def index(request: Request, server: TheServer) -> HTMLResponse:
     # The nonce is for the terminal, which writes its own style sheets.
-    nonce, language = secrets.token_urlsafe(16), hub.surefoot.settings.language or words_for(request).language
+    nonce, language = secrets.token_urlsafe(16), server.surefoot.settings.language or words_for(request).language
     html = (STATIC / "index.html").read_text(encoding="utf-8")
     return HTMLResponse(
         html.replace("{nonce}", nonce).replace("{language}", language),
@@ -73,9 +74,9 @@ def create_api() -> FastAPI:
     return app
 
 
-def create_app(hub: Hub, keys: Keys) -> Guard:
+def create_app(server: ServerState, keys: Keys) -> Guard:
     app = create_api()
-    app.state.hub = hub
+    app.state.server = server
     app.include_router(page)
     app.mount("/assets", GZipMiddleware(StaticFiles(directory=STATIC / "assets"), compresslevel=6))
     return Guard(RequestBodyLimitMiddleware(app, BODY_LIMIT), keys)

@@ -17,7 +17,7 @@ from surefoot.views.overview import Place
 from surefoot.web import STATIC
 from surefoot.web.app import create_app
 from surefoot.web.guard import Keys
-from surefoot.web.hub import Hub
+from surefoot.web.live.state import ServerState
 
 ADDRESS = "127.0.0.1"
 USUAL_PORT = 7345
@@ -64,9 +64,9 @@ async def serve(
     """`announce` gets the address, with its token, once connections are accepted."""
     if not (STATIC / "index.html").exists():
         raise UsageError("web.not_built")
-    hub, keys = Hub(surefoot, start), Keys()
+    state, keys = ServerState(surefoot, start), Keys()
     config = uvicorn.Config(
-        create_app(hub, keys),
+        create_app(state, keys),
         lifespan="off",
         log_level="warning",  # Below this, uvicorn logs addresses, and so the token.
         access_log=False,
@@ -84,10 +84,10 @@ async def serve(
         announce(f"{origin}/?token={keys.token}")
         if open_browser and _has_desktop():
             threading.Thread(target=webbrowser.open, args=(f"{origin}/?ticket={keys.ticket}",), daemon=True).start()
-        chores = [asyncio.create_task(hub.warm_up()), asyncio.create_task(hub.keep_house())]
+        chores = [asyncio.create_task(state.warm_up()), asyncio.create_task(state.poll())]
         try:
             await server.serve([listener])
         finally:
             for chore in chores:
                 chore.cancel()
-            await hub.close()
+            await state.close()

@@ -15,8 +15,9 @@ from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client, WorkflowExecutionStatus, WorkflowHandle
 from temporalio.service import RPCError, RPCStatusCode
 
+from surefoot.core.rollouts import HostProgress, HostStatus
 from surefoot.core.values import Phrase, SurefootError, UsageError, phrase
-from surefoot.fleet.model import HostProgress, HostStatus, Member, Report
+from surefoot.fleet.model import Member, Report
 from surefoot.fleet.pacing import Pace
 from surefoot.fleet.record import Record
 from surefoot.fleet.temporal.connection import connect, explained

@@ -11,11 +11,12 @@ from temporalio.exceptions import ApplicationError
 from temporalio.worker import Worker
 
 from surefoot.core.questions import Answer, Question
+from surefoot.core.rollouts import HostProgress
 from surefoot.core.text import digest
 from surefoot.engine.workspace import Workspace
 from surefoot.fleet.connections import Connections
 from surefoot.fleet.members import SecretValues
-from surefoot.fleet.model import CONNECTIONS, UNANSWERED, HostProgress, Job, Member, Report
+from surefoot.fleet.model import CONNECTIONS, UNANSWERED, Job, Member, Report
 from surefoot.fleet.site import Site
 from surefoot.fleet.sudo import PASSWORD_VARIABLE, SharedSudo
 from surefoot.fleet.temporal.connection import connect

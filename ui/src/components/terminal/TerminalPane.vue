@@ -1,7 +1,7 @@
 <script setup lang="ts">
 import { nextTick, onBeforeUnmount, onMounted, ref, watch, watchEffect } from "vue";
 import { openSocket } from "../../api/client";
-import type { Answer, Control, Place, QuestionView, Said } from "../../api/types";
+import type { Answer, Control, Place, QuestionView, TerminalMessage } from "../../api/types";
 import { focusComposer } from "../../lib/keys";
 import { attach } from "../../state/drafts";
 import { terminalOpen, theme } from "../../state/shell";
@@ -23,7 +23,7 @@ const send = (data: string | Uint8Array<ArrayBuffer>) => socket?.readyState === 
 const control = (message: Control) => send(JSON.stringify(message));
 const sendSize = () => control({ size: [screen.cols, screen.rows] });
 
-function hear(said: Said) {
+function hear(said: TerminalMessage) {
   [question.value, error.value] = [said.question, said.error ?? ""];
   if (said.question || said.error) return;
   state.value = "open";

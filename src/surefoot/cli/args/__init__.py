@@ -1,0 +1,1 @@
+"""The command line: its table of subcommands, and parsing."""

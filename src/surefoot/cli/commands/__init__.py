@@ -1,0 +1,1 @@
+"""What each subcommand does. `args/table.py` names the functions."""

@@ -1,0 +1,159 @@
+"""`save`, `apply`, `rollouts` and `worker`, and what the other commands do with a rollout's id."""
+
+import os
+import sys
+from contextlib import aclosing
+from typing import Any
+
+from surefoot.api.fleet import Fleet, Rollout, RolloutEvents
+from surefoot.cli.invocation import Invocation
+from surefoot.cli.render.renderer import JsonRollout, RolloutRenderer
+from surefoot.core.rollouts import RolloutResult
+from surefoot.core.values import ExitCode, UsageError
+from surefoot.fleet.model import CONNECTIONS, DEFAULT_ZONE
+
+_PACE = ("canary", "batch", "max_fail", "connections", "temporal")
+
+
+def save(invocation: Invocation) -> int:
+    args = invocation.args
+    notes = Fleet(invocation.app).save(args.id, args.file, overwrite=args.force)
+    for note in notes:
+        invocation.say("fleet.text", text=note)
+    invocation.say("fleet.saved", file=args.file)
+    return invocation.write_result(ExitCode.FINISHED, file=args.file)
+
+
+async def apply(invocation: Invocation) -> int:
+    args, fleet = invocation.args, Fleet(invocation.app)
+    settings = [text.partition("=") for text in args.var]
+    if not all(equals for _, equals, _ in settings):
+        raise UsageError("fleet.bad_var")  # It is not quoted: it may be a secret.
+    options: dict[str, Any] = {name: getattr(args, name) for name in _PACE}
+    options["variables"] = {name.strip(): value for name, _, value in settings}
+    place = {"hosts_file": args.hosts, "limit": args.limit, "cwd": args.cwd, "ssh_config": args.ssh_config}
+    if args.resume:
+        rollout = fleet.open(args.resume, **options)
+        _require_same(invocation, fleet, rollout)
+    elif args.file:
+        rollout = fleet.create(args.file, args.host, check=args.check, **place, **options)
+    else:
+        raise UsageError("fleet.needs_runbook")
+    return await follow(invocation, rollout, rollout.run(yes=args.yes))
+
+
+def _require_same(invocation: Invocation, fleet: Fleet, rollout: Rollout) -> None:
+    """The command that started a rollout may be given again with `--resume`, but not changed."""
+    option, description = invocation.option, rollout.record.description
+    job, hosts = description.job, option("host") or ()
+    paths = {
+        "--hosts": (option("hosts"), description.hosts_file),
+        "--ssh-config": (option("ssh_config"), job.ssh_config),
+    }
+    differs = {
+        option("file"): option("file") and fleet.load(option("file")) != job.runbook,
+        "--host": hosts and not description.hosts_file and set(hosts) != set(rollout.record.hosts),
+        "--cwd": option("cwd") not in (None, job.cwd),
+        "--check": option("check"),
+        "--limit": option("limit") and tuple(option("limit")) != description.limit,
+        **{flag: new and os.path.abspath(os.path.expanduser(new)) != old for flag, (new, old) in paths.items()},
+    }
+    if flag := next((flag for flag, is_other in differs.items() if is_other), None):
+        raise UsageError("fleet.fixed_at_start", option=flag, id=rollout.id)
+
+
+async def follow(invocation: Invocation, rollout: Rollout, stream: RolloutEvents) -> int:
+    renderer: RolloutRenderer
+    if invocation.json:
+        renderer = JsonRollout(invocation, rollout)
+    else:
+        from surefoot.cli.render.grid import LiveGrid, PlainGrid
+
+        renderer = (LiveGrid if invocation.interactive else PlainGrid)(invocation, rollout)
+    exit_code = ExitCode.FAILED
+    with invocation.interrupting(rollout.stop):
+        async with renderer, aclosing(stream):
+            async for event in stream:
+                exit_code = event.exit_code if isinstance(event, RolloutResult) else exit_code
+                renderer.show(event)
+    return exit_code
+
+
+async def resume(invocation: Invocation) -> int:
+    fleet = Fleet(invocation.app)
+    rollout = fleet.open(invocation.args.id)
+    _require_same(invocation, fleet, rollout)
+    return await follow(invocation, rollout, rollout.run())
+
+
+async def undo(invocation: Invocation) -> int:
+    from surefoot.cli.commands.undo import confirmed
+
+    args, fleet = invocation.args, Fleet(invocation.app)
+    rollout = fleet.open(args.id, temporal=args.temporal)
+    _require_same(invocation, fleet, rollout)
+    if not await confirmed(
+        invocation, invocation.words("fleet.confirm_undo", id=rollout.id, goal=rollout.grid(0).goal)
+    ):
+        return ExitCode.FAILED
+    return await follow(invocation, rollout, rollout.undo(step=None if args.step is None else args.step - 1))
+
+
+async def forget(invocation: Invocation) -> int:
+    from surefoot.cli.commands.undo import confirmed
+
+    fleet = Fleet(invocation.app)
+    view = fleet.look(invocation.args.id, 0)
+    if not await confirmed(invocation, invocation.words("fleet.confirm_forget", id=view.id, goal=view.goal)):
+        return ExitCode.FAILED
+    fleet.forget(view.id)
+    invocation.say("fleet.forgotten", id=view.id)
+    return invocation.write_result(ExitCode.FINISHED)
+
+
+def show(invocation: Invocation) -> int:
+    view = Fleet(invocation.app).look(invocation.args.id)
+    if invocation.json:
+        invocation.write_json({**view.model_dump(mode="json"), "plan": None, "question": None})
+    else:
+        from surefoot.cli.render.grid import print_grid
+
+        print_grid(invocation, view)
+    return ExitCode.FINISHED
+
+
+def report(invocation: Invocation) -> int:
+    from surefoot.cli.commands.records import print_report
+
+    fleet = Fleet(invocation.app)
+    return print_report(invocation, fleet.look(invocation.args.id, 0).id, fleet.report(invocation.args.id))
+
+
+def rollouts(invocation: Invocation) -> int:
+    from surefoot.cli.commands.records import print_table, when
+
+    entries, words = Fleet(invocation.app).rollouts(), invocation.words
+    if invocation.json:
+        for entry in entries:
+            invocation.write_json(entry.model_dump(mode="json"))
+    elif entries:
+        rows = [(e.id, when(e.created), words(f"fleet.status_{e.status}"), str(e.hosts), e.goal) for e in entries]
+        print_table([words("fleet.rollouts_heading").split(","), *rows], cut=sys.stdout.isatty())
+    else:
+        invocation.say("fleet.no_rollouts")
+    return ExitCode.FINISHED
+
+
+async def worker(invocation: Invocation) -> int:
+    args = invocation.args
+    address, zones = args.temporal or os.environ.get("TEMPORAL_ADDRESS"), args.zone or [DEFAULT_ZONE]
+    if not address:
+        raise UsageError("fleet.needs_temporal")
+    await Fleet(invocation.app).work(
+        address,
+        zones,
+        ssh_config=args.ssh_config,
+        connections=CONNECTIONS if args.connections is None else args.connections,
+        on_ready=lambda: invocation.say("fleet.worker_ready", zones=", ".join(zones), address=address),
+    )
+    return ExitCode.FINISHED

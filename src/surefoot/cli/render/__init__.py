@@ -1,0 +1,1 @@
+"""Showing events and asking questions: in a terminal, in a log, or as JSON lines."""

@@ -1,0 +1,122 @@
+"""Reviewing and editing a draft."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+from surefoot.cli.invocation import Invocation
+from surefoot.cli.render.drawing import draft_lines
+from surefoot.cli.render.keyboard import Choice, Stop
+from surefoot.cli.render.layout import Line, line, write
+from surefoot.core.plan import Plan, Step
+from surefoot.core.questions import Answer, EditedStep, Question
+from surefoot.core.values import UsageError
+from surefoot.engine.drafting import MOST_STEPS, make_step
+
+_EDITS = {
+    "t N": "cli.edit_title",
+    "c N": "cli.edit_check",
+    "m N TO": "cli.edit_move",
+    "r N": "cli.edit_remove",
+    "+": "cli.edit_add",
+    "Enter": "cli.edit_done",
+}
+
+
+class Draft:
+    def __init__(self, invocation: Invocation, plan: Plan) -> None:
+        self._invocation, self._keyboard, self._words = invocation, invocation.keyboard, invocation.words
+        self._plan = plan
+        self._finished = [step for step in plan.steps if not step.is_open]
+        self._steps = [step for step in plan.steps if step.is_open]
+        self._detail = False
+
+    async def review(self, question: Question, choices: Sequence[Choice]) -> Answer:
+        own = [Choice("e", "edit", self._words("cli.edit"))]
+        if any(step.detail for step in self._steps):
+            own.append(Choice("d", "detail", self._words("cli.detail")))
+        while True:
+            write(self._invocation.console, [Line(), line((self._words("cli.confirm_explained"), "dim"), lead="  ")])
+            choice = await self._keyboard.choose([*choices, *own])
+            if choice == "detail":
+                self._detail = not self._detail
+                self._draw()
+            elif choice == "edit":
+                await self._edit()
+            else:
+                return Answer(id=question.id, choice=choice, steps=self._edits())
+
+    def _edits(self) -> tuple[EditedStep, ...] | None:
+        """Every field is spelt out, so that what is confirmed is exactly what was shown."""
+        if (*self._finished, *self._steps) == self._plan.steps:
+            return None
+        return tuple(
+            EditedStep(id=s.id, title=s.title, detail=s.detail, actions=s.actions, check=s.check, keep=True)
+            for s in self._steps
+        )
+
+    def _draw(self) -> None:
+        plan = self._plan.model_copy(update={"steps": (*self._finished, *self._steps)})
+        write(self._invocation.console, [Line(), *draft_lines(plan, self._words, detail=self._detail)])
+
+    async def _edit(self) -> None:
+        while True:
+            write(self._invocation.console, [Line()])
+            self._keyboard.offer([(keys, self._words(code)) for keys, code in _EDITS.items()])
+            try:
+                typed = await self._keyboard.text(self._words("cli.edit"))
+            except Stop:
+                return
+            if not typed:
+                return
+            try:
+                with suppress(Stop):
+                    await self._apply(typed[0].lower(), [int(n) for n in re.findall(r"\d{1,9}", typed)], typed)
+                    self._draw()
+            except UsageError as error:
+                self._invocation.complain(error)
+
+    async def _apply(self, key: str, numbers: list[int], typed: str) -> None:
+        steps = self._steps
+        match key, [self._index(number) for number in numbers] if key != "+" else []:
+            case "t", [index]:
+                steps[index] = await self._retitled(steps[index])
+            case "c", [index]:
+                check = await self._keyboard.text(self._words("cli.new_check"), steps[index].check or "")
+                steps[index] = _changed(steps[index], check=check)
+            case "m", [index, to]:
+                steps.insert(to, steps.pop(index))
+            case "r", [index]:
+                _require_count(len(steps) - 1)
+                del steps[index]
+            case "+", _:
+                _require_count(len(steps) + 1)
+                if title := typed[1:].strip() or await self._keyboard.text(self._words("cli.new_title")):
+                    check = await self._keyboard.text(self._words("cli.new_check"))
+                    steps.append(make_step(title, check=check, variables={}))
+            case _:
+                raise UsageError("cli.edit_unknown")
+
+    def _index(self, number: int) -> int:
+        first, last = len(self._finished) + 1, len(self._finished) + len(self._steps)
+        if not first <= number <= last:
+            raise UsageError("cli.edit_no_such_step", first=first, last=last)
+        return number - first
+
+    async def _retitled(self, step: Step) -> Step:
+        title = await self._keyboard.text(self._words("cli.new_title"), step.title)
+        if title in ("", step.title):
+            return step
+        if (step.actions or step.check) and not await self._keyboard.confirm(self._words("cli.keep_actions")):
+            return _changed(step, title=title, actions=(), check=None)
+        return _changed(step, title=title)
+
+
+def _changed(step: Step, **changes: object) -> Step:
+    step = step.model_copy(update=changes)
+    return make_step(step.title, step.detail, step.actions, step.check, variables={}, id=step.id)
+
+
+def _require_count(count: int) -> None:
+    if not 1 <= count <= MOST_STEPS:
+        raise UsageError("run.step_count", count=count, most=MOST_STEPS)

@@ -1,0 +1,124 @@
+"""Plans, drafts, diffs and questions, as lines."""
+
+from collections.abc import Iterator
+
+from surefoot.cli.render.layout import Line, line
+from surefoot.core.plan import Plan, StepState
+from surefoot.core.questions import Question, QuestionKind
+from surefoot.core.text import clip, one_line
+from surefoot.views.panel import ActionView, Panel, Row, panel
+from surefoot.views.words import Words
+
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "\\": "dim"}
+_GOAL_LENGTH = 160
+
+
+def diff_lines(diff: str, indent: int = 2) -> list[Line]:
+    """Without the header, since callers name the file. A carriage return stays in view: it is part of the change."""
+    rows = diff.removesuffix("\n").split("\n")
+    first_hunk = next((number for number, row in enumerate(rows) if row.startswith("@@")), 0)
+    return [_quoted(row, _DIFF_STYLES.get(row[:1], ""), indent) for row in rows[first_hunk:]]
+
+
+def output_lines(output: str, indent: int = 2) -> list[Line]:
+    rows = output.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n").split("\n")
+    return [_quoted(row, "dim", indent) for row in rows] if output.strip() else []
+
+
+def _quoted(text: str, style: str, indent: int) -> Line:
+    return line((text, style), lead=" " * indent + "│ ", tone="dim", exact=True)
+
+
+def plan_head(view: Panel) -> Line:
+    progress = "" if view.progress == view.badge else f" · {view.progress}".replace(f" · {view.badge.lower()}", "")
+    goal = clip(one_line(view.title), _GOAL_LENGTH)
+    return line((view.badge, view.tone), (f"{progress} · ", "dim"), (goal, "bold"))
+
+
+def step_line(row: Row, *, with_result: bool = True) -> Line:
+    label = "" if row.state is StepState.PENDING else f" · {row.label}"
+    result = f" · {one_line(row.result)}" if row.result and with_result else ""
+    title = (f"{row.number}. {row.title}", "bold" if row.state is StepState.RUNNING else "")
+    return line(title, (label, row.tone), (result, "dim"), lead=f"{row.mark:<3}", tone=row.tone)
+
+
+def plan_lines(plan: Plan, words: Words) -> list[Line]:
+    view = panel(plan, None, words)
+    note = [line((view.note, view.tone), lead="   ")] if view.note else []
+    return [plan_head(view), *map(step_line, view.rows), *note]
+
+
+def plan_window(view: Panel, height: int, words: Words) -> list[Line]:
+    """At most `height` lines, around the step that is being worked on."""
+    rows, room = view.rows, height - 1
+    if len(rows) <= room:
+        return [plan_head(view), *(step_line(row, with_result=False) for row in rows)]
+    room = max(room - 1, 1)
+    wanted = (StepState.RUNNING, StepState.PENDING, StepState.FAILED)
+    current = next((row.number - 1 for state in wanted for row in rows if row.state is state), len(rows) - 1)
+    start = max(0, min(current - (room - 1) // 2, len(rows) - room))
+    hidden = line((words("cli.steps_hidden", before=start, after=len(rows) - start - room), "dim"), lead="   ")
+    return [plan_head(view), *(step_line(row, with_result=False) for row in rows[start : start + room]), hidden]
+
+
+def draft_lines(plan: Plan, words: Words, *, detail: bool = False) -> list[Line]:
+    view = panel(plan, None, words)
+    lines = [plan_head(view), *(step_line(row) for row in view.rows if not row.editable)]
+    if view.replaced:
+        lines.append(line((words("cli.replaced"), "dim"), lead="   "))
+        lines += [line((f"{row.number}. {row.title}", "dim strike"), lead="   - ", tone="dim") for row in view.replaced]
+    for row in (row for row in view.rows if row.editable):
+        lines += [Line(), line((row.title, "bold"), lead=f"{row.number:>2}. ", tone="blue")]
+        if detail and row.detail:
+            lines.append(line((row.detail, "italic"), lead="    "))
+        for action in row.actions:
+            lines += action_lines(action, words)
+        if not row.actions:
+            lines.append(line((words("cli.model_works_it_out"), "dim"), lead="    "))
+        lines += _check_lines(row, words, indent=4)
+    return lines
+
+
+def action_lines(action: ActionView, words: Words) -> list[Line]:
+    verb = "$" if action.kind == "run" else words(f"cli.action_{action.kind}")
+    head = line(action.subject, lead=f"    {verb} ", tone="amber", exact=True, note=action.note and f"({action.note})")
+    return [head, *(diff_lines(action.diff, 4) if action.diff else ())]
+
+
+def _check_lines(row: Row, words: Words, indent: int) -> list[Line]:
+    if row.check is None:
+        return []
+    lead = f"{' ' * indent}{words('cli.check')} "
+    note = [line((row.check_note, "amber"), lead=" " * indent + "! ", tone="amber")] if row.check_note else []
+    return [line(row.check, lead=lead, tone="cyan", exact=True), *note]
+
+
+def question_lines(question: Question, plan: Plan | None, words: Words) -> list[Line]:
+    """Everything that the answer rests on, uncut."""
+    return [Line(), *_question(question, plan, words)]
+
+
+def _question(question: Question, plan: Plan | None, words: Words) -> Iterator[Line]:
+    if question.kind is QuestionKind.PLAN and plan:
+        yield from draft_lines(plan, words)
+        return
+    is_approval = question.kind is QuestionKind.APPROVAL
+    title = words("cli.approve_with_sudo" if question.sudo else "cli.approve") if is_approval else question.message
+    yield line((title, "bold"), lead="? ", tone="bold yellow")
+    if question.kind is QuestionKind.STEP_FAILED and plan and question.step is not None:
+        row = panel(plan, None, words).rows[question.step]
+        yield line((row.result, "red"), lead="  ")
+        yield from _check_lines(row, words, indent=2)
+        yield from output_lines(row.check_output)
+        return
+    if question.purpose:  # Above the command, so that no length of it can push the command out of view.
+        yield line((words("cli.model_says", purpose=one_line(question.purpose)), "dim"), lead="  ")
+    if question.command is not None:
+        lead = "$" if question.tool in (None, "propose_command") else question.tool
+        yield line((question.command, "bold"), lead=f"  {lead} ", tone="amber", exact=True)
+    if question.path:
+        yield line((question.path, "bold"), lead="  ", exact=True)
+    if question.diff:
+        yield from diff_lines(question.diff)
+    if is_approval:
+        yield line((question.message, "amber"), lead="  ")

@@ -1,0 +1,60 @@
+"""Puts the engine's questions to a person in a terminal."""
+
+from contextlib import suppress
+from typing import Any
+
+from surefoot.cli.invocation import Invocation
+from surefoot.cli.render.draft import Draft
+from surefoot.cli.render.drawing import question_lines
+from surefoot.cli.render.keyboard import Choice, Stop
+from surefoot.cli.render.layout import Line, write
+from surefoot.core.plan import Plan
+from surefoot.core.questions import Answer, Question, QuestionKind
+from surefoot.views.panel import buttons
+
+# `refuse` means "do it without a plan", so it must not be what a habitual "n" picks.
+_KEYS = {
+    "confirm": "y",
+    "confirm_and_allow": "a",
+    "refuse": "j",
+    "discard": "n",
+    "allow": "y",
+    "allow_session": "a",
+    "deny": "n",
+    "retry": "r",
+    "skip": "s",
+    "abort": "x",
+    "replan": "p",
+    "wait": "w",
+    "kill": "k",
+}
+
+
+async def ask(invocation: Invocation, question: Question, plan: Plan | None = None) -> Answer:
+    """`question` is worded. Raises `keyboard.Stop` for Ctrl-C and `keyboard.Quit` for Ctrl-D."""
+    keyboard, words = invocation.keyboard, invocation.words
+    write(invocation.console, question_lines(question, plan, words))
+    if question.kind is QuestionKind.PASSWORD:
+        value = await keyboard.secret(words("cli.password"))
+        return Answer(id=question.id, choice="submit" if value else "cancel", value=value or None)
+    choices = [Choice(_KEYS[button.choice], button.choice, button.label) for button in buttons(question, words)]
+    if question.kind is QuestionKind.PLAN and plan:
+        return await Draft(invocation, plan).review(question, choices)
+    if question.kind is QuestionKind.STEP_FAILED:
+        choices.insert(1, Choice("c", "correct", words("cli.correct_and_retry")))
+    write(invocation.console, [Line()])
+    while True:
+        choice = await keyboard.choose(choices)
+        with suppress(Stop):  # At a follow-up, Ctrl-C goes back to the choices.
+            return Answer.model_validate(
+                {"id": question.id, "choice": choice, **await _more(invocation, question, choice)}
+            )
+
+
+async def _more(invocation: Invocation, question: Question, choice: str) -> dict[str, Any]:
+    keyboard, words = invocation.keyboard, invocation.words
+    if choice == "correct":
+        return {"choice": "retry", "check": await keyboard.text(words("cli.new_check"), question.command or "")}
+    if choice == "replan" or (choice == "deny" and question.kind is QuestionKind.APPROVAL):
+        return {"note": await keyboard.text(words("cli.note")) or None}
+    return {}

@@ -1,0 +1,87 @@
+"""A rollout's progress and events."""
+
+from enum import StrEnum
+from typing import Literal
+
+from surefoot.core import events as ev
+from surefoot.core.values import Phrase, Value
+
+
+class Cell(StrEnum):
+    """One step on one host."""
+
+    PENDING = "pending"
+    RUNNING = "running"
+    VERIFIED = "verified"
+    WORKED = "worked"
+    CLAIMED = "claimed"
+    HOLDS = "holds"
+    EARLIER = "earlier"  # an interrupted or failed session did it
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    DRIFTED = "drifted"
+
+
+class HostStatus(StrEnum):
+    PENDING = "pending"
+    READY = "ready"
+    RUNNING = "running"
+    CHANGED = "changed"
+    UNCHANGED = "unchanged"
+    DRIFTED = "drifted"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"
+    LEFT_OUT = "left_out"
+    UNDONE = "undone"
+    NOT_UNDONE = "not_undone"
+
+
+class RolloutStatus(StrEnum):
+    WAITING = "waiting"
+    RUNNING = "running"
+    FINISHED = "finished"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"
+    CANCELLED = "cancelled"
+    UNDONE = "undone"
+
+
+class HostProgress(Value):
+    name: str
+    status: HostStatus = HostStatus.PENDING
+    cells: tuple[Cell, ...] = ()
+    session: str | None = None
+    reason: Phrase | None = None
+    message: str = ""
+    output: str = ""
+    """The end of what the failing command or check printed."""
+    store: str | None = None
+    """Under Temporal: the workers' store that holds this host's record."""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status in (HostStatus.CHANGED, HostStatus.UNCHANGED)
+
+
+class RolloutStarted(ev.Event):
+    """Like a session's stream, a rollout's opens with its id."""
+
+    type: Literal["session"] = "session"
+    kind: Literal["rollout", "check"]
+    id: str
+    goal: str
+    steps: tuple[str, ...]
+    hosts: tuple[HostProgress, ...]
+
+
+class HostChanged(ev.Event):
+    type: Literal["host"] = "host"
+    host: HostProgress
+
+
+class RolloutResult(ev.Result):
+    id: str
+    counts: dict[HostStatus, int]
+
+
+RolloutEvent = RolloutStarted | HostChanged | ev.Question | ev.QuestionWithdrawn | ev.Notice | ev.Error | RolloutResult

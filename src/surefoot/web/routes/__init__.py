@@ -1,0 +1,1 @@
+"""The page's HTTP and WebSocket API."""
