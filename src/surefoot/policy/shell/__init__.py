@@ -10,7 +10,7 @@ from surefoot.core.values import phrase
 from surefoot.policy.paths import locate
 from surefoot.policy.shell.environment import require_harmless
 from surefoot.policy.shell.findings import Analysis, Findings, Invocation, Opened, TooComplex
-from surefoot.policy.shell.outcome import can_fail
+from surefoot.policy.shell.statuses import can_fail
 from surefoot.policy.shell.walker import Walker
 from surefoot.policy.shell.words import ANY_WORD, Word
 

@@ -31,7 +31,7 @@ def output_of(script: syntax.Script) -> Word:
     return ANY_WORD
 
 
-def _text(command: syntax.Command) -> str:
+def _text(command: syntax.Statement) -> str:
     """Its source, or nothing if a redirection or an expansion could change what it prints."""
     if not isinstance(command, syntax.Simple):
         return ""

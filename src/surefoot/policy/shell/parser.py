@@ -13,7 +13,6 @@ from surefoot.policy.shell.lexer import Lexer
 from surefoot.policy.shell.syntax import (
     Branches,
     Chain,
-    Command,
     Function,
     Group,
     Loop,
@@ -22,6 +21,7 @@ from surefoot.policy.shell.syntax import (
     Redirection,
     Script,
     Simple,
+    Statement,
     Text,
     Unparsed,
 )
@@ -205,7 +205,7 @@ class _Reader:
             pipeline.stages.append(self._command())
         return pipeline
 
-    def _command(self) -> Command:
+    def _command(self) -> Statement:
         if self._take("function") or (self._tokens[0].kind == "text" and self._tokens[1].kind == "("):
             return self._function()
         if self._tokens[0].kind == "text":
@@ -218,7 +218,7 @@ class _Reader:
             command.redirections = rest.redirections
         return command
 
-    def _compound(self) -> Command:
+    def _compound(self) -> Statement:
         if self._take("("):
             if self._tokens[0].kind == "(":
                 raise Unparsed  # Arithmetic to bash, two subshells to dash.

@@ -58,29 +58,29 @@ class Redirection:
 
 
 @dataclass(kw_only=True)
-class Command:
+class Statement:
     redirections: list[Redirection] = field(default_factory=list)
 
 
 @dataclass
-class Simple(Command):
+class Simple(Statement):
     assignments: list[tuple[str, RawWord]] = field(default_factory=list)
     words: list[RawWord] = field(default_factory=list)
 
 
 @dataclass
-class Group(Command):
+class Group(Statement):
     body: Script
     subshell: bool
 
 
 @dataclass
-class Function(Command):
+class Function(Statement):
     body: Script
 
 
 @dataclass
-class Branches(Command):
+class Branches(Statement):
     """`if`, or `case` with its subject and patterns as `words` and empty conditions."""
 
     arms: list[tuple[Script, Script]]
@@ -89,7 +89,7 @@ class Branches(Command):
 
 
 @dataclass
-class Loop(Command):
+class Loop(Statement):
     """`for name in words`, or `while` and `until` with a condition."""
 
     body: Script
@@ -102,7 +102,7 @@ class Loop(Command):
 class Pipeline:
     joint: str  # `&&`, `||`, or nothing for the first of a chain.
     negated: bool = False
-    stages: list[Command] = field(default_factory=list)
+    stages: list[Statement] = field(default_factory=list)
 
 
 @dataclass

@@ -96,7 +96,7 @@ class Walker:
             with self._maybe(len(pipeline.stages) > 1):
                 self._command(stage)
 
-    def _command(self, command: syntax.Command) -> None:
+    def _command(self, command: syntax.Statement) -> None:
         self._found.spend(1)
         if isinstance(command, syntax.Simple) and command.redirections:
             # In `x=file >$x`, shells differ on which comes first.

@@ -55,7 +55,7 @@ class _Shell:
             statuses = _EITHER if self._pipefail else stage._command(pipeline.stages[-1], piped=True) | stage.exits
         return frozenset(status != pipeline.negated for status in statuses)
 
-    def _command(self, command: syntax.Command, *, piped: bool) -> Statuses:
+    def _command(self, command: syntax.Statement, *, piped: bool) -> Statuses:
         if any(
             r.operator in ("<", ">", ">>") and not r.target.source.startswith("/dev/") for r in command.redirections
         ):
