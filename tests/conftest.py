@@ -1,1 +1,1 @@
-pytest_plugins = ["tests.support.harness", "tests.support.sshd"]
+pytest_plugins = ["tests.support.harness", "tests.support.sshd", "tests.support.servers"]
