@@ -150,3 +150,12 @@ def test_redaction_keeps_its_promises_for_any_text(text, size):
     assert redactor.redact(hidden) == hidden
     assert streamed(text, size) == hidden
     assert redactor.restore(hidden, text) == text
+
+
+def test_a_change_among_many_tokens_is_judged_token_by_token():
+    old = ",".join(f'{{"token": "t{n}x{n * 7919}"}}' for n in range(1, 400))
+    added = old + ',{"token": "brand-new-9"},{"token": "t7x55433-longer"}'
+    assert not redactor.exposes(added, old, "")
+    assert redactor.exposes(old.replace('"token": "t7x', '"label": "t7x'), old, '"label"')
+    shown = redactor.redact_change(old, added)[1]
+    assert "brand-new-9" in shown and "t7x55433" not in shown

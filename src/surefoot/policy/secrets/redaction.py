@@ -2,6 +2,7 @@
 
 import hmac
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from surefoot.core.values import SurefootError
@@ -29,7 +30,7 @@ class Redactor:
         self._literals = literals
 
     def redact(self, text: str) -> str:
-        return self._redact(text, self._placeholder)
+        return self._scan(text)[0]
 
     def redact_literals(self, text: str) -> str:
         return _replace(text, _literal_spans(text, self._literals()), self._placeholder)
@@ -41,10 +42,11 @@ class Redactor:
         """`text` with each placeholder replaced by the secret of `source` that it stands for."""
         if not has_placeholder(text):
             return text
-        originals = {written: written for written in _PLACEHOLDER.findall(source)} | self.secrets_in(source)
+        shown, secrets = self._scan(source)
         # The source may hold both a secret and, as plain text, that secret's placeholder.
-        if self.redact(source) == text:
+        if shown == text:
             return source
+        originals = {written: written for written in _PLACEHOLDER.findall(source)} | secrets
         try:
             return _PLACEHOLDER.sub(lambda match: originals[match[0]], text)
         except KeyError:
@@ -52,34 +54,32 @@ class Redactor:
 
     def secrets_in(self, text: str) -> dict[str, str]:
         """What `redact` hides in `text`, by placeholder."""
+        return self._scan(text)[1]
+
+    def exposes(self, new: str, old: str, typed: str) -> bool:
+        """Whether a secret of `old` stands in `new` unrecognised, and not just because `typed` has the same word."""
+        shown, secrets = self._scan(old)
+        finder = _Finder(secrets.values())
+        return bool(secrets and Counter(finder.find(self.redact(new))) - Counter(finder.find(shown + typed)))
+
+    def redact_change(self, old: str, new: str) -> tuple[str, str]:
+        """Both sides of a diff. What the change itself brings stays readable: it is what the user approves."""
+        (was, earlier), (now, later) = self._scan(old), self._scan(new)
+        known = _Finder(earlier.values())
+        brought = {each for each in later.values() if not any(known.find(each)) and self.redact_literals(each) == each}
+        brought.difference_update(_Finder(brought).find(old))
+        return was, _PLACEHOLDER.sub(lambda match: later[match[0]] if later.get(match[0]) in brought else match[0], now)
+
+    def _scan(self, text: str) -> tuple[str, dict[str, str]]:
+        """The redacted text, and its secrets by placeholder."""
         found: dict[str, str] = {}
 
         def remember(secret: str) -> str:
             found[placeholder := self._placeholder(secret)] = secret
             return placeholder
 
-        self._redact(text, remember)
-        return found
-
-    def exposes(self, new: str, old: str, typed: str) -> bool:
-        """Whether a secret of `old` stands in `new` unrecognised, and not just because `typed` has the same word."""
-        if not (secrets := self.secrets_in(old).values()):
-            return False
-        known, after = self.redact(old) + typed, self.redact(new)
-        return any(after.count(secret) > known.count(secret) for secret in secrets)
-
-    def redact_change(self, old: str, new: str) -> tuple[str, str]:
-        """Both sides of a diff. What the change itself brings stays readable: it is what the user approves."""
-        earlier, shown = self.secrets_in(old).values(), self.redact(new)
-        for placeholder, secret in self.secrets_in(new).items():
-            is_new = secret not in old and not any(known in secret for known in earlier)
-            if is_new and self.redact_literals(secret) == secret:
-                shown = shown.replace(placeholder, secret)
-        return self.redact(old), shown
-
-    def _redact(self, text: str, hide: Hide) -> str:
-        stream = StreamRedactor(hide, self._literals)
-        return stream.feed(text) + stream.flush()
+        stream = StreamRedactor(remember, self._literals)
+        return stream.feed(text) + stream.flush(), found
 
     def _placeholder(self, secret: str) -> str:
         digest = hmac.digest(self._key, secret.encode(errors="surrogatepass"), "sha256")
@@ -143,6 +143,23 @@ class StreamRedactor:
             if text == before:
                 break
         return text
+
+
+class _Finder:
+    """Looks for many strings in one pass. A pass for each would be quadratic in a file full of tokens."""
+
+    def __init__(self, wanted: Iterable[str]) -> None:
+        self._wanted = set(wanted)
+        self._width = min([8, *map(len, self._wanted)])
+        self._lengths: dict[str, set[int]] = defaultdict(set)
+        for each in self._wanted:
+            self._lengths[each[: self._width]].add(len(each))
+
+    def find(self, text: str) -> Iterator[str]:
+        for start in range(len(text) if self._wanted else 0):
+            for length in self._lengths.get(text[start : start + self._width], ()):
+                if start + length <= len(text) and (piece := text[start : start + length]) in self._wanted:
+                    yield piece
 
 
 def _literal_spans(text: str, literals: Iterable[str]) -> Iterator[Span]:
