@@ -5,7 +5,7 @@ import traceback
 import pytest
 
 from surefoot.core.values import SurefootError, UsageError
-from surefoot.models.base import ContextOverflow, ModelError
+from surefoot.models.base import ContextOverflow, ModelError, RequestRejected
 from surefoot.views.words import Words
 from tests.models.wire import KEY, ONE_PER_FORMAT, ask, frames_for, request, sse
 from tests.support.script import Fail, ScriptedModel, fail
@@ -25,9 +25,13 @@ FINAL = [
     (fail(400, "prompt is too long: 9 tokens > 8 maximum"), ContextOverflow, "context_overflow"),
     (fail(400, "Range of input length should be [1, 8]"), ContextOverflow, "context_overflow"),
     (fail(500, "request exceeds the available context size"), ContextOverflow, "context_overflow"),
+    (fail(400, "The prompt (9) is longer than the maximum model length of 8."), ContextOverflow, "context_overflow"),
+    (fail(400, "Input is too long for requested model."), ContextOverflow, "context_overflow"),
+    (fail(429, "Request too large for m on tokens per min: Limit 8, Requested 9"), ContextOverflow, "context_overflow"),
+    (fail(500, "输入长度超过上限"), ContextOverflow, "context_overflow"),
     (fail(413), ContextOverflow, "context_overflow"),
-    (fail(400, "Unsupported parameter"), ModelError, "request_rejected"),
-    (fail(308, "Moved"), ModelError, "request_rejected"),
+    (fail(400, "Unsupported parameter"), RequestRejected, "request_rejected"),
+    (fail(308, "Moved"), RequestRejected, "request_rejected"),
 ]
 
 

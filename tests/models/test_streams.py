@@ -21,7 +21,7 @@ from tests.models.wire import (
     streamed,
 )
 from tests.support.model_server import Raw
-from tests.support.script import call, hang, say
+from tests.support.script import hang, say
 
 A, B = '{"path": "/a"}', '{"path": "/b"}'
 TWO_CALLS = {
@@ -151,15 +151,6 @@ async def test_a_web_page_is_no_reply(server, connect):
     server.add(Raw((b"<html>Welcome</html>",), content_type="text/html"))
     with pytest.raises(ModelError, match="not a stream"):
         await ask(connect())
-
-
-async def test_a_call_written_as_text_is_asked_for_again(server, connect):
-    quoted = "The template has:\n```\n<tool_call>\n```"
-    server.add('<tool_call>{"name": "read_file"}</tool_call>', call("read_file", path="/a"), quoted)
-    model = connect()
-    reply, events = await ask(model)
-    assert (len(reply.calls), streamed(events)) == (1, "")
-    assert (await ask(model))[0].text == quoted
 
 
 async def test_silence_is_an_error_that_keep_alives_do_not_hide(server, connect, monkeypatch):

@@ -11,13 +11,16 @@ from surefoot.engine import prompts
 from surefoot.engine.brief import step_brief
 from surefoot.engine.interruption import side_by_side
 from surefoot.engine.workspace import Workspace
-from surefoot.models.base import ContextOverflow, Request
+from surefoot.models.answers import answer, is_answer
+from surefoot.models.base import ContextOverflow, Request, RequestRejected
 from surefoot.store.guidance import Guidance
 from surefoot.tools.toolbox import Toolbox
 
 COMPACT_AT = 0.8
 # Cautious for English and about right for Chinese. It applies only to text that no provider has counted yet.
 BYTES_PER_TOKEN = 3
+# No model refuses fewer tokens than this for their number.
+SMALLEST_WINDOW = 2048
 
 
 class Conversation:
@@ -37,13 +40,14 @@ class Conversation:
         await self._get_ready()
         tokens, window = self._estimated_tokens(), self._model().context_window
         if tokens > COMPACT_AT * window and self._can_compact():
-            await self._compact(fits=tokens < window)
+            await self._compact(window, fits=tokens < window)
         try:
             reply = await self._respond(usable, wanted)
-        except ContextOverflow:
-            if not self._can_compact():
+        except (ContextOverflow, RequestRejected) as refusal:
+            if not self._can_compact() or (isinstance(refusal, RequestRejected) and tokens < SMALLEST_WINDOW):
                 raise
-            await self._compact(fits=False)
+            # If size was not the reason, the request for a summary is rejected too, and the history stays whole.
+            await self._compact(min(window, max(tokens, SMALLEST_WINDOW)), fits=False)
             reply = await self._respond(usable, wanted)
         self._journal.emit(Replied(reply=reply))
         return reply
@@ -73,7 +77,7 @@ class Conversation:
 
     async def _respond(self, usable: frozenset[str], wanted: str | None) -> Reply:
         await self._journal.commit()
-        return await self._model().respond(self._request(self._state.history, usable, wanted), self._journal.emit)
+        return await answer(self._model(), self._request(self._state.history, usable, wanted), self._journal.emit)
 
     def _estimated_tokens(self) -> int:
         uncounted = 0
@@ -100,21 +104,23 @@ class Conversation:
         earlier = self._state.history[: len(self._state.history) - self._unanswered()]
         return any(isinstance(message, Turn) or not message.restarts_history for message in earlier)
 
-    async def _compact(self, *, fits: bool) -> None:
+    async def _compact(self, room: int, *, fits: bool) -> None:
         keep, history = self._unanswered(), self._state.history
-        earlier, room = history[: len(history) - keep], self._model().context_window
+        earlier = history[: len(history) - keep]
         # The first form extends the previous request, so the provider's cache pays for most of it.
         forms: list[list[Message]] = [[*earlier, Said(prompts.COMPACT)]] if fits else []
         for limit in (room, room // 4):
             forms.append([Said(f"{prompts.data(head_and_tail(_flattened(earlier), limit))}\n{prompts.COMPACT}")])
         summary, usage = "", Usage()
         for messages in forms:
+            request = self._request(messages, frozenset())
             try:
-                reply = await self._model().respond(self._request(messages, frozenset()), lambda event: None)
+                reply = await self._model().respond(request, lambda event: None)
             except ContextOverflow:
                 continue
             usage += reply.usage
-            if summary := reply.text.strip():
+            if is_answer(reply.text, request):
+                summary = reply.text.strip()
                 break
         summary = head_and_tail(summary or prompts.data(_flattened(earlier)), room // 3)
         self._journal.emit(

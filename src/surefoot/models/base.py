@@ -29,6 +29,10 @@ class ContextOverflow(ModelError):
     """The request does not fit the model's context."""
 
 
+class RequestRejected(ModelError):
+    """The provider refused the request in words that we do not know. Its size may be the reason."""
+
+
 class Model(Protocol):
     @property
     def name(self) -> str: ...

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from surefoot.core.text import clip, one_line
 from surefoot.core.values import SurefootError, UsageError
-from surefoot.models.base import ContextOverflow, ModelError
+from surefoot.models.base import ContextOverflow, ModelError, RequestRejected
 
 # Seconds before each further attempt.
 THROTTLED = (1.0, 2.0, 4.0, 8.0, 16.0)
@@ -13,10 +13,10 @@ PATIENT = (0.5, 1.0, 2.0, 4.0, 8.0)
 BRIEF = (0.5, 1.0, 2.0)
 
 OVERFLOW = re.compile(
-    r"context.length.exceeded|prompt is too long|maximum context length|range of input length"
-    r"|exceeded model token limit|exceeds the maximum number of tokens|exceed.context.size"
-    r"|exceeds? (the )?(available )?context (window|size|limit)|context.window.exceeded"
-    r"|request_too_large|code=1261\b",
+    r"(context.(length|window|size)|token.limit).exceeded|maximum (context|model|prompt|input|sequence) length"
+    r"|range of input length|exceed.{0,40}(context.(length|window|size|limit)|token.limit|number of tokens)"
+    r"|\b(prompt|input|context|messages?|conversation|request|payload|body|entity)(.(is|are|was))?.too.(long|large|big)"
+    r"|too many (input |prompt )?tokens|reduce the length|code=1261\b|(上下文|输入|提示词?)(长度)?(过长|太长|超)",
     re.IGNORECASE,
 )
 BILLING = re.compile(
@@ -59,6 +59,9 @@ def judge(model: str, status: int | None, code: str, message: str) -> Fault:
     throttled = status == 429 and THROTTLE.search(said)
     if status == 402 or (BILLING.search(said) and not throttled):
         return Fault(ModelError("model.billing", model=model, detail=detail))
+    # A request that alone passes the limit of tokens a minute never gets through by waiting.
+    if status == 429 and "request too large" in said.lower():
+        status = 413
     if status == 429 or (status is None and RATE_LIMIT.search(said)):
         return Fault(ModelError("model.rate_limited", model=model, detail=detail), THROTTLED)
     if status == 413 or OVERFLOW.search(said):
@@ -73,4 +76,4 @@ def judge(model: str, status: int | None, code: str, message: str) -> Fault:
         return Fault(UsageError("model.unknown_model", model=model, detail=detail))
     if status is None and not BAD_REQUEST.search(said):
         return Fault(ModelError("model.server_error", model=model, detail=detail), PATIENT)
-    return Fault(ModelError("model.request_rejected", model=model, detail=detail))
+    return Fault(RequestRejected("model.request_rejected", model=model, detail=detail))

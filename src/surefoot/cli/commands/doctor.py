@@ -13,6 +13,7 @@ from surefoot.core.values import ExitCode, Phrase, SurefootError, phrase
 from surefoot.engine import prompts
 from surefoot.hosts import open_host
 from surefoot.models import KEY_VARIABLES
+from surefoot.models.answers import answer
 from surefoot.models.base import ContextOverflow, Request
 from surefoot.policy.secrets.redaction import Redactor
 from surefoot.store.guidance import Guidance, load_guidance
@@ -144,7 +145,7 @@ class _Doctor:
         prompt_bytes = size(system) + sum(size(tool.model_dump_json()) for tool in tools)
         request = Request(system, tools, [Said(_TEST_MESSAGE)], frozenset({_TEST_TOOL}), _TEST_TOOL)
         try:
-            reply = await model.respond(request, self._emit)
+            reply = await answer(model, request, self._emit)
         except ContextOverflow:
             raise SurefootError("doctor.prompt_overflows", model=model.name, needed=prompt_bytes // 4) from None
         self._prompt_bytes, self._counted_tokens = prompt_bytes, reply.usage.input_tokens

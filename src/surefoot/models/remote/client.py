@@ -37,7 +37,6 @@ from surefoot.models.remote.build import Parameters, build_model, http_client, m
 from surefoot.models.remote.history import History
 
 SILENCE = 300.0
-LEAKED_CALL = re.compile(r"<｜DSML｜|<｜tool▁calls▁begin｜>|<\|tool_calls_section_begin\|>|^<tool_call>", re.MULTILINE)
 IMAGE_REFUSED = re.compile(r"image|vision|multi-?modal", re.IGNORECASE)
 REASONING_REFUSED = re.compile(r"encrypted.content|invalid.{1,3}signature|thought.signature", re.IGNORECASE)
 
@@ -76,11 +75,7 @@ class Client:
                 return await self.attempt(request, emit)
             raise fault from None
         self._has_answered = True
-        reply = self._history.reply(response, self._usage(response), cut=self._is_cut(response))
-        quoted = "`" in reply.text.partition("<")[0]
-        if request.usable and not (reply.calls or reply.cut or quoted) and LEAKED_CALL.search(reply.text):
-            raise Fault(ModelError("model.call_written_as_text", model=self._name), BRIEF[:2])
-        return reply
+        return self._history.reply(response, self._usage(response), cut=self._is_cut(response))
 
     async def _stream(self, request: Request, emit: Emit) -> ModelResponse:
         messages = self._history.convert(request.messages)
