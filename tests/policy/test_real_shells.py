@@ -58,6 +58,13 @@ SEEDS = [
     "case mark in mark) ls mark;; esac",
     "for x in mark; do { ls $x; }; done",
     "echo $(ls <<E\nmark\nE\n) mark",
+    "! { ls mark; }",
+    "ls <<E <<-F; ls\nmark\nE\n\tmark\n\tF\nls",
+    "ls <<E | ls 'a\nE\nmark'\nmark\nE",
+    'echo "$(case x in x) ls mark;; esac) ; mark"',
+    "echo $(ls <<'E'\n) mark\nmark\nE\n)",
+    "echo $(ls # ) ; mark\n)",
+    "ls <<E\n `ls` \\$(mark) $(ls\n)\nE",
 ]
 
 
@@ -99,4 +106,4 @@ def test_what_is_proved_a_read_changes_nothing(shell, tmp_path):
     if not shutil.which(shell):
         pytest.skip(f"needs {shell}")
     control = "ls; mark"
-    assert list(changes_made(shell, [*proved_reads(1, 200), control], tmp_path)) == [control]
+    assert list(changes_made(shell, [*proved_reads(1, 400), control], tmp_path)) == [control]

@@ -1,7 +1,5 @@
 import json
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -99,7 +97,7 @@ def test_the_shared_commands():
 
 @pytest.mark.parametrize("construct", CONSTRUCTS)
 def test_each_construct_tells_a_read_from_a_change(construct):
-    beyond = any(mark in construct for mark in ("${a:-", "$((", "export", "> >", "f()", "eval", "! {", "\n  $("))
+    beyond = any(mark in construct for mark in ("${a:-", "$((", "export", "> >", "f()", "eval"))
     assert analyse(compose("uptime", [construct], "id")).read_only != beyond
     assert not analyse(compose("touch a", [construct], "id")).read_only
 
@@ -258,8 +256,3 @@ def test_a_monstrous_command_is_a_change(command):
 )
 def test_nothing_makes_the_analysis_raise(pieces):
     assert analyse("".join(pieces)).reason.model_dump_json()
-
-
-def test_the_parser_loads_on_first_use():
-    code = "import sys, surefoot.policy.gate; sys.exit('tree_sitter' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -3,14 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from surefoot.policy.shell import does_arithmetic, named_variables
 from surefoot.policy.shell.environment import require_harmless
 from surefoot.policy.shell.words import ANY_WORD, Unproven
 
 _ALSO_RESERVED = re.compile(r"_|sf_\w+|SUREFOOT_\w+|PROMPT_COMMAND|RUBYOPT|NODE_PATH|MAKEFLAGS|RSYNC_RSH")
-_ARITHMETIC = re.compile(
-    r"\(\(|\$\[|\[\[.*\s-(eq|ne|[lg][te])\s|\blet\s|\b(declare|local|typeset)\s+-\w*i"
-    r"|\w\[.*\]\+?=|\$\{\w+(\[|:(?![-=?+]))"  # Subscripts and offsets are arithmetic too.
-)
 _SUBSTITUTION = re.compile(r"\$\(|`|\$\{[\s|]")
 
 
@@ -26,8 +23,9 @@ def is_reserved(name: str) -> bool:
 def evaluated(variables: Mapping[str, str], commands: Iterable[str]) -> str | None:
     """A variable whose value bash could run: in arithmetic, even `a[$(reboot)]` in quotes is code."""
     suspects = [name for name, value in variables.items() if _SUBSTITUTION.search(value)]
-    for command in filter(_ARITHMETIC.search, commands if suspects else ()):
+    for command in filter(does_arithmetic, commands if suspects else ()):
         for name in suspects:
-            if re.search(rf"\b{name}\b", command):
+            # Arithmetic takes any bare word for a variable, even one that reaches it as a value.
+            if name in named_variables(command) or re.search(rf"\b{name}\b", command):
                 return name
     return None

@@ -11,10 +11,11 @@ from surefoot.policy.paths import locate
 from surefoot.policy.shell.environment import require_harmless
 from surefoot.policy.shell.findings import Analysis, Findings, Invocation, Opened, TooComplex
 from surefoot.policy.shell.statuses import can_fail
+from surefoot.policy.shell.variables import does_arithmetic, named_variables
 from surefoot.policy.shell.walker import Walker
 from surefoot.policy.shell.words import ANY_WORD, Word
 
-__all__ = ["Analysis", "Invocation", "Opened", "analyse"]
+__all__ = ["Analysis", "Invocation", "Opened", "analyse", "does_arithmetic", "named_variables"]
 
 _LONGEST = 100_000
 _MOST_FOLDERS = 8

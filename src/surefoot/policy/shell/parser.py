@@ -1,13 +1,12 @@
-"""Turns tree-sitter's tree into `syntax`, accounting for every character of the source."""
+"""The one shell parser: POSIX sh, and what people commonly add from bash.
 
-from __future__ import annotations
+Commands are proved and rewritten from this tree, so it must be exact. General grammars are made for editors,
+and misread here-documents, backticks and `!`.
+"""
 
 import re
-from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 from surefoot.policy.shell.lexer import Lexer
 from surefoot.policy.shell.syntax import (
@@ -26,289 +25,279 @@ from surefoot.policy.shell.syntax import (
     Unparsed,
 )
 
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node
-
-# These are flattened and regrouped here, because tree-sitter gets the reach of redirections and `!` wrong.
-_STRUCTURE = re.compile(
-    r"program|list|pipeline|negated_command|heredoc_redirect|subshell|do_group|el(if|se)_clause|case_item"
-    r"|function_definition|(redirected|compound|if|for|while|case)_statement"
-)
-_KEYWORD = re.compile(r"if|then|elif|else|fi|for|in|while|until|do|done|case|esac|function|[{}!]")
-_OPERATORS = frozenset({"&&", "||", "|", "|&", ";", "&", ";;", "(", ")"})
-_GAP = re.compile(r"(?:[ \t\n]|\\\n)*+")
-_MOST_HERE_DOCUMENTS = 64
-_MOST_EXPANSIONS = 200
+_BLANKS = re.compile(r"(?:[ \t]|\\\n)*+(?:#[^\n]*+)?")
+_OPERATOR = r"&&|\|[|&]?|;;&?|;&?|&(?!>|\\\n)|[()\n]"  # Across a continued line, `&` could be half of `&>`.
+_KEYWORD = r"if|then|elif|else|fi|for|select|while|until|do|done|case|esac|function|coproc|[{}!]"
+_TOKEN = re.compile(rf"{_OPERATOR}|(?:{_KEYWORD}|in)(?=(?:\\\n)*+(?:[ \t\n;&|()]|[<>](?!\()|\Z))")
+_CLOSERS = ("", ")", "}", ";;", ";&", ";;&", "then", "elif", "else", "fi", "do", "done", "esac")
+_REDIRECTION = re.compile(r"([0-9]?)(<<<|<<-|<<|<&|<>|<(?!\()|>>|>&|>\||>(?!\())|(&>>?)")
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*+)=", re.ASCII)
+_IN_TEST = re.compile(r"&&|\|\||[()|\n]")
 _LONGEST_REMEMBERED = 1000
 
 
-@dataclass
-class _Token:
-    kind: str  # A keyword or operator, "text", "body" (ends a here-document), or "\n".
-    start: int
-    end: int
+def parse(source: str, *, lenient: bool = False) -> Script:
+    """The result is shared, so nobody may change it: a rollout judges the same text for every host.
 
-
-@cache
-def _language() -> Language:
-    import tree_sitter
-    import tree_sitter_bash
-
-    return tree_sitter.Language(tree_sitter_bash.language())
-
-
-def parse(source: str) -> Script:
-    """The result is shared, so nobody may change it: a rollout judges the same text for every host."""
-    return _parse(source) if len(source) <= _LONGEST_REMEMBERED else _parse.__wrapped__(source)
+    A lenient parse reads as bash does where shells disagree, and leaves some words `Unread`. It proves nothing.
+    """
+    return (_parse if len(source) <= _LONGEST_REMEMBERED else _parse.__wrapped__)(source, lenient)
 
 
 @lru_cache(maxsize=256)
-def _parse(source: str) -> Script:
-    from tree_sitter import Parser
-
-    # The grammar has little room for here-documents, and reads a line of one again for each `$` in it.
-    crowded = "<<" in source and any(line.count("$") > _MOST_EXPANSIONS for line in source.split("\n"))
-    if crowded or source.count("<<") > _MOST_HERE_DOCUMENTS:
-        raise Unparsed
-    # One byte for each character keeps offsets equal, and leaves only the shell's own blanks blank.
-    # The grammar trips over `<<<` after another redirection; the lexer still sees it.
-    plain = re.sub(r"[^\t\n -~]", ".", source).replace("<<<", "<  ")
-    root = Parser(_language()).parse(plain.encode() + b"\n").root_node
-    if root.has_error:
-        raise Unparsed
-    substitutions = {}
-    waiting = [root]
-    while waiting:
-        node = waiting.pop()
-        if node.type in ("command_substitution", "process_substitution"):
-            substitutions[node.children[0].end_byte - 2] = node
-        waiting += node.children
-    return _Reader(source, substitutions, [root], 0, len(source)).whole()
+def _parse(source: str, lenient: bool) -> Script:
+    try:
+        return _Parser(source, 0, len(source), lenient).whole("")
+    except RecursionError:
+        raise Unparsed from None
 
 
-def _leaves(nodes: list[Node]) -> Iterator[_Token]:
-    waiting = nodes[::-1]
-    while waiting:
-        node = waiting.pop()
-        kind = node.type
-        if _STRUCTURE.fullmatch(kind):
-            waiting += node.children[::-1]
-        elif kind == "heredoc_end":
-            yield _Token("body", node.start_byte, node.end_byte)
-        elif kind != "heredoc_body":
-            bare = kind == "comment" or kind in _OPERATORS or _KEYWORD.fullmatch(kind)
-            yield _Token(kind if bare else "text", node.start_byte, node.end_byte)
+@dataclass
+class _Parser(Lexer):
+    _pending: list[Redirection] = field(default_factory=list)  # Here-documents that begin on the next line.
+    _nested: bool = False  # Inside `$(…)`.
+    _last: int = 0  # Where the last word or token ended.
 
-
-def _tokens(source: str, leaves: Iterable[_Token], at: int, end: int) -> deque[_Token]:
-    """Joins neighbouring text, and makes a token of each line end."""
-    tokens: deque[_Token] = deque()
-    for leaf in (*leaves, _Token("end", end, end)):
-        if leaf.kind == "body":
-            blank, newline, _ = source[at : leaf.start].partition("\n")
-            if blank.strip(" \t") or not newline:
-                raise Unparsed
-            tokens.append(_Token("body", at + len(blank) + 1, leaf.end))
-            at = leaf.end
-            continue
-        if leaf.start < at or not _GAP.fullmatch(source, at, leaf.start):
-            raise Unparsed
-        gap = source[at : leaf.start].replace("\\\n", "")
-        if "\n" in gap:
-            tokens.append(_Token("\n", at, at))
-        previous = tokens[-1].kind if tokens else "\n"
-        is_word = leaf.kind not in _OPERATORS and leaf.kind != "end"
-        touches = not gap and previous != "\n" and previous not in _OPERATORS and is_word
-        if leaf.kind == previous == "text":
-            tokens[-1].end = leaf.end
-        elif touches or (leaf.kind == "comment" and (previous == ")" and not gap)):
-            raise Unparsed  # The shell would see one word.
-        elif leaf.kind != "comment":
-            tokens.append(leaf)
-        elif "\n" in source[leaf.start : leaf.end] or source[leaf.end : leaf.end + 1] not in ("\n", ""):
-            raise Unparsed
-        at = leaf.end
-    return tokens
-
-
-class _Reader:
-    def __init__(self, source: str, substitutions: dict[int, Node], nodes: list[Node], start: int, end: int) -> None:
-        self._source = source
-        self._substitutions = substitutions
-        self._tokens = _tokens(source, _leaves(nodes), start, end)
-        self._here: Redirection | None = None
-
-    def whole(self) -> Script:
-        script = self._script()
-        self._expect("end")
-        if self._here:
+    def whole(self, closer: str) -> Script:
+        script = self._script(may_be_empty=True)
+        self._expect(closer)
+        if self._pending:
             raise Unparsed
         return script
 
-    def _take(self, *kinds: str) -> _Token | None:
-        return self._tokens.popleft() if self._tokens[0].kind in kinds else None
+    def _substitution(self) -> Script:
+        inner = _Parser(self.source, self.at, self.end, self.lenient, _nested=True)
+        script = inner.whole(")")
+        text, self.at = self.source[self.at : inner.at], inner.at
+        # Shells differ on where a waiting here-document begins, and a continued line can make `$((`.
+        if (self._pending and "\n" in text) or re.match(r"(\\\n)+\(", text):
+            raise Unparsed
+        return script
 
-    def _expect(self, kind: str) -> _Token:
-        if token := self._take(kind):
-            return token
-        raise Unparsed
+    def _script_between(self, start: int, end: int) -> Script:
+        return _Parser(self.source, start, end, self.lenient).whole("")
+
+    def _peek(self) -> str | None:
+        """The operator or keyword that comes next: nothing at the end, and `None` for a plain word."""
+        self._take(_BLANKS)
+        token = _TOKEN.match(self.source, self.at, self.end)
+        return token[0] if token else "" if self.at >= self.end else None
+
+    def _accept(self, *tokens: str) -> str | None:
+        token = self._peek()
+        if token is None or token not in tokens:
+            return None
+        self._last = self.at = self.at + len(token)
+        return token
+
+    def _expect(self, token: str) -> None:
+        if self._accept(token) is None:
+            raise Unparsed
+
+    def _word_ahead(self) -> bool:
+        token = self._peek()
+        return token is None or token.isalpha() or token in ("{", "}", "!")
+
+    def _next_word(self) -> RawWord:
+        self._peek()
+        word = self._word()
+        self._last = self.at
+        return word
 
     def _line_ends(self) -> bool:
         found = False
-        while token := self._take("\n", "body"):
+        while self._accept("\n"):
             found = True
-            if (token.kind == "body") != (self._here is not None):
-                raise Unparsed
-            if self._here:
-                self._here.target, self._here = self._here_document(self._here, token), None
+            while self._pending:
+                self._here_document(self._pending.pop(0))
         return found
 
-    def _script(self, closer: str = "") -> Script:
+    def _script(self, closer: str = "", *, may_be_empty: bool = False) -> Script:
         script = []
         self._line_ends()
-        while self._tokens[0].kind not in (
-            "end",
-            ")",
-            "}",
-            ";;",
-            "then",
-            "elif",
-            "else",
-            "fi",
-            "do",
-            "done",
-            "esac",
-        ):
+        while self._peek() not in _CLOSERS:
             chain = Chain([self._pipeline("")])
-            while joint := self._take("&&", "||"):
+            while joint := self._accept("&&", "||"):
                 self._line_ends()
-                chain.pipelines.append(self._pipeline(joint.kind))
+                chain.pipelines.append(self._pipeline(joint))
             script.append(chain)
-            separator = self._take(";", "&")
-            chain.background = separator is not None and separator.kind == "&"
+            separator = self._accept(";", "&")
+            chain.background = separator == "&"
             if not (self._line_ends() or separator):
-                if self._tokens[0].kind not in ("end", ")", ";;") and isinstance(
-                    chain.pipelines[-1].stages[-1], Simple
-                ):
-                    raise Unparsed  # To the shell, this keyword is one more argument.
                 break
+        if not (script or may_be_empty):
+            raise Unparsed
         if closer:
             self._expect(closer)
         return script
 
     def _pipeline(self, joint: str) -> Pipeline:
-        pipeline = Pipeline(joint, self._take("!") is not None, [self._command()])
-        while pipe := self._take("|", "|&"):
-            if pipe.kind == "|&":
+        self._peek()
+        pipeline = Pipeline(joint, start=self.at, negated=self._accept("!") is not None)
+        pipeline.stages.append(self._statement())
+        while pipe := self._accept("|", "|&"):
+            if pipe == "|&":
                 pipeline.stages[-1].redirections.append(Redirection(">&", RawWord("1", (Text("1", False),)), "2"))
             self._line_ends()
-            pipeline.stages.append(self._command())
+            pipeline.stages.append(self._statement())
         return pipeline
 
-    def _command(self) -> Statement:
-        if self._take("function") or (self._tokens[0].kind == "text" and self._tokens[1].kind == "("):
-            return self._function()
-        if self._tokens[0].kind == "text":
-            return self._simple()
-        command = self._compound()
-        if self._tokens[0].kind == "text":
-            rest = self._simple()
-            if rest.words or rest.assignments:
-                raise Unparsed
-            command.redirections = rest.redirections
+    def _statement(self) -> Statement:
+        is_simple, start = self._peek() is None, self.at
+        statement = self._simple() if is_simple else self._compound()
+        while self._redirection(statement):
+            pass
+        statement.start, statement.end = start, self._last
+        return statement
+
+    def _redirection(self, statement: Statement) -> bool:
+        if self._peek() is not None or not (operator := self._take(_REDIRECTION)):
+            return False
+        redirection = Redirection(operator[2] or operator[3], self._next_word(), operator[1] or "")
+        statement.redirections.append(redirection)
+        if redirection.operator in ("<<", "<<-"):
+            self._pending.append(redirection)
+        return True
+
+    def _simple(self) -> Statement:
+        command = Simple()
+        while self._word_ahead():
+            if self._redirection(command):
+                continue
+            if command.redirections and command.redirections[-1].operator.startswith("&"):
+                self._doubt()  # To dash, `a &>file b` is two commands.
+            if not command.words and (name := self._take(_ASSIGNMENT)):
+                command.assignments.append((name[1], self._or_array(self._word(may_be_empty=True))))
+                continue
+            command.words.append(word := self._or_array(self._word()))
+            # Before a redirection, bash takes `{name}` for a variable and `12` for a descriptor.
+            if self._ahead("<", ">") and re.search(r"\}$|^\d+$", word.source.replace("\\\n", "")):
+                self._doubt()
+            if len(command.words) == 1:
+                if re.fullmatch(_KEYWORD, word.source.replace("\\\n", "")):
+                    raise Unparsed
+                if word.source == "[[":
+                    self._test(command)
+                elif not (command.assignments or command.redirections) and self._accept("("):
+                    self._expect(")")
+                    return self._function(word)
         return command
 
+    def _or_array(self, word: RawWord) -> RawWord:
+        if self._ahead("(") and self.source[self.at - 1] == "=":
+            rest = self._unread("()")
+            word = RawWord(word.source + rest.source, (*word.parts, rest), word.start)
+        self._last = self.at
+        return word
+
+    def _test(self, command: Simple) -> None:
+        """To dash, `[[` is a program like any other, so its redirections are taken for real."""
+        while command.words[-1].source != "]]":
+            self._peek()
+            if operator := self._take(_IN_TEST):
+                if operator[0] not in ("&&", "||") or command.assignments or command.redirections:
+                    self._doubt()
+                command.words.append(RawWord(operator[0], (Text(operator[0], True),), operator.start()))
+            elif not self._redirection(command):
+                command.words.append(self._next_word())
+
+    def _function(self, name: RawWord) -> Function:
+        self._line_ends()
+        body = self._statement()
+        if isinstance(body, Simple):
+            raise Unparsed
+        return Function(name.source, [Chain([Pipeline("", stages=[body], start=body.start)])])
+
     def _compound(self) -> Statement:
-        if self._take("("):
-            if self._tokens[0].kind == "(":
-                raise Unparsed  # Arithmetic to bash, two subshells to dash.
-            return Group(self._script(")"), subshell=True)
-        if self._take("{"):
-            return Group(self._script("}"), subshell=False)
-        if self._take("while", "until"):
-            condition = self._script("do")
-            return Loop(self._script("done"), condition)
-        if self._take("for"):
-            return self._for()
-        if self._take("case"):
-            return self._case()
-        self._expect("if")
+        if self._ahead("(("):
+            return Simple(words=[self._arithmetic_command()])
+        match self._accept("(", "{", "while", "until", "for", "case", "if", "function"):
+            case "(":
+                if self._peek() == "(":
+                    self._doubt()  # With a continued line between them, this is arithmetic to bash.
+                return Group(self._script(")"), subshell=True)
+            case "{":
+                return Group(self._script("}"), subshell=False)
+            case "while" | "until":
+                condition = self._script("do")
+                return Loop(self._script("done"), condition)
+            case "for":
+                return self._for()
+            case "case":
+                return self._case()
+            case "if":
+                return self._if()
+            case "function":
+                name = self._next_word()
+                if self._accept("("):
+                    self._expect(")")
+                return self._function(name)
+        raise Unparsed
+
+    def _arithmetic_command(self) -> RawWord:
+        """To dash, `((…))` is two subshells."""
+        start, unread = self.at, self._unread("()")
+        self._last = self.at
+        return RawWord(unread.source, (unread,), start)
+
+    def _if(self) -> Branches:
         arms = [(self._script("then"), self._script())]
-        while self._take("elif"):
+        while self._accept("elif"):
             arms.append((self._script("then"), self._script()))
-        if otherwise := self._take("else"):
+        if otherwise := self._accept("else"):
             arms.append(([], self._script()))
         self._expect("fi")
         return Branches(arms, exhaustive=otherwise is not None)
 
-    def _function(self) -> Function:
-        self._expect("text")
-        if self._take("("):
-            self._expect(")")
-        self._line_ends()
-        return Function([Chain([Pipeline("", stages=[self._command()])])])
-
     def _for(self) -> Loop:
-        name = self._expect("text")
-        self._expect("in")
-        words = self._words()
-        self._take(";")
+        name, words = "", []
+        if self._peek() == "(":
+            words.append(self._arithmetic_command())
+        else:
+            name = self._next_word().source
+            self._line_ends()
+            if self._accept("in"):
+                while self._word_ahead():
+                    words.append(self._next_word())
+        self._accept(";")
         self._line_ends()
         self._expect("do")
-        return Loop(self._script("done"), name=self._source[name.start : name.end], words=words)
+        return Loop(self._script("done"), name=name, words=words)
 
     def _case(self) -> Branches:
-        case = Branches([], exhaustive=False, words=self._words())
+        case = Branches([], exhaustive=False, words=[self._next_word()])
         self._line_ends()
         self._expect("in")
         self._line_ends()
-        while not self._take("esac"):
-            self._take("(")
-            case.words += self._words()
-            while self._take("|"):
-                case.words += self._words()
+        while not self._accept("esac"):
+            self._accept("(")
+            case.words.append(self._next_word())
+            while self._accept("|"):
+                case.words.append(self._next_word())
             self._expect(")")
             case.exhaustive |= case.words[-1].source == "*"
-            case.arms.append(([], self._script()))
-            self._take(";;")
+            case.arms.append(([], self._script(may_be_empty=True)))
+            if self._accept(";&", ";;&"):
+                self._doubt()
+            elif self._peek() != "esac":
+                self._expect(";;")
             self._line_ends()
         return case
 
-    def _lexer(self, start: int, end: int) -> Lexer:
-        return Lexer(self._source, start, end, self._nested, parse)
-
-    def _words(self) -> list[RawWord]:
-        token = self._expect("text")
-        return self._lexer(token.start, token.end).words()
-
-    def _simple(self) -> Simple:
-        token = self._expect("text")
-        command = self._lexer(token.start, token.end).command()
-        for redirection in command.redirections:
-            if redirection.operator in ("<<", "<<-"):
-                if self._here:
-                    raise Unparsed
-                self._here = redirection
-        return command
-
-    def _nested(self, start: int) -> tuple[Script, int]:
-        node = self._substitutions.get(start)
-        if node is None or self._source[node.end_byte - 1 : node.end_byte] != ")":
+    def _here_document(self, redirection: Redirection) -> None:
+        redirection.delimiter = written = redirection.target
+        if not written.literal or re.search(r"[\n$]", written.source):
             raise Unparsed
-        reader = _Reader(self._source, self._substitutions, node.children[1:-1], start + 2, node.end_byte - 1)
-        return reader.whole(), node.end_byte
-
-    def _here_document(self, redirection: Redirection, token: _Token) -> RawWord:
-        delimiter = redirection.target.literal
-        if not delimiter or "\n" in redirection.target.source:
+        delimiter = r"\t*" * (redirection.operator == "<<-") + re.escape(written.literal)
+        last = re.compile(rf"(?m)^{delimiter}(?:\n|\Z)").search(self.source, self.at, self.end)
+        if not last:
             raise Unparsed
-        indent = r"\t*" if redirection.operator == "<<-" else ""
-        last = re.compile(rf"(?m)^{indent}{re.escape(delimiter)}$").search(self._source, token.start)
-        if not last or last.end() != token.end:
-            raise Unparsed
-        body = self._source[token.start : last.start()]
-        if delimiter != redirection.target.source:
-            return RawWord(body, (Text(body, True),))
-        if re.search(rf"\\\n(?:\Z|\t*[{re.escape(delimiter)}]*\\?$)", body, re.MULTILINE):
+        start, body, self.at = self.at, self.source[self.at : last.start()], last.end()
+        if self._nested and re.search(rf"(?m)^{delimiter}.*\)", body + body.replace("\\\n", "")):
+            raise Unparsed  # bash ends the text, and the substitution, at such a line.
+        if written.literal != written.source:
+            redirection.target = RawWord(body, (Text(body, True, start),), start)
+            return
+        if re.search(rf"\\\n(?:\Z|\t*[{re.escape(written.literal)}]*\\?$)", body, re.MULTILINE):
             raise Unparsed  # Joined lines could make or unmake the delimiter.
-        return RawWord(body, self._lexer(token.start, last.start()).here_document())
+        redirection.target = RawWord(body, _Parser(self.source, start, last.start(), self.lenient)._here_text(), start)

@@ -1,7 +1,11 @@
-"""The part of shell syntax that the analysis understands. Anything else is `Unparsed`."""
+"""The part of shell syntax that the analysis understands. Anything else is `Unparsed`.
+
+`start` and `end` are offsets into the text that was parsed.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 
@@ -13,6 +17,8 @@ class Unparsed(Exception):
 class Text:
     text: str
     quoted: bool
+    start: int | None = None  # Only where the source has this very text, with nothing escaped.
+    quote: str = ""  # The quote around it there. An expanding here-document counts as `"`.
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,7 @@ class Parameter:
     name: str
     quoted: bool
     operation: str = ""  # What follows the name in `${name:-x}`.
+    source: str = ""
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,15 @@ class Arithmetic:
     parts: tuple[Part, ...]
 
 
-Part = Text | Parameter | Substitution | Arithmetic
+@dataclass(frozen=True)
+class Unread:
+    """What only a lenient parse lets through, such as `(( n > 1 ))`. It is kept as written."""
+
+    source: str
+    parts: tuple[Part, ...] = ()  # The quotes and expansions in it.
+
+
+Part = Text | Parameter | Substitution | Arithmetic | Unread
 
 
 @dataclass(frozen=True)
@@ -43,6 +58,11 @@ class RawWord:
 
     source: str
     parts: tuple[Part, ...]
+    start: int = 0
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.source)
 
     @property
     def literal(self) -> str | None:
@@ -55,11 +75,14 @@ class Redirection:
     operator: str
     target: RawWord  # For a here-document, its delimiter until the body has been read.
     descriptor: str = ""
+    delimiter: RawWord | None = None
 
 
 @dataclass(kw_only=True)
 class Statement:
     redirections: list[Redirection] = field(default_factory=list)
+    start: int = 0
+    end: int = 0
 
 
 @dataclass
@@ -76,6 +99,7 @@ class Group(Statement):
 
 @dataclass
 class Function(Statement):
+    name: str
     body: Script
 
 
@@ -103,6 +127,7 @@ class Pipeline:
     joint: str  # `&&`, `||`, or nothing for the first of a chain.
     negated: bool = False
     stages: list[Statement] = field(default_factory=list)
+    start: int = 0
 
 
 @dataclass
@@ -112,3 +137,34 @@ class Chain:
 
 
 Script = list[Chain]
+
+
+def words_of(statement: Statement) -> list[RawWord]:
+    """Its own words of every kind, here-documents included."""
+    values = [value for _, value in statement.assignments] if isinstance(statement, Simple) else []
+    words = statement.words if isinstance(statement, Simple | Branches | Loop) else []
+    return [*values, *words, *(redirection.target for redirection in statement.redirections)]
+
+
+def substitutions(parts: tuple[Part, ...]) -> Iterator[Script]:
+    for part in parts:
+        if isinstance(part, Substitution):
+            yield part.script
+        elif isinstance(part, Arithmetic | Unread):
+            yield from substitutions(part.parts)
+
+
+def statements(script: Script) -> Iterator[Statement]:
+    """At any depth, inside substitutions too."""
+    for statement in (stage for chain in script for pipeline in chain.pipelines for stage in pipeline.stages):
+        yield statement
+        inner = [each for word in words_of(statement) for each in substitutions(word.parts)]
+        match statement:
+            case Group() | Function():
+                inner.append(statement.body)
+            case Loop():
+                inner += [statement.condition, statement.body]
+            case Branches():
+                inner += [each for arm in statement.arms for each in arm]
+        for each in inner:
+            yield from statements(each)

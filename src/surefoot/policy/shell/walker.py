@@ -228,6 +228,8 @@ class Walker:
                 with self._found.in_shell():
                     self._arithmetic(part)
                 return _NUMBER, "quoted"
+            case syntax.Unread():
+                raise Unparsed
         return value, "quoted" if part.quoted else "unquoted"
 
     def _parameter(self, parameter: syntax.Parameter) -> Word:
