@@ -87,7 +87,7 @@ def attempt(name: str, script: Sequence[Any], *, paced: bool = True) -> Sample:
         if name == "surefoot":
             seconds = run_surefoot(folder, server.env)
         else:
-            seconds, _ = run([*agent(name), "whole", MESSAGE], folder, server.env)
+            seconds, _ = run([*agent(name), MESSAGE], folder, server.env)
         steps.require_done(folder, name)
         require(len(server.requests) == len(script), f"{name} made {len(server.requests)} of {len(script)} requests")
     first = server.requests[0]

@@ -40,8 +40,7 @@ def peer(name: str) -> Path:
 
 def agent(name: str) -> Command:
     """The program in `contenders/` that is built on this framework."""
-    python = sys.executable if name == "surefoot" else peer(name) / "python"
-    return [python, CONTENDERS / f"with_{name.replace('-', '_')}.py"]
+    return [peer(name) / "python", CONTENDERS / f"with_{name.replace('-', '_')}.py"]
 
 
 @contextmanager

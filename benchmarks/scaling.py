@@ -10,7 +10,6 @@ from pathlib import Path
 
 from benchmarks.figures import Figure, Sample, require, take_turns
 from benchmarks.programs import scratch
-from benchmarks.rounds import ANSWER, log_file
 from surefoot import Surefoot
 from surefoot.policy.secrets.redaction import Redactor
 from surefoot.policy.shell import analyse
@@ -20,6 +19,8 @@ LINEAR = 12
 """Ten, with a fifth allowed for noise and the processor's caches."""
 SECRET = "hunter2-Zq81xK"
 CHUNK = 4096
+ANSWER = "The log shows the usual traffic and no errors. " * 17
+LOG = "".join(f"2026-03-01 10:{line:02}:07 INFO web000 GET /items/{line:04} 200 12ms\n" for line in range(37))
 _fresh = itertools.count()
 
 Work = Callable[[], object]
@@ -45,7 +46,7 @@ async def talk(home: Path, session_id: str | None, messages: int) -> str:
 
 def session_work(home: Path, messages: int) -> tuple[Work, Work]:
     home.mkdir()
-    (home / "web.log").write_text(log_file(0))
+    (home / "web.log").write_text(LOG)
     session_id = asyncio.run(talk(home, None, messages))
     return partial(look_up, home, lambda surefoot: surefoot.open(session_id)), lambda: asyncio.run(
         talk(home, session_id, 1)
@@ -64,7 +65,7 @@ def listing(home: Path, count: int) -> Work:
 
 
 def redaction(kilobytes: int, separator: str) -> Work:
-    block = f"{log_file(0)}db_password={SECRET}\n".replace("\n", separator)
+    block = f"{LOG}db_password={SECRET}\n".replace("\n", separator)
     text = block * (kilobytes * 1000 // len(block))
 
     def redact() -> None:

@@ -66,8 +66,7 @@ def measure(repeats: int) -> Iterator[Figure]:
     with scratch() as folder:
         asyncio.run(add_sessions(folder / "surefoot", SESSIONS))
         peers = {
-            name: partial(first_request, [*agent(name), "whole", "Hello"], folder)
-            for name in ("openai-agents", "deepagents")
+            name: partial(first_request, [*agent(name), "Hello"], folder) for name in ("openai-agents", "deepagents")
         }
         targeted = {
             "`surefoot --help`": partial(whole_command, "--help", "sessions", folder),

@@ -1,4 +1,4 @@
-"""deepagents with its local shell and its to-do tool, and no checkpoints. Usage: stream|whole MESSAGE"""
+"""deepagents with its local shell and its to-do tool, and no checkpoints. Usage: MESSAGE"""
 
 import os
 import sys
@@ -8,12 +8,12 @@ from deepagents.backends import LocalShellBackend
 from langchain.agents.middleware import TodoListMiddleware
 from langchain_openai import ChatOpenAI
 
-delivery, message = sys.argv[1:]
+message = sys.argv[1]
 model = ChatOpenAI(
     model=os.environ["SUREFOOT_MODEL"],
     base_url=os.environ["SUREFOOT_BASE_URL"],
     api_key=os.environ["SUREFOOT_API_KEY"],
-    streaming=delivery == "stream",
+    streaming=False,
 )
 agent = create_deep_agent(model, backend=LocalShellBackend(".", inherit_env=True), middleware=[TodoListMiddleware()])
 state = agent.invoke({"messages": [{"role": "user", "content": message}]})

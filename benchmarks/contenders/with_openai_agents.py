@@ -1,12 +1,8 @@
-"""openai-agents with a shell tool and its log in SQLite. Usage: stream|whole MESSAGE...
-
-The last line printed is the process's CPU time after each message.
-"""
+"""openai-agents with a shell tool and its log in SQLite. Usage: MESSAGE"""
 
 import asyncio
 import os
 import sys
-import time
 
 from agents import Agent, OpenAIChatCompletionsModel, Runner, SQLiteSession, function_tool, set_tracing_disabled
 from openai import AsyncOpenAI
@@ -21,20 +17,12 @@ async def shell(command: str) -> str:
     return f"Exit code {process.returncode}\n{output.decode()}"
 
 
-async def main(delivery: str, *messages: str) -> None:
+async def main(message: str) -> None:
     set_tracing_disabled(True)
     client = AsyncOpenAI(base_url=os.environ["SUREFOOT_BASE_URL"], api_key=os.environ["SUREFOOT_API_KEY"])
     model = OpenAIChatCompletionsModel(os.environ["SUREFOOT_MODEL"], client)
     agent = Agent(name="operator", instructions="You work on a server. Verify each step.", tools=[shell], model=model)
-    session, spent = SQLiteSession("job", "session.db"), []
-    for message in messages:
-        if delivery == "stream":
-            async for _ in Runner.run_streamed(agent, message, session=session).stream_events():
-                pass
-        else:
-            await Runner.run(agent, message, session=session)
-        spent.append(time.process_time())
-    print(spent)
+    await Runner.run(agent, message, session=SQLiteSession("job", "session.db"))
 
 
-asyncio.run(main(*sys.argv[1:]))
+asyncio.run(main(sys.argv[1]))

@@ -1,7 +1,6 @@
 """Sets up pydantic-ai's model for an endpoint. Each SDK is imported only when it is the one in use."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import httpx2
@@ -11,7 +10,6 @@ from pydantic_ai.models import Model, ModelRequestParameters, infer_model
 from pydantic_ai.providers import infer_provider_class
 from pydantic_ai.tools import ToolDefinition
 
-from surefoot.core.messages import ToolSpec
 from surefoot.core.text import valid_text
 from surefoot.models.base import Request
 from surefoot.models.providers import OPENAI, Endpoint
@@ -59,11 +57,11 @@ def build_model(endpoint: Endpoint, key: str | None, http: httpx2.AsyncClient, r
     if endpoint.prefix != "google":
         provider.client.max_retries = 0
     if endpoint.prefix not in ("google", "anthropic"):
-        from surefoot.models.remote.openai_sdk import adapt, forget_openai_account
+        from surefoot.models.remote.openai_sdk import forget_openai_account, mend_streams
 
         if endpoint.provider is not OPENAI:
             forget_openai_account(provider.client)
-        adapt(model, provider.client, require_finish)
+        mend_streams(provider.client, require_finish)
     return model
 
 
@@ -80,28 +78,13 @@ def model_settings(endpoint: Endpoint, cache_key: str) -> Any:
     return settings
 
 
-class Parameters:
-    """A request's tools and instructions. The schemas are fitted to the provider once."""
-
-    def __init__(self, model: Any) -> None:
-        self._fit = model.customize_request_parameters
-        model.customize_request_parameters = lambda fitted: fitted
-        self._tools: list[ToolSpec] | None = None
-        self._fitted = ModelRequestParameters()
-
-    def of(self, request: Request) -> ModelRequestParameters:
-        # `tool_choice` is never set: many models refuse it, and changing it empties their caches.
-        tools = list(request.tools)
-        if tools != self._tools:
-            definitions = [
-                ToolDefinition(
-                    name=tool.name,
-                    description=tool.description,
-                    parameters_json_schema=tool.parameters,
-                    strict=False,
-                )
-                for tool in tools
-            ]
-            self._tools, self._fitted = tools, self._fit(ModelRequestParameters(function_tools=definitions))
-        instructions = [InstructionPart(content=valid_text(request.system))] if request.system else []
-        return replace(self._fitted, instruction_parts=instructions)
+def parameters(request: Request) -> ModelRequestParameters:
+    # `tool_choice` is never set: many models refuse it, and changing it empties their caches.
+    tools = [
+        ToolDefinition(
+            name=tool.name, description=tool.description, parameters_json_schema=tool.parameters, strict=False
+        )
+        for tool in request.tools
+    ]
+    instructions = [InstructionPart(content=valid_text(request.system))] if request.system else []
+    return ModelRequestParameters(function_tools=tools, instruction_parts=instructions)

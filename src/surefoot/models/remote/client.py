@@ -33,7 +33,7 @@ from surefoot.models.base import ModelError, Request
 from surefoot.models.faults import BRIEF, PATIENT, Fault, brief, judge
 from surefoot.models.keys import SHORTEST_SECRET
 from surefoot.models.providers import OLLAMA, Endpoint, address
-from surefoot.models.remote.build import Parameters, build_model, http_client, model_settings
+from surefoot.models.remote.build import build_model, http_client, model_settings, parameters
 from surefoot.models.remote.history import History
 
 SILENCE = 300.0
@@ -55,7 +55,6 @@ class Client:
         self.context_window = self._model.context_window
         self._address = address(self._model.base_url or "")
         self._history = History(f"{self._name} {self._address}")
-        self._parameters = Parameters(self._model)
         self._has_answered = False
 
     async def close(self) -> None:
@@ -83,11 +82,10 @@ class Client:
         loop = asyncio.get_running_loop()
         async with (
             asyncio.timeout(SILENCE) as silence,
-            self._model.request_stream(messages, settings, self._parameters.of(request)) as stream,
+            self._model.request_stream(messages, settings, parameters(request)) as stream,
         ):
             async for event in stream:
-                if (silence.when() or 0) < loop.time() + SILENCE:  # A new timer for every word would be wasteful.
-                    silence.reschedule(loop.time() + SILENCE * 1.01)
+                silence.reschedule(loop.time() + SILENCE)
                 _show(event, emit)
             return stream.get()
 

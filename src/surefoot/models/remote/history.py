@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Sequence
 from typing import Any
-from weakref import WeakKeyDictionary, WeakSet
+from weakref import WeakSet
 
 from pydantic_ai.messages import (
     BinaryContent,
@@ -39,28 +39,19 @@ OPAQUE_DETAILS = ("input_transformations",)
 class History:
     def __init__(self, origin: str) -> None:
         self._origin = digest(origin.encode())[:8]
-        self._converted: WeakKeyDictionary[Message, tuple[list[ModelMessage], list[str]]] = WeakKeyDictionary()
         self._plain: WeakSet[Message] = WeakSet()
 
     def convert(self, messages: Sequence[Message]) -> list[ModelMessage]:
         converted: list[ModelMessage] = []
         used_ids: set[str] = set()
         for message in messages:
-            entry = self._converted.get(message)
-            if entry is None:
-                entry = self._said(message) if isinstance(message, Said) else self._turn(message, used_ids)
-                if message is not messages[-1]:
-                    self._converted[message] = entry
-            converted += entry[0]
-            used_ids.update(entry[1])
+            converted += [self._said(message)] if isinstance(message, Said) else self._turn(message, used_ids)
         return converted
 
     def make_plain(self, messages: Sequence[Message]) -> bool:
         """Send these without images and opaque fields from now on. False if they already go so."""
         fresh = [message for message in messages if message not in self._plain]
-        for message in fresh:
-            self._plain.add(message)
-            self._converted.pop(message, None)
+        self._plain.update(fresh)
         return bool(fresh)
 
     def reply(self, response: ModelResponse, usage: Usage, *, cut: bool) -> Reply:
@@ -92,7 +83,7 @@ class History:
                 replay["response"]["provider_details"] = kept
         return json.dumps(replay, separators=(",", ":"), default=to_jsonable_python)
 
-    def _said(self, said: Said) -> tuple[list[ModelMessage], list[str]]:
+    def _said(self, said: Said) -> ModelMessage:
         texts = [said.text] if said.text.strip() else []
         images: list[UserContent] = []
         if said in self._plain:
@@ -103,12 +94,12 @@ class History:
             )
         text = valid_text("\n".join(texts))
         content = [*filter(None, [text]), *images] if images else text or "(empty)"
-        return [ModelRequest([UserPromptPart(content)])], []
+        return ModelRequest([UserPromptPart(content)])
 
-    def _turn(self, turn: Turn, used_ids: set[str]) -> tuple[list[ModelMessage], list[str]]:
+    def _turn(self, turn: Turn, used_ids: set[str]) -> list[ModelMessage]:
         reply = turn.reply
         if not reply.calls and not reply.text.strip():
-            return [], []  # providers refuse an empty message, and reasoning that leads to nothing
+            return []  # providers refuse an empty message, and reasoning that leads to nothing
         replay = json.loads(reply.replay or "{}")
         if replay.get("origin") != self._origin or turn in self._plain:
             replay = {}
@@ -129,7 +120,8 @@ class History:
                 for call, part in zip(reply.calls, calls, strict=True)
             ]
             messages.append(ModelRequest(results))
-        return messages, ids
+        used_ids.update(ids)
+        return messages
 
 
 def _parts(reply: Reply, calls: list[ToolCallPart], recorded: list[dict[str, Any]]) -> list[ModelResponsePart]:

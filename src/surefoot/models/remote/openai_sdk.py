@@ -1,23 +1,20 @@
-"""Sits between pydantic-ai and the OpenAI SDK, to mend servers' quirks and to save CPU."""
+"""Sits between pydantic-ai and the OpenAI SDK, to mend servers' quirks."""
 
 import asyncio
+import contextlib
 import json
 import re
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from typing import Any, Self
 
 import httpx2
 from openai import APIError, AsyncOpenAI
 from openai.types.chat import ChatCompletionChunk
-from pydantic import ValidationError
-from pydantic_ai.models import Model
-from pydantic_ai.models.openai import OpenAIChatModel
 
 from surefoot.models.base import ModelError
 from surefoot.models.faults import BRIEF, Fault
 
 EVENT_END = re.compile(rb"\r?\n\r?\n")
-TEXT_FIELDS = ("content", "reasoning_content", "reasoning")
 FINISHES = {
     **dict.fromkeys(("eos", "eos_token", "end_turn", "stop_sequence"), "stop"),
     "tool_use": "tool_calls",
@@ -27,16 +24,14 @@ FINISHES = {
 Json = dict[str, Any]
 
 
-def adapt(model: Model, client: AsyncOpenAI, require_finish: bool) -> None:
-    if isinstance(model, OpenAIChatModel):
-        ChatCompletionChunk.model_rebuild()
-        _intercept(
-            client.chat.completions,
-            "messages",
-            lambda stream: ChatStream(stream.response, model.model_name, require_finish),
-        )
-    else:
-        _intercept(client.responses, "input", lambda stream: stream)
+def mend_streams(client: AsyncOpenAI, require_finish: bool) -> None:
+    completions: Any = client.chat.completions
+    create = completions.create
+
+    async def create_mended(**options: Any) -> ChatStream:
+        return ChatStream((await create(**options)).response, options["model"], require_finish)
+
+    completions.create = create_mended
 
 
 def forget_openai_account(client: AsyncOpenAI) -> None:
@@ -45,21 +40,8 @@ def forget_openai_account(client: AsyncOpenAI) -> None:
     client._custom_headers = {}
 
 
-def _intercept(resource: Any, history: str, wrap: Callable[[Any], Any]) -> None:
-    create = resource.create
-
-    async def create_quickly(**options: Any) -> Any:
-        # The SDK walks each parameter against its type hints, which for a long history costs more
-        # than all the rest of a round. It sends `extra_body` as it is.
-        bulk = {name: options[name] for name in (history, "tools") if isinstance(options.get(name), list)}
-        options |= {name: [] for name in bulk} | {"extra_body": (options.get("extra_body") or {}) | bulk}
-        return wrap(await create(**options))
-
-    resource.create = create_quickly
-
-
 class ChatStream:
-    """Stands in for the SDK's stream, which hides whether `[DONE]` came and what arrived together."""
+    """Stands in for the SDK's stream, which hides whether `[DONE]` came."""
 
     def __init__(self, response: httpx2.Response, model: str, require_finish: bool) -> None:
         self._response = response
@@ -67,8 +49,6 @@ class ChatStream:
         self._require_finish = require_finish
         self._calls = CallNumbering()
         self._started = self._finished = self._done = False
-        self._arrived: asyncio.Queue[bytes] = asyncio.Queue()
-        self._receiving = asyncio.create_task(self._receive())
         self._chunks = self._read()
 
     def __aiter__(self) -> AsyncGenerator[ChatCompletionChunk]:
@@ -81,54 +61,36 @@ class ChatStream:
         await self.close()
 
     async def close(self) -> None:
-        self._receiving.cancel()
-        await asyncio.gather(self._receiving, return_exceptions=True)
         await self._response.aclose()
 
-    async def _receive(self) -> None:
-        """Runs ahead of `_read`, which then takes all that has arrived at once. Empty bytes mark the end."""
-        try:
-            async for data in self._response.aiter_bytes():
-                if data:
-                    self._arrived.put_nowait(data)
-        finally:
-            self._arrived.put_nowait(b"")
-
     async def _read(self) -> AsyncGenerator[ChatCompletionChunk]:
-        rest = b""
-        pieces: list[bytes] = []
-        while not self._done and b"" not in pieces[-1:]:
-            pieces = [await self._arrived.get()]
-            pieces += (self._arrived.get_nowait() for _ in range(self._arrived.qsize()))
-            *events, rest = EVENT_END.split(b"".join([rest, *pieces]))
-            for chunk in self._parse(events):
-                yield chunk
-        if self._done:
-            # Only a body that was read to its end leaves the connection fit for the next request.
-            await asyncio.wait([self._receiving], timeout=0.25)
-        else:
-            await self._receiving
-        if rest.rstrip().endswith((b"}", b"[DONE]")):
-            for chunk in self._parse([rest]):
-                yield chunk
-        self._check_end()
-
-    def _parse(self, events: list[bytes]) -> list[ChatCompletionChunk]:
-        frames: list[Json] = []
-        for event in events:
+        events = self._events()
+        async for event in events:
             lines = event.splitlines()
             data = b"\n".join(line[5:] for line in lines if line.startswith(b"data:")).strip()
-            self._done = self._done or data == b"[DONE]"
-            if not data or self._done:
-                continue
-            self._started = True
-            frame = json.loads(data)
-            if frame.get("error") or frame.get("object") == "error" or b"event: error" in lines:
-                raise APIError(data.decode(), self._response.request, body=frame.get("error") or frame)
-            self._mend(frame)
-            if not (frames and _join_text(frames[-1], frame)):
-                frames.append(frame)
-        return [_chunk(frame) for frame in frames]
+            if data == b"[DONE]":
+                self._done = True
+                # Only a body that was read to its end leaves the connection fit for the next request.
+                with contextlib.suppress(TimeoutError, httpx2.HTTPError):
+                    await asyncio.wait_for(anext(events, None), 0.25)
+                break
+            if data:
+                self._started = True
+                frame = json.loads(data)
+                if frame.get("error") or frame.get("object") == "error" or b"event: error" in lines:
+                    raise APIError(data.decode(), self._response.request, body=frame.get("error") or frame)
+                self._mend(frame)
+                yield ChatCompletionChunk.construct(**frame)
+        self._check_end()
+
+    async def _events(self) -> AsyncGenerator[bytes]:
+        rest = b""
+        async for data in self._response.aiter_bytes():
+            *events, rest = EVENT_END.split(rest + data)
+            for event in events:
+                yield event
+        if rest.rstrip().endswith((b"}", b"[DONE]")):
+            yield rest
 
     def _mend(self, frame: Json) -> None:
         for choice in frame.setdefault("choices", []) or ():
@@ -186,31 +148,3 @@ def _starts_another(call: Json, call_id: str | None, name: str, arguments: str) 
     except ValueError:
         return False
     return True
-
-
-def _only_text(frame: Json) -> tuple[Json, str] | None:
-    """The delta and its field, if the frame carries one piece of text and nothing else."""
-    choices = frame["choices"]
-    if not choices or len(choices) > 1 or frame.get("usage") or choices[0]["finish_reason"]:
-        return None
-    delta = choices[0]["delta"]
-    fields = [field for field, value in delta.items() if value and field != "role"]
-    if len(fields) == 1 and fields[0] in TEXT_FIELDS and isinstance(delta[fields[0]], str):
-        return delta, fields[0]
-    return None
-
-
-def _join_text(earlier: Json, frame: Json) -> bool:
-    """Text that arrived together is handled once, by the libraries and by every screen above."""
-    first, second = _only_text(earlier), _only_text(frame)
-    if not first or not second or first[1] != second[1]:
-        return False
-    first[0][first[1]] += second[0][second[1]]
-    return True
-
-
-def _chunk(frame: Json) -> ChatCompletionChunk:
-    try:
-        return ChatCompletionChunk.model_validate(frame)
-    except ValidationError:  # a missing id, an unlisted finish reason: the slow way takes anything
-        return ChatCompletionChunk.construct(**frame)
