@@ -27,6 +27,7 @@ class Descriptors:
         self._loop = asyncio.get_running_loop()
         self._reader, self._writer = reader, writer
         self._unsent = bytearray()
+        self._readable = asyncio.Event()
         self.closed = False
         os.set_blocking(reader, False)
         os.set_blocking(writer, False)
@@ -56,6 +57,18 @@ class Descriptors:
         except OSError:  # how a pty ends on Linux
             return b""
 
+    async def receive(self) -> bytes:
+        """Empty at the end."""
+        await asyncio.sleep(0)  # a flood of output must not starve the event loop
+        while (data := self.read()) is None:
+            self._readable.clear()
+            self.on_readable(self._readable.set)
+            try:
+                await self._readable.wait()
+            finally:
+                self.on_readable(None)
+        return data
+
     def write(self, data: bytes) -> None:
         if not self.closed:
             self._unsent += data
@@ -76,6 +89,7 @@ class Descriptors:
     def close(self) -> None:
         if not self.closed:
             self.closed = True
+            self._readable.set()
             self._loop.remove_reader(self._reader)
             self._loop.remove_writer(self._writer)
             for descriptor in {self._reader, self._writer}:
@@ -101,7 +115,6 @@ class LocalTerminal:
     def __init__(self, columns: int, rows: int, cwd: str | None, env: dict[str, str]) -> None:
         self._master, slave = os.openpty()
         self._io = Descriptors(self._master, self._master)
-        self._readable = asyncio.Event()
         self.resize(columns, rows)
         shell = env.get("SHELL") or pwd.getpwuid(os.getuid()).pw_shell
         try:
@@ -119,15 +132,7 @@ class LocalTerminal:
             raise
 
     async def read(self) -> bytes:
-        await asyncio.sleep(0)  # a flood of output must not starve the event loop
-        while (data := self._io.read()) is None:
-            self._readable.clear()
-            self._io.on_readable(self._readable.set)
-            try:
-                await self._readable.wait()
-            finally:
-                self._io.on_readable(None)
-        return data
+        return await self._io.receive()
 
     def write(self, data: bytes) -> None:
         self._io.write(data)
@@ -138,7 +143,6 @@ class LocalTerminal:
 
     async def close(self) -> None:
         self._io.close()
-        self._readable.set()
         with suppress(TimeoutError):
             async with asyncio.timeout(HANGUP_GRACE):
                 while self._process.returncode is None:
