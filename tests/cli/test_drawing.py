@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.console import Console
 
+from surefoot.cli.layout import fit, line
 from surefoot.cli.render.drawing import diff_lines, plan_window
-from surefoot.cli.render.layout import fit, line
 from surefoot.cli.render.markdown import MarkdownStream, markdown_lines
 from surefoot.cli.render.message_box import progress_text
 from surefoot.core.events import Progress

@@ -132,3 +132,29 @@ async def test_a_terminal_shows_the_runbook_then_the_grid(site):
     assert all(
         part in shown for part in ("Hosts (3): h1, h2, h3", "✓✓", "≠", "1 drifted, 2 changed", "surefoot resume")
     )
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["as-asked", "confirmation-first"])
+async def test_answers_that_are_piped_in_early_wait_for_their_questions(site, order):
+    def piped(*arguments, lines=()):
+        process = site.start(*arguments, "--json", stdin=subprocess.PIPE)
+        out, _ = process.communicate("".join(json.dumps({"type": "answer", **line}) + "\n" for line in lines))
+        events = [json.loads(line) for line in out.splitlines()]
+        return process.returncode, events, [event["id"] for event in events if event["type"] == "question"]
+
+    code, events, (secret,) = piped(*site.hosts(2).book(SET_PORT, key=None).apply_arguments)
+    resume = ("apply", "--resume", events[-1]["resume"])
+    given = {"id": secret, "choice": "submit", "value": "k3y-0f-the-site"}
+    again, _, (_, confirmation) = piped(*resume, lines=[given])
+    assert (code, again, site.contents()) == (3, 3, [OLD, OLD])
+
+    code, events, _ = piped(*resume, lines=[given, {"id": confirmation, "choice": "confirm"}][::order])
+    assert (code, site.contents()) == (0, [NEW, NEW])
+    assert [event["type"] for event in events if event["type"] != "host"] == ["session", *["question"] * 2, "result"]
+
+
+async def test_a_stale_answer_confirms_no_rollout(site):
+    process = site.hosts(1).book(SET_PORT).start(*site.apply_arguments, "--json", stdin=subprocess.PIPE)
+    out, _ = process.communicate('{"type":"answer","id":"stale","choice":"confirm"}\n')
+    kinds = [json.loads(line)["type"] for line in out.splitlines()]
+    assert (process.returncode, kinds.count("error"), kinds[-1], site.contents()) == (3, 1, "result", [OLD])

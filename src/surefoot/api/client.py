@@ -5,11 +5,16 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from surefoot.api.errors import in_words
-from surefoot.core.events import LOCAL_HOST
+from surefoot.core.events import LOCAL_HOST, StoredEvent
 from surefoot.core.state import Status
-from surefoot.store.config import load_settings
+from surefoot.core.values import SurefootError
+from surefoot.store import attachments
+from surefoot.store.config import VARIABLES, load_settings
+from surefoot.store.history import History
 from surefoot.store.home import Home
-from surefoot.store.store import Fact, SessionEntry, Store
+from surefoot.store.rollouts import is_rollout_id
+from surefoot.store.store import LAST, Fact, Store
+from surefoot.store.store import SessionEntry as SessionEntry
 from surefoot.views.words import Words, system_language
 
 if TYPE_CHECKING:
@@ -22,8 +27,22 @@ if TYPE_CHECKING:
 StrPath = str | os.PathLike[str]
 
 
+def preferred_words() -> Words:
+    """Works with broken settings too, since it must say what is wrong with them."""
+    try:
+        language = load_settings(Home.find()).language
+    except SurefootError:
+        language = "zh" if os.environ.get(VARIABLES["language"], "").lower().startswith("zh") else None
+    return Words(language or system_language())
+
+
 class Surefoot:
     """Use it as `async with Surefoot() as surefoot`. Keyword arguments override `config.toml`."""
+
+    ATTACHMENT_LIMIT = attachments.IMAGE_LIMIT
+    attachment = staticmethod(attachments.attachment)
+    read_attachments = staticmethod(attachments.read_attachments)
+    is_rollout_id = staticmethod(is_rollout_id)
 
     def __init__(
         self,
@@ -39,7 +58,7 @@ class Surefoot:
         with in_words(Words(system_language())):
             self.settings = load_settings(self.home, model=name, **settings)
         self.words = Words(self.settings.language or system_language())
-        self.store = Store(self.home.data)
+        self.store, self.history = Store(self.home.data), History(self.home.data)
         self._tools = tools
         self._workspace: Workspace | None = None
         self._sessions: set[Session] = set()
@@ -85,22 +104,47 @@ class Surefoot:
         from surefoot.api.snapshot import take_snapshot
 
         with in_words(self.words):
-            return take_snapshot(self.store, self.store.resolve(session_id), self.words, runs, before)
+            return take_snapshot(self.store, self.resolve(session_id), self.words, runs, before and min(before, LAST))
+
+    def resolve(self, session_id: str) -> str:
+        """The whole id of a stored session."""
+        return self.store.resolve(session_id)
+
+    def events(self, session_id: str, *, after: int, before: int = LAST) -> list[StoredEvent]:
+        """A part of a session's log, not worded."""
+        return self.store.events(session_id, after=min(after, LAST), before=min(before, LAST))
+
+    def is_live(self, session_id: str) -> bool:
+        """Whether some process drives the session now."""
+        return self.store.locks.is_held(session_id)
+
+    @property
+    def busy(self) -> bool:
+        return any(session.busy for session in self._sessions)
+
+    def report(self, session_id: str, words: Words | None = None) -> str:
+        """A session's Markdown change record."""
+        from surefoot.views.report import report
+        from surefoot.views.worded import worded
+
+        whole, words = self.look(session_id), words or self.words
+        return report([worded(event, words) for event in whole.events], whole.state, words)
 
     def sessions(self, *, limit: int = -1, rollout: str | None = None) -> list[SessionEntry]:
         """Newest first."""
         with in_words(self.words):
             return [
                 entry.model_copy(update={"status": Status.INTERRUPTED})
-                if entry.status is Status.RUNNING and not self.store.locks.is_held(entry.id)
+                if entry.status is Status.RUNNING and not self.is_live(entry.id)
                 else entry
                 for entry in self.store.sessions(rollout=rollout, limit=limit)
             ]
 
     def forget(self, session_id: str) -> None:
-        """Deletes a session's log and backups for good."""
+        """Deletes a session's log, backups and typed messages for good."""
         with in_words(self.words):
-            self.store.forget(self.store.resolve(session_id))
+            self.store.forget(id := self.resolve(session_id))
+            self.history.forget(id)
 
     def facts(self, host: str | None = None) -> list[Fact]:
         with in_words(self.words):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from surefoot.core.values import SurefootError
+from surefoot.store.locks import Busy as Busy
 from surefoot.views.words import Words
 
 

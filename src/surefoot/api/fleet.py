@@ -15,8 +15,8 @@ from surefoot.core.questions import Answer, Question
 from surefoot.core.rollouts import HostChanged, RolloutEvent, RolloutResult, RolloutStarted, RolloutStatus
 from surefoot.core.values import ExitCode, UsageError
 from surefoot.fleet.members import SecretValues, check_variables, enlist
-from surefoot.fleet.model import CONNECTIONS, Description, Job
-from surefoot.fleet.record import Record
+from surefoot.fleet.model import CONNECTIONS, DEFAULT_ZONE, Description, Job
+from surefoot.fleet.record import Record as Record
 from surefoot.fleet.rollout import RolloutDriver
 from surefoot.fleet.temporal import require_temporal
 from surefoot.policy.secrets.redaction import Redactor
@@ -51,6 +51,10 @@ class Rollout:
     def busy(self) -> bool:
         return self._task is not None and not self._task.done()
 
+    @property
+    def can_resume(self) -> bool:
+        return self.grid(0).can_resume
+
     def grid(self, rows: int | None = None) -> Grid:
         """As it stands now. With `rows`, only that many hosts: those that matter most."""
         return grid(self.record, self.words, rows)
@@ -63,7 +67,7 @@ class Rollout:
         """Restores the files that it changed on every host, or those of one step (from 0)."""
         return self._stream(lambda: self._driver.undo(step))
 
-    def answer(self, question: Question | str, choice: str, *, value: str | None = None) -> None:
+    def answer(self, question: Question | str, choice: str, *, value: str | None = None, **unused: object) -> None:
         """An answer that does not fit raises `UsageError`, and the question stays open."""
         with in_words(self.words):
             if not isinstance(value, str | None):
@@ -75,6 +79,8 @@ class Rollout:
         """Kills the running commands and starts no more hosts. It undoes nothing."""
         if self.busy:
             self._driver.stop()
+
+    quit = stop
 
     def detach(self) -> None:
         """Nobody will answer. Before the confirmation a question pauses the rollout; after it, it is declined."""
@@ -117,21 +123,21 @@ class Fleet:
     def __init__(self, app: Surefoot, words: Words | None = None) -> None:
         self._app, self._words = app, words or app.words
 
-    def draft(self, session_id: str) -> tuple[str, list[str]]:
-        """A finished session as a runbook's YAML, and what its reviewer should know."""
+    def draft(self, session_id: str, *, plan: int | None = None) -> tuple[str, list[str]]:
+        """A session's plan (from 0, or the latest) as a runbook's YAML, and what its reviewer should know."""
         from surefoot.runbooks.save import as_yaml, runbook_from
 
         store = self._app.store
         with in_words(self._words):
             redactor = Redactor(store.redaction_key, self._app.workspace.secrets)
-            runbook, notes = runbook_from(store, store.resolve(session_id), redactor)
+            runbook, notes = runbook_from(store, store.resolve(session_id), redactor, plan)
             text = as_yaml(runbook)
             parse_runbook(text, session_id)
             return text, [self._words.say(note) for note in notes]
 
-    def save(self, session_id: str, file: StrPath, *, overwrite: bool = False) -> list[str]:
+    def save(self, session_id: str, file: StrPath, *, overwrite: bool = False, plan: int | None = None) -> list[str]:
         """Writes `draft` to a file, and returns its notes."""
-        text, notes = self.draft(session_id)
+        text, notes = self.draft(session_id, plan=plan)
         with in_words(self._words):
             try:
                 with open(file, "w" if overwrite else "x", encoding="utf-8") as saved:
@@ -204,6 +210,10 @@ class Fleet:
                 raise UsageError("fleet.secret_belongs_on_workers", name=name)
         return Rollout(self._app, record, SecretValues(record.description.job.runbook, variables, listed))
 
+    def record(self, rollout_id: str) -> Record:
+        """A stored rollout, for `views/` to draw."""
+        return Record.load(self._app.store, rollout_id)
+
     def look(self, rollout_id: str, rows: int | None = None) -> Grid:
         """A rollout as it stands, also while another process drives it."""
         with in_words(self._words):
@@ -242,19 +252,21 @@ class Fleet:
     async def work(
         self,
         address: str,
-        zones: Sequence[str],
+        zones: Sequence[str] = (),
         *,
         ssh_config: StrPath | None = None,
-        connections: int = CONNECTIONS,
-        on_ready: Callable[[], None] = lambda: None,
+        connections: int | None = None,
+        on_ready: Callable[[Sequence[str]], None] = lambda zones: None,
     ) -> None:
         """Serves Temporal's task queues for these zones, until it is cancelled."""
         with in_words(self._words):
             require_temporal()
             from surefoot.fleet.temporal.worker import ZoneWorker
 
+            zones, connections = zones or [DEFAULT_ZONE], CONNECTIONS if connections is None else connections
             _require_count("connections", connections, 1)
-            await ZoneWorker(self._app.workspace, _absolute(ssh_config), connections).serve(address, zones, on_ready)
+            worker = ZoneWorker(self._app.workspace, _absolute(ssh_config), connections)
+            await worker.serve(address, zones, lambda: on_ready(zones))
 
 
 def _absolute(path: StrPath | None) -> str | None:

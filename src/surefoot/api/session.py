@@ -18,9 +18,11 @@ from surefoot.core.values import ExitCode, UsageError
 from surefoot.engine.session import Engine
 from surefoot.engine.workspace import Workspace
 from surefoot.hosts.base import Host
-from surefoot.store.attachments import read_attachment
+from surefoot.store.attachments import read_attachments
 from surefoot.store.journal import Journal
 from surefoot.tools.schema import complaint
+from surefoot.tools.undo import Undoable as Undoable
+from surefoot.tools.undo import undoable
 from surefoot.views.worded import worded, worded_plan
 from surefoot.views.words import Words
 
@@ -60,6 +62,23 @@ class Session:
     def busy(self) -> bool:
         return self._task is not None and not self._task.done()
 
+    @property
+    def is_stored(self) -> bool:
+        """False before the first message, and when the store has failed."""
+        return not (self.engine.journal.is_new or self.engine.journal.unrecorded)
+
+    @property
+    def can_resume(self) -> bool:
+        return self.is_stored and (self.state.run is not None or self.state.can_go_on)
+
+    def redact(self, text: str) -> str:
+        return self.engine.redactor.redact(text)
+
+    def warm_up(self, emit: ev.Emit) -> asyncio.Task[None]:
+        """Loads the model ahead of a message. `emit` gets the progress while no stream does."""
+        self.engine.journal.listener = emit
+        return asyncio.create_task(self.engine.warm_up())
+
     def send(
         self,
         text: str,
@@ -71,8 +90,7 @@ class Session:
         """One run. `plan` forces a proposal; `replace` is the `seq` of an earlier `RunStarted` to start over from."""
 
         async def work() -> ExitCode:
-            files = [file if isinstance(file, Attachment) else read_attachment(file) for file in attach]
-            return await self.engine.send(text, files, force_plan=plan, replace=replace)
+            return await self.engine.send(text, read_attachments(attach), force_plan=plan, replace=replace)
 
         return self._stream(work)
 
@@ -83,6 +101,10 @@ class Session:
     def undo(self, *, step: int | None = None, path: str | None = None) -> Events:
         """Restores the files of the latest plan that changed any, of one step (from 0), or one file."""
         return self._stream(lambda: self.engine.undo(step=step, path=path))
+
+    def undoable(self, *, step: int | None = None) -> Undoable:
+        """What `undo` would restore, and what it cannot."""
+        return undoable(self.state, step=step)
 
     def answer(
         self,

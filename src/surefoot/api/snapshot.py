@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from surefoot.core import events as ev
 from surefoot.core import fold
 from surefoot.core.plan import Plan
-from surefoot.core.state import SessionState
+from surefoot.core.state import SessionState, Status
 from surefoot.store.store import LAST, Store
 from surefoot.views.worded import worded, worded_plan
 from surefoot.views.words import Words
@@ -26,6 +26,12 @@ class Snapshot:
     has_earlier: bool
     rewound: tuple[range, ...]
     """The `seq` ranges that regenerating took out of the conversation. What they did still happened."""
+
+    @property
+    def status(self) -> Status:
+        """As `sessions` lists it: a crash that nobody has settled yet is an interruption."""
+        crashed = bool(self.events) and self.events[-1].seq == 0
+        return Status.INTERRUPTED if crashed and not self.state.run else self.state.status
 
 
 def take_snapshot(store: Store, session: str, words: Words, runs: int | None, before: int | None) -> Snapshot:

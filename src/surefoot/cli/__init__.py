@@ -24,21 +24,18 @@ def main() -> NoReturn:
         os._exit(exit_code)
 
     _prepare_streams()
-    for number in stop_signals():
+    under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
+    stop_signals = [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
+    for number in stop_signals:
         signal.signal(number, signal.default_int_handler)
     gc.set_threshold(50_000)  # Importing makes many objects and no garbage.
     try:
         from surefoot.cli.dispatch import dispatch
 
-        exit_code = dispatch(sys.argv[1:])
+        exit_code = dispatch(sys.argv[1:], stop_signals)
     except (KeyboardInterrupt, BrokenPipeError):
         exit_code = _INTERRUPTED
     sys.exit(exit_code)
-
-
-def stop_signals() -> list[signal.Signals]:
-    under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
-    return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
 
 
 def _prepare_streams() -> None:

@@ -7,17 +7,17 @@ from importlib import import_module
 from itertools import takewhile
 
 from surefoot import __version__
-from surefoot.cli import stop_signals
+from surefoot.api.client import Surefoot
 from surefoot.cli.args.parsing import help_text, parse
 from surefoot.cli.invocation import Invocation
 from surefoot.core.values import ExitCode, SurefootError
-from surefoot.store.rollouts import is_rollout_id
 
 
-def dispatch(argv: Sequence[str]) -> int:
+def dispatch(argv: Sequence[str], stop_signals: Sequence[int]) -> int:
     invocation = Invocation(json="--json" in takewhile("--".__ne__, argv))
     try:
-        return int(_run(invocation, argv))
+        work = _start(invocation, argv)
+        return int(work if isinstance(work, int) else _run_async(invocation, work, stop_signals))
     except KeyboardInterrupt:
         return int(invocation.write_result(ExitCode.INTERRUPTED))
     except SurefootError as error:
@@ -36,7 +36,7 @@ def dispatch(argv: Sequence[str]) -> int:
     return int(invocation.write_result(failure.exit_code))
 
 
-def _run(invocation: Invocation, argv: Sequence[str]) -> int:
+def _start(invocation: Invocation, argv: Sequence[str]) -> int | Awaitable[int]:
     if argv[:1] == ["__complete"]:
         from surefoot.cli.commands.completion import complete
 
@@ -47,13 +47,13 @@ def _run(invocation: Invocation, argv: Sequence[str]) -> int:
         return ExitCode.FINISHED
     invocation.json = bool(invocation.option("json"))
     module, _, function = command.handler.partition(":")
-    if command.name != "save" and is_rollout_id(invocation.option("id") or ""):
+    if command.name != "save" and Surefoot.is_rollout_id(invocation.option("id") or ""):
         module = "rollouts"  # It has a function of the same name for each command that takes an id.
     returned: int | Awaitable[int] = getattr(import_module(f"surefoot.cli.commands.{module}"), function)(invocation)
-    return returned if isinstance(returned, int) else _run_async(invocation, returned)
+    return returned
 
 
-def _run_async(invocation: Invocation, work: Awaitable[int]) -> int:
+def _run_async(invocation: Invocation, work: Awaitable[int], stop_signals: Sequence[int]) -> int:
     import asyncio
     import logging
 
@@ -67,7 +67,7 @@ def _run_async(invocation: Invocation, work: Awaitable[int]) -> int:
     async def supervise() -> int:
         task = asyncio.ensure_future(work)
         invocation.on_interrupt = task.cancel
-        for number in stop_signals():
+        for number in stop_signals:
             asyncio.get_running_loop().add_signal_handler(number, interrupt)
         try:
             exit_code = await task

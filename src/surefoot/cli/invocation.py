@@ -1,7 +1,6 @@
 """What every subcommand gets: its values, the language, the API, and the ways to write."""
 
 import json
-import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,17 +8,15 @@ from functools import cached_property
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from surefoot.api.client import Surefoot
+from surefoot.api.client import Surefoot, preferred_words
 from surefoot.core.values import SurefootError
-from surefoot.store.config import VARIABLES, load_settings
-from surefoot.store.home import Home
 from surefoot.views.text import visible
-from surefoot.views.words import Words, system_language
+from surefoot.views.words import Words
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from surefoot.cli.render.keyboard import Keyboard
+    from surefoot.cli.keyboard import Keyboard
 
 
 class Invocation:
@@ -42,14 +39,13 @@ class Invocation:
         """`None` if it was not given, or if this command has no such option."""
         return getattr(self.args, name, None)
 
+    def index(self, name: str) -> int | None:
+        """An option that people count from 1, as the API counts: from 0."""
+        return None if (number := self.option(name)) is None else int(number) - 1
+
     @cached_property
     def words(self) -> Words:
-        """Works with broken settings too, since it must say what is wrong with them."""
-        try:
-            language = (self.opened.settings if self.opened else load_settings(Home.find())).language
-        except SurefootError:
-            language = "zh" if os.environ.get(VARIABLES["language"], "").lower().startswith("zh") else None
-        return Words(language or system_language())
+        return self.opened.words if self.opened else preferred_words()
 
     @property
     def interactive(self) -> bool:
@@ -58,16 +54,16 @@ class Invocation:
 
     @cached_property
     def console(self) -> "Console":
-        from surefoot.cli.render.layout import open_console
+        from surefoot.cli.layout import open_console
 
         return open_console()
 
     @cached_property
     def keyboard(self) -> "Keyboard":
         """Prompts. Only for an `interactive` invocation."""
-        from surefoot.cli.render.keyboard import Keyboard
+        from surefoot.cli.keyboard import Keyboard
 
-        return Keyboard(self)
+        return Keyboard(self.words, lambda: self.console)
 
     @contextmanager
     def interrupting(self, callback: Callable[[], object]) -> Iterator[None]:

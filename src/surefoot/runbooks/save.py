@@ -35,12 +35,14 @@ class _Done:
     """It failed, and the user went on without it."""
 
 
-def runbook_from(store: Store, session: str, redactor: Redactor) -> tuple[Runbook, list[Phrase]]:
+def runbook_from(
+    store: Store, session: str, redactor: Redactor, plan: int | None = None
+) -> tuple[Runbook, list[Phrase]]:
     """The runbook, and what its reviewer should know."""
     state, done = _replay(store.events(session))
-    plan = state.plan
+    last = state.plan
     ended_well = (
-        plan is None or plan.dismissed or (plan.state is PlanState.DONE and all(s.is_closed for s in plan.steps))
+        last is None or last.dismissed or (last.state is PlanState.DONE and all(s.is_closed for s in last.steps))
     )
     if state.run or not ended_well:
         raise UsageError("fleet.session_unfinished", id=session)
@@ -70,7 +72,7 @@ def runbook_from(store: Store, session: str, redactor: Redactor) -> tuple[Runboo
     if not changed:
         raise UsageError("fleet.nothing_to_save", id=session)
     variables = dict.fromkeys(state.info.secret_names) | state.info.variables
-    goal = one_line(plan.goal if plan and not plan.dismissed else state.title) or steps[0].title
+    goal = one_line(last.goal if last and not last.dismissed else state.title) or steps[0].title
     runbook = without_secrets(
         Runbook.model_construct(surefoot=1, goal=goal, vars=variables, steps=tuple(steps)), redactor
     )

@@ -42,6 +42,13 @@ def read_attachment(path: str | os.PathLike[str]) -> Attachment:
     return attachment(name, read_bytes(file, IMAGE_LIMIT))
 
 
+def read_attachments(files: Sequence[Attachment | str | os.PathLike[str]]) -> list[Attachment]:
+    """All that go with one message. Those that are paths are read."""
+    attachments = [file if isinstance(file, Attachment) else read_attachment(file) for file in files]
+    check_count(attachments)
+    return attachments
+
+
 def check_count(attachments: Sequence[Attachment]) -> None:
     for is_image in (False, True):
         alike = [file for file in attachments if file.is_image is is_image]

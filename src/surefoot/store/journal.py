@@ -15,7 +15,7 @@ from surefoot.core.state import SessionState
 from surefoot.core.text import digest
 from surefoot.core.values import UsageError
 from surefoot.store.database import StoreFailure
-from surefoot.store.store import Batch, Store
+from surefoot.store.store import Store
 
 
 class Journal:
@@ -26,8 +26,8 @@ class Journal:
         self.is_new = False
         self.unrecorded: StoreFailure | None = None
         """Why the log now lives in memory only."""
-        self._pending: list[StoredEvent] = []
-        self._backups: dict[str, bytes] = {}
+        self.pending: list[StoredEvent] = []
+        self.backups: dict[str, bytes] = {}
         self._outbox: list[AnyEvent] = []
         self._failure: StoreFailure | None = None
 
@@ -35,7 +35,7 @@ class Journal:
     def create(cls, store: Store, started: SessionStarted) -> "Journal":
         """Nothing is stored until the first event, so an unused session leaves no trace."""
         journal = cls(store, fold.begin(started.model_copy(update={"seq": 1, "at": time.time()})))
-        journal._pending.append(journal.state.info)
+        journal.pending.append(journal.state.info)
         journal.is_new = True
         return journal
 
@@ -60,11 +60,11 @@ class Journal:
                 self._outbox.append(event)
             else:
                 self._record(event)
-        if not self._pending or (self.is_new and len(self._pending) == 1):
+        if not self.pending or (self.is_new and len(self.pending) == 1):
             self._publish()
         elif self not in self.store.unsaved:
             if not self.store.unsaved:
-                _commit_soon(self.store)
+                self._commit_soon()
             self.store.unsaved[self] = None
 
     def withhold(self, *question_ids: str) -> None:
@@ -73,18 +73,18 @@ class Journal:
 
     def keep_backup(self, content: bytes) -> None:
         """Stored in the same transaction as the events emitted beside it."""
-        self._backups[digest(content)] = content
+        self.backups[digest(content)] = content
 
     async def commit(self) -> None:
         """Returns once everything emitted is on disk. Await it before acting."""
-        if self._pending:
+        if self.pending:
             await asyncio.sleep(self.store.rest)  # Lets other sessions join the transaction.
             self.flush()
 
     def flush(self) -> None:
-        if self._pending:
+        if self.pending:
             self.store.unsaved[self] = None
-            _commit_all(self.store)
+            self.store.commit()
         if self._failure:
             raise self._failure
 
@@ -94,11 +94,23 @@ class Journal:
             self.store, self.unrecorded = Store(None), failure
         self.flush()
 
+    def committed(self, failure: StoreFailure | None) -> None:
+        self._failure = failure
+        if not failure:
+            self.pending, self.backups, self.is_new = [], {}, False
+            self._publish()
+
+    def _commit_soon(self) -> None:
+        if rest := self.store.rest:
+            asyncio.get_running_loop().call_later(rest, self.store.commit)
+        else:
+            asyncio.get_running_loop().call_soon(self.store.commit)
+
     def _record(self, event: StoredEvent) -> None:
         event = event.model_copy(update={"seq": self.state.seq + 1, "at": event.at or time.time()})
         plan = self.state.plan
         fold.apply(self.state, event)
-        self._pending.append(event)
+        self.pending.append(event)
         self._outbox.append(event)
         if self.state.plan is not plan and self.state.plan is not None:
             self._outbox.append(PlanChanged(plan=self.state.plan))
@@ -107,25 +119,3 @@ class Journal:
         outbox, self._outbox = self._outbox, []
         for event in outbox:
             self.listener(event)
-
-
-def _commit_soon(store: Store) -> None:
-    if rest := store.rest:
-        asyncio.get_running_loop().call_later(rest, _commit_all, store)
-    else:
-        asyncio.get_running_loop().call_soon(_commit_all, store)
-
-
-def _commit_all(store: Store) -> None:
-    journals, store.unsaved = [journal for journal in store.unsaved if journal._pending], {}
-    if not journals:
-        return
-    try:
-        store.write(Batch(journal.state, journal._pending, journal._backups) for journal in journals)
-    except StoreFailure as failure:
-        for journal in journals:
-            journal._failure = failure
-        return
-    for journal in journals:
-        journal._pending, journal._backups, journal._failure, journal.is_new = [], {}, None, False
-        journal._publish()

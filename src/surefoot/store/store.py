@@ -2,11 +2,10 @@
 
 import os
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Protocol
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -16,9 +15,6 @@ from surefoot.core.state import SessionState, Status
 from surefoot.core.values import UsageError, Value
 from surefoot.store.database import Database, StoreFailure
 from surefoot.store.locks import Locks
-
-if TYPE_CHECKING:
-    from surefoot.store.journal import Journal
 
 LAST = 2**62
 _REST = 0.01
@@ -42,11 +38,14 @@ class Fact(Value):
     fact: str
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(Protocol):
+    """What one session has for the next commit."""
+
     state: SessionState
-    events: Sequence[StoredEvent]
-    backups: Mapping[str, bytes]
+    pending: list[StoredEvent]
+    backups: dict[str, bytes]
+
+    def committed(self, failure: StoreFailure | None) -> None: ...
 
 
 @cache
@@ -60,7 +59,7 @@ class Store:
     def __init__(self, folder: Path | None) -> None:
         self.database = Database(folder / "surefoot.db" if folder else None)
         self.locks = Locks(folder / "locks" if folder else None)
-        self.unsaved: dict[Journal, None] = {}
+        self.unsaved: dict[Batch, None] = {}
         """Journals that wait for the next commit, in order."""
         self._last_writer: str | None = None
         self._rested_at = 0.0
@@ -69,6 +68,18 @@ class Store:
     def rest(self) -> float:
         """Seconds for which the next commit should wait, so that other sessions can join it."""
         return max(self._rested_at - time.monotonic(), 0)
+
+    def commit(self) -> None:
+        """Writes all that waits, in one transaction."""
+        batches, self.unsaved, failure = [batch for batch in self.unsaved if batch.pending], {}, None
+        if not batches:
+            return
+        try:
+            self.write(batches)
+        except StoreFailure as error:
+            failure = error
+        for batch in batches:
+            batch.committed(failure)
 
     def write(self, batches: Iterable[Batch]) -> None:
         is_shared = False
@@ -79,7 +90,7 @@ class Store:
                 self._last_writer = info.id
                 connection.executemany(
                     "INSERT INTO events VALUES (?, ?, ?, ?)",
-                    ((info.id, event.seq, event.type, event.model_dump_json()) for event in batch.events),
+                    ((info.id, event.seq, event.type, event.model_dump_json()) for event in batch.pending),
                 )
                 connection.executemany(
                     "INSERT OR IGNORE INTO backups VALUES (?, ?, ?)",
@@ -87,16 +98,7 @@ class Store:
                 )
                 connection.execute(
                     "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                    (
-                        info.id,
-                        info.host,
-                        info.mode,
-                        state.title,
-                        state.status,
-                        info.rollout,
-                        info.at,
-                        state.at,
-                    ),
+                    (info.id, info.host, info.mode, state.title, state.status, info.rollout, info.at, state.at),
                 )
         self._rested_at = time.monotonic() + _REST if is_shared else 0
 

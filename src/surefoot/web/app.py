@@ -10,14 +10,18 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.gzip import GZipMiddleware
 
 from surefoot import __version__
+from surefoot.api.errors import Busy
 from surefoot.core.settings import Language
 from surefoot.core.values import SurefootError, UsageError, Value
-from surefoot.store.locks import Busy
 from surefoot.views.words import catalogue
 from surefoot.web import STATIC
 from surefoot.web.guard import Guard, Keys
-from surefoot.web.live.state import ServerState, TheServer, explain, words_for
+from surefoot.web.live.state import ServerState
 from surefoot.web.routes import rollouts, runbooks, sessions, setup, terminal
+from surefoot.web.routes.common import (
+    TheServer,
+)
+from surefoot.web.wording import explain, words_for
 
 BODY_LIMIT = 56 * 1024 * 1024
 """Holds the longest message with all its attachments, in base64."""

@@ -9,6 +9,7 @@ _ONLY_HOST = Option("--host", "cli.option_only_host", "HOST")
 _TEMPORAL = Option("--temporal", "fleet.option_temporal", "ADDRESS")
 _CONNECTIONS = Option("--connections", "fleet.option_connections", "N", number=True)
 _FORCE = Option("--force", "fleet.option_force")
+_PLAN = Option("--plan", "fleet.option_plan", "N", number=True)
 _APPLY = (
     Option("--host", "fleet.option_host", "HOST", repeats=True),
     Option("--hosts", "fleet.option_hosts", "FILE"),
@@ -36,7 +37,7 @@ COMMANDS = (
     Command("report", "records:report", "cli.help_report", ("ID",), (o.JSON,)),
     Command("undo", "undo:undo", "cli.help_undo", ("ID",), (_STEP, o.YES, *o.PLACE, _TEMPORAL, o.JSON)),
     Command("forget", "undo:forget", "cli.help_forget", ("ID",), (o.YES, o.JSON)),
-    Command("save", "rollouts:save", "fleet.help_save", ("ID", "FILE"), (_FORCE, o.JSON)),
+    Command("save", "rollouts:save", "fleet.help_save", ("ID", "FILE"), (_PLAN, _FORCE, o.JSON)),
     Command("apply", "rollouts:apply", "fleet.help_apply", ("[FILE]",), _APPLY),
     Command("rollouts", "rollouts:rollouts", "fleet.help_rollouts", (), (o.JSON,)),
     Command("worker", "rollouts:worker", "fleet.help_worker", (), _WORKER),

@@ -12,23 +12,19 @@ from prompt_toolkit.formatted_text import FormattedText
 
 from surefoot.cli.args.parsing import one_of, whole_number
 from surefoot.cli.commands.records import list_or_delete_facts
-from surefoot.cli.commands.run import follow, open_session, require_model, say_how_to_return
-from surefoot.cli.history import History
+from surefoot.cli.commands.sessions import open_session, require_model, say_how_to_return
 from surefoot.cli.invocation import Invocation
-from surefoot.cli.render.jsonl import can_resume
-from surefoot.cli.render.keyboard import Quit
+from surefoot.cli.keyboard import Quit
 from surefoot.cli.render.message_box import SLASH_COMMANDS, MessageBox, progress_text
 from surefoot.core import events as ev
-from surefoot.core.messages import Attachment
 from surefoot.core.settings import Permission
 from surefoot.core.values import ExitCode, SurefootError, UsageError
-from surefoot.store.attachments import check_count, read_attachment
 from surefoot.views.text import visible
 from surefoot.views.worded import worded
 
 if TYPE_CHECKING:
     from surefoot.api.session import Events, Session
-    from surefoot.cli.render.live import LiveRenderer
+    from surefoot.cli.render.live_session import LiveTranscript
 
 _FIRST_FRAME = 0.02
 
@@ -43,11 +39,10 @@ async def chat(invocation: Invocation) -> int:
 class Chat:
     def __init__(self, invocation: Invocation, session_id: str | None) -> None:
         self._invocation, self._session_id = invocation, session_id
-        self._history = History(invocation.app.home.data)
+        self._history = invocation.app.history
         self._words = invocation.words
         self._box = MessageBox(invocation.keyboard, self._words, self._history.messages())
-        self._attachments: list[Attachment] = [read_attachment(file) for file in invocation.option("attach") or ()]
-        check_count(self._attachments)
+        self._attachments = invocation.app.read_attachments(invocation.option("attach") or ())
         self._opening: asyncio.Task[Session] | None = None
         self._warming: asyncio.Task[None] | None = None
         self._unsent = ""
@@ -99,11 +94,10 @@ class Chat:
 
         async def load() -> "Session":
             await asyncio.sleep(_FIRST_FRAME)
-            for module in ("surefoot.api.session", "surefoot.cli.render.live"):
+            for module in ("surefoot.api.session", "surefoot.cli.render.live_session"):
                 await asyncio.to_thread(import_module, module)
             session = await open_session(self._invocation, self._session_id)
-            session.engine.journal.listener = self._show_progress
-            self._warming = asyncio.create_task(session.engine.warm_up())
+            self._warming = session.warm_up(self._show_progress)
             self._warming.add_done_callback(lambda _: self._box.show_progress(""))
             return session
 
@@ -133,7 +127,7 @@ class Chat:
             return
         session = await self._open()
         if name:
-            self._history.add(session.id, session.engine.redactor.redact(text))
+            self._history.add(session.id, session.redact(text))
         try:
             if name in SLASH_COMMANDS and name != "/plan":
                 await getattr(self, f"_slash_{name[1:]}")(session, argument.strip())
@@ -154,22 +148,22 @@ class Chat:
             self._unsent, self._attachments, self._replaces = "", [], None
             self._hint(session)
 
-    async def _follow(self, session: "Session", stream: "Events") -> "LiveRenderer":
-        from surefoot.cli.render.live import LiveRenderer
+    async def _follow(self, session: "Session", stream: "Events") -> "LiveTranscript":
+        from surefoot.cli.render.live_session import LiveTranscript
 
-        renderer = LiveRenderer(self._invocation, session)
-        await follow(self._invocation, session, stream, renderer)
+        renderer = LiveTranscript(self._invocation, session)
+        await renderer.follow(stream)
         if renderer.wants_to_quit:
             raise Quit(ExitCode.INTERRUPTED)
         return renderer
 
     def _hint(self, session: "Session") -> None:
-        if can_resume(session) and not self._invocation.interrupted:
+        if session.can_resume and not self._invocation.interrupted:
             self._invocation.say("cli.slash_resume_to_answer" if session.state.run else "cli.slash_resume_to_go_on")
 
     async def _slash_resume(self, session: "Session", argument: str) -> None:
         _refuse_argument("/resume", argument)
-        if can_resume(session):
+        if session.can_resume:
             await require_model(self._invocation)
         renderer = await self._follow(session, session.resume())
         if self._replaces is not None and not renderer.broke:
@@ -181,10 +175,8 @@ class Chat:
         if not os.path.lexists(os.path.expanduser(argument)):
             with suppress(ValueError):  # A file dropped on the window arrives quoted.
                 names = shlex.split(argument)
-        attachments = [*self._attachments, *map(read_attachment, names)] if names else []
-        check_count(attachments)
-        self._attachments = attachments
-        files = ", ".join(file.name for file in attachments)
+        self._attachments = self._invocation.app.read_attachments([*self._attachments, *names]) if names else []
+        files = ", ".join(file.name for file in self._attachments)
         self._invocation.say("cli.attached" if files else "cli.nothing_attached", files=files)
 
     async def _slash_permission(self, session: "Session", argument: str) -> None:
@@ -197,7 +189,7 @@ class Chat:
     async def _slash_undo(self, session: "Session", argument: str) -> None:
         from surefoot.cli.commands.undo import undo_session
 
-        await undo_session(self._invocation, session, whole_number(argument, "/undo") if argument else None)
+        await undo_session(self._invocation, session, whole_number(argument, "/undo") - 1 if argument else None)
 
     async def _slash_memory(self, session: "Session", argument: str) -> None:
         verb, _, number = argument.lstrip("-").partition(" ")

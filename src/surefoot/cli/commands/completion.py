@@ -72,7 +72,7 @@ def _values(invocation: Invocation, kind: str) -> Iterable[str]:
     if kind == "ID":
         return [entry.id for entry in invocation.app.sessions(limit=_RECENT_SESSIONS)]
     if kind == "HOST":
-        from surefoot.hosts.targets import configured_hosts
+        from surefoot.api.hosts import configured_hosts
 
         return [LOCAL_HOST, NO_HOST, *configured_hosts(None)]
     return _SCRIPTS if kind == "SHELL" else ()

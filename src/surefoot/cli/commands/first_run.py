@@ -1,35 +1,30 @@
 """Choosing a model, for someone who has set none."""
 
-import asyncio
-
-from surefoot import models
+from surefoot.api import models
 from surefoot.cli.invocation import Invocation
-from surefoot.cli.render.keyboard import Choice, Quit, Stop
-from surefoot.cli.render.layout import Line, line, write
+from surefoot.cli.keyboard import Choice, Quit, Stop
+from surefoot.cli.layout import Line, line, write
 from surefoot.core.values import UsageError
-from surefoot.store.config import save_settings
 
 
 async def pick_model(invocation: Invocation) -> None:
-    """Saves the pick in `config.toml`, and any key in the system keyring."""
     app, words = invocation.app, invocation.words
-    offers = await asyncio.to_thread(models.model_choices)
+    offers = await models.offered_models()
     write(invocation.console, [line((words("cli.pick_model"), "bold"), lead="? ", tone="bold yellow")])
     choices = [Choice(str(n), offer.name, _label(invocation, offer)) for n, offer in enumerate(offers, 1)]
     while True:
         try:
             name = await invocation.keyboard.choose(choices, one_a_line=True)
             offer = next(offer for offer in offers if offer.name == name)
-            if not offer.ready:
-                key = await invocation.keyboard.secret(words("cli.api_key", provider=offer.provider))
-                await asyncio.to_thread(models.save_key, name, key)
+            key = (
+                None if offer.ready else await invocation.keyboard.secret(words("cli.api_key", provider=offer.provider))
+            )
+            await models.choose_model(app, key, model=name)
             break
         except (Stop, Quit):
             raise UsageError("model.not_set") from None
         except UsageError as error:
             invocation.complain(error)
-    save_settings(app.home, model=name)
-    app.settings = app.workspace.settings = app.settings.model_copy(update={"model": name})
     invocation.say("cli.model_saved", model=name, file=str(app.home.config_file))
     write(invocation.console, [Line()])
 

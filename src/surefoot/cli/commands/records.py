@@ -5,30 +5,17 @@ import sys
 import time
 import unicodedata
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from surefoot.cli.invocation import Invocation
-from surefoot.core.state import Status
 from surefoot.core.text import ELLIPSIS, one_line
-from surefoot.core.values import ExitCode, UsageError
+from surefoot.core.values import ExitCode, UsageError, Value
 from surefoot.views.text import visible
-
-if TYPE_CHECKING:
-    from surefoot.api.snapshot import Snapshot
 
 
 def sessions(invocation: Invocation) -> int:
     entries = [entry for entry in invocation.app.sessions() if invocation.args.host in (None, entry.host)]
-    words = invocation.words
-    if invocation.json:
-        for entry in entries:
-            invocation.write_json(entry.model_dump(mode="json"))
-    elif not entries:
-        invocation.say("cli.no_sessions")
-    else:
-        rows = [(e.id, when(e.updated), words(f"cli.status_{e.status}"), e.host, e.title) for e in entries]
-        print_table([words("cli.sessions_heading").split(","), *rows], cut=sys.stdout.isatty())
-    return ExitCode.FINISHED
+    rows = [(e.id, when(e.updated), invocation.words(f"cli.status_{e.status}"), e.host, e.title) for e in entries]
+    return print_list(invocation, entries, rows, heading="cli.sessions_heading", if_none="cli.no_sessions")
 
 
 def show(invocation: Invocation) -> int:
@@ -44,7 +31,7 @@ def show(invocation: Invocation) -> int:
             **state.info.model_dump(mode="json", include={"id", "host", "mode", "cwd", "rollout"}),
             "permission": state.permission,
             "title": state.title,
-            "status": status_of(snapshot),
+            "status": snapshot.status,
             "live": snapshot.live,
             "plan": snapshot.plan.model_dump(mode="json") if snapshot.plan else None,
             "question": snapshot.question.model_dump(mode="json") if snapshot.question else None,
@@ -54,19 +41,9 @@ def show(invocation: Invocation) -> int:
     return ExitCode.FINISHED
 
 
-def status_of(snapshot: "Snapshot") -> Status:
-    """As `sessions` lists it: a crash that nobody has settled yet is an interruption."""
-    crashed = bool(snapshot.events) and snapshot.events[-1].seq == 0
-    return Status.INTERRUPTED if crashed and not snapshot.state.run else snapshot.state.status
-
-
 def report(invocation: Invocation) -> int:
-    from surefoot.views.report import report as session_report
-
-    snapshot = invocation.app.look(invocation.args.id)
-    return print_report(
-        invocation, snapshot.state.info.id, session_report(snapshot.events, snapshot.state, invocation.words)
-    )
+    id = invocation.app.resolve(invocation.args.id)
+    return print_report(invocation, id, invocation.app.report(id))
 
 
 def print_report(invocation: Invocation, id: str, markdown: str) -> int:
@@ -90,13 +67,29 @@ def list_or_delete_facts(invocation: Invocation, host: str | None, delete: int |
             raise UsageError("store.unknown_fact", id=delete)
         invocation.app.forget_fact(delete)
         invocation.say("cli.fact_deleted", host=doomed.host, fact=doomed.fact)
-    elif invocation.json:
-        for fact in facts:
-            invocation.write_json(fact.model_dump())
-    elif facts:
-        print_table([invocation.words("cli.facts_heading").split(","), *((str(f.id), f.host, f.fact) for f in facts)])
     else:
-        invocation.say("cli.no_facts")
+        rows = [(str(fact.id), fact.host, fact.fact) for fact in facts]
+        print_list(invocation, facts, rows, heading="cli.facts_heading", if_none="cli.no_facts", cut=False)
+
+
+def print_list(
+    invocation: Invocation,
+    entries: Sequence[Value],
+    rows: Sequence[Sequence[str]],
+    *,
+    heading: str,
+    if_none: str,
+    cut: bool = True,
+) -> int:
+    """`entries` for a program, or `rows` for a person."""
+    if invocation.json:
+        for entry in entries:
+            invocation.write_json(entry.model_dump(mode="json"))
+    elif rows:
+        _print_table([invocation.words(heading).split(","), *rows], cut=cut and sys.stdout.isatty())
+    else:
+        invocation.say(if_none)
+    return ExitCode.FINISHED
 
 
 def when(moment: float) -> str:
@@ -107,7 +100,7 @@ def _cells(text: str) -> int:
     return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
-def print_table(rows: Sequence[Sequence[str]], *, cut: bool = False) -> None:
+def _print_table(rows: Sequence[Sequence[str]], *, cut: bool) -> None:
     """By hand, since importing rich would add half to the time that `sessions` takes."""
     table = [[visible(one_line(cell)) for cell in row] for row in rows]
     widths = [max(map(_cells, column)) + 2 for column in zip(*table, strict=True)]

@@ -1,23 +1,22 @@
 """`save`, `apply`, `rollouts` and `worker`, and what the other commands do with a rollout's id."""
 
 import os
-import sys
-from contextlib import aclosing
 from typing import Any
 
 from surefoot.api.fleet import Fleet, Rollout, RolloutEvents
+from surefoot.cli.commands.records import print_list, print_report, when
 from surefoot.cli.invocation import Invocation
-from surefoot.cli.render.renderer import JsonRollout, RolloutRenderer
-from surefoot.core.rollouts import RolloutResult
+from surefoot.cli.render.jsonl import JsonRenderer
+from surefoot.core.questions import Event, Question, QuestionKind
 from surefoot.core.values import ExitCode, UsageError
-from surefoot.fleet.model import CONNECTIONS, DEFAULT_ZONE
+from surefoot.views.rollout import review
 
 _PACE = ("canary", "batch", "max_fail", "connections", "temporal")
 
 
 def save(invocation: Invocation) -> int:
     args = invocation.args
-    notes = Fleet(invocation.app).save(args.id, args.file, overwrite=args.force)
+    notes = Fleet(invocation.app).save(args.id, args.file, overwrite=args.force, plan=invocation.index("plan"))
     for note in notes:
         invocation.say("fleet.text", text=note)
     invocation.say("fleet.saved", file=args.file)
@@ -63,20 +62,28 @@ def _require_same(invocation: Invocation, fleet: Fleet, rollout: Rollout) -> Non
 
 
 async def follow(invocation: Invocation, rollout: Rollout, stream: RolloutEvents) -> int:
-    renderer: RolloutRenderer
-    if invocation.json:
-        renderer = JsonRollout(invocation, rollout)
-    else:
-        from surefoot.cli.render.grid import LiveGrid, PlainGrid
+    reviewed = False
 
-        renderer = (LiveGrid if invocation.interactive else PlainGrid)(invocation, rollout)
-    exit_code = ExitCode.FAILED
-    with invocation.interrupting(rollout.stop):
-        async with renderer, aclosing(stream):
-            async for event in stream:
-                exit_code = event.exit_code if isinstance(event, RolloutResult) else exit_code
-                renderer.show(event)
-    return exit_code
+    def extras(event: Event) -> dict[str, Any]:
+        nonlocal reviewed
+        if not (isinstance(event, Question) and event.kind is QuestionKind.PLAN):
+            return {}
+        reviewed = True
+        return {"review": review(rollout.record, invocation.words).model_dump(mode="json")}
+
+    def awaited(answer: dict[str, Any]) -> bool:
+        """Secrets and host keys are asked for ahead of the confirmation."""
+        return not reviewed and answer["choice"] in ("confirm", "discard")
+
+    if invocation.json:
+        return await JsonRenderer(invocation, rollout, extras, awaited).follow(stream)
+    if invocation.interactive:
+        from surefoot.cli.render.live_rollout import LiveGrid
+
+        return await LiveGrid(invocation, rollout).follow(stream)
+    from surefoot.cli.render.grid import PlainGrid
+
+    return await PlainGrid(invocation, rollout).follow(stream)
 
 
 async def resume(invocation: Invocation) -> int:
@@ -96,7 +103,7 @@ async def undo(invocation: Invocation) -> int:
         invocation, invocation.words("fleet.confirm_undo", id=rollout.id, goal=rollout.grid(0).goal)
     ):
         return ExitCode.FAILED
-    return await follow(invocation, rollout, rollout.undo(step=None if args.step is None else args.step - 1))
+    return await follow(invocation, rollout, rollout.undo(step=invocation.index("step")))
 
 
 async def forget(invocation: Invocation) -> int:
@@ -116,44 +123,33 @@ def show(invocation: Invocation) -> int:
     if invocation.json:
         invocation.write_json({**view.model_dump(mode="json"), "plan": None, "question": None})
     else:
-        from surefoot.cli.render.grid import print_grid
+        from surefoot.cli.layout import write
+        from surefoot.cli.render.grid import whole_grid
 
-        print_grid(invocation, view)
+        write(invocation.console, whole_grid(view, invocation.words))
     return ExitCode.FINISHED
 
 
 def report(invocation: Invocation) -> int:
-    from surefoot.cli.commands.records import print_report
-
     fleet = Fleet(invocation.app)
     return print_report(invocation, fleet.look(invocation.args.id, 0).id, fleet.report(invocation.args.id))
 
 
 def rollouts(invocation: Invocation) -> int:
-    from surefoot.cli.commands.records import print_table, when
-
     entries, words = Fleet(invocation.app).rollouts(), invocation.words
-    if invocation.json:
-        for entry in entries:
-            invocation.write_json(entry.model_dump(mode="json"))
-    elif entries:
-        rows = [(e.id, when(e.created), words(f"fleet.status_{e.status}"), str(e.hosts), e.goal) for e in entries]
-        print_table([words("fleet.rollouts_heading").split(","), *rows], cut=sys.stdout.isatty())
-    else:
-        invocation.say("fleet.no_rollouts")
-    return ExitCode.FINISHED
+    rows = [(e.id, when(e.created), words(f"fleet.status_{e.status}"), str(e.hosts), e.goal) for e in entries]
+    return print_list(invocation, entries, rows, heading="fleet.rollouts_heading", if_none="fleet.no_rollouts")
 
 
 async def worker(invocation: Invocation) -> int:
     args = invocation.args
-    address, zones = args.temporal or os.environ.get("TEMPORAL_ADDRESS"), args.zone or [DEFAULT_ZONE]
-    if not address:
+    if not (address := args.temporal or os.environ.get("TEMPORAL_ADDRESS")):
         raise UsageError("fleet.needs_temporal")
     await Fleet(invocation.app).work(
         address,
-        zones,
+        args.zone,
         ssh_config=args.ssh_config,
-        connections=CONNECTIONS if args.connections is None else args.connections,
-        on_ready=lambda: invocation.say("fleet.worker_ready", zones=", ".join(zones), address=address),
+        connections=args.connections,
+        on_ready=lambda zones: invocation.say("fleet.worker_ready", zones=", ".join(zones), address=address),
     )
     return ExitCode.FINISHED

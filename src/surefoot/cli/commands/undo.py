@@ -3,28 +3,25 @@
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
-from surefoot.cli.commands.run import follow, open_session
-from surefoot.cli.history import History
+from surefoot.cli.commands.sessions import follow, open_session
 from surefoot.cli.invocation import Invocation
+from surefoot.cli.layout import Line, line, write
 from surefoot.cli.render.drawing import diff_lines
-from surefoot.cli.render.layout import Line, line, write
 from surefoot.core.actions import ABSENT
 from surefoot.core.events import Notice
 from surefoot.core.values import ExitCode, UsageError
-from surefoot.tools.undo import Undoable, undoable
 from surefoot.views.words import Words
 
 if TYPE_CHECKING:
-    from surefoot.api.session import Events, Session
+    from surefoot.api.session import Events, Session, Undoable
 
 
 async def undo(invocation: Invocation) -> int:
-    return await undo_session(invocation, await open_session(invocation, invocation.args.id), invocation.args.step)
+    return await undo_session(invocation, await open_session(invocation, invocation.args.id), invocation.index("step"))
 
 
-async def undo_session(invocation: Invocation, session: "Session", number: int | None) -> int:
-    step = None if number is None else number - 1
-    scope = undoable(session.state, step=step)
+async def undo_session(invocation: Invocation, session: "Session", step: int | None) -> int:
+    scope = session.undoable(step=step)
     if not scope.changes or invocation.option("yes"):
         return await follow(invocation, session, session.undo(step=step))
     if invocation.json:
@@ -43,7 +40,7 @@ async def _without_preview(stream: "Events") -> "Events":
                 yield event
 
 
-def preview_lines(scope: Undoable, words: Words) -> list[Line]:
+def preview_lines(scope: "Undoable", words: Words) -> list[Line]:
     lines = []
     for path in scope.paths:
         changes = [change for change in scope.changes if change.path == path]
@@ -56,13 +53,12 @@ def preview_lines(scope: Undoable, words: Words) -> list[Line]:
 
 async def forget(invocation: Invocation) -> int:
     app = invocation.app
-    session_id = app.store.resolve(invocation.args.id)
+    session_id = app.resolve(invocation.args.id)
     # From the list rather than the log, so that a damaged session can be forgotten too.
     title = next((entry.title for entry in app.sessions() if entry.id == session_id), "")
     if not await confirmed(invocation, invocation.words("cli.forget_question", id=session_id, title=title)):
         return ExitCode.FAILED
     app.forget(session_id)
-    History(app.home.data).forget(session_id)
     invocation.say("cli.forgotten", id=session_id)
     return invocation.write_result(ExitCode.FINISHED)
 

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
+from surefoot.api.drafts import MOST_STEPS, revised
 from surefoot.cli.invocation import Invocation
+from surefoot.cli.keyboard import Choice, Stop
+from surefoot.cli.layout import Line, line, write
 from surefoot.cli.render.drawing import draft_lines
-from surefoot.cli.render.keyboard import Choice, Stop
-from surefoot.cli.render.layout import Line, line, write
 from surefoot.core.plan import Plan, Step
 from surefoot.core.questions import Answer, EditedStep, Question
 from surefoot.core.values import UsageError
-from surefoot.engine.drafting import MOST_STEPS, make_step
 
 _EDITS = {
     "t N": "cli.edit_title",
@@ -83,7 +83,7 @@ class Draft:
                 steps[index] = await self._retitled(steps[index])
             case "c", [index]:
                 check = await self._keyboard.text(self._words("cli.new_check"), steps[index].check or "")
-                steps[index] = _changed(steps[index], check=check)
+                steps[index] = revised(steps[index], check=check)
             case "m", [index, to]:
                 steps.insert(to, steps.pop(index))
             case "r", [index]:
@@ -93,7 +93,7 @@ class Draft:
                 _require_count(len(steps) + 1)
                 if title := typed[1:].strip() or await self._keyboard.text(self._words("cli.new_title")):
                     check = await self._keyboard.text(self._words("cli.new_check"))
-                    steps.append(make_step(title, check=check, variables={}))
+                    steps.append(revised(None, title=title, check=check))
             case _:
                 raise UsageError("cli.edit_unknown")
 
@@ -108,13 +108,8 @@ class Draft:
         if title in ("", step.title):
             return step
         if (step.actions or step.check) and not await self._keyboard.confirm(self._words("cli.keep_actions")):
-            return _changed(step, title=title, actions=(), check=None)
-        return _changed(step, title=title)
-
-
-def _changed(step: Step, **changes: object) -> Step:
-    step = step.model_copy(update=changes)
-    return make_step(step.title, step.detail, step.actions, step.check, variables={}, id=step.id)
+            return revised(step, title=title, actions=(), check=None)
+        return revised(step, title=title)
 
 
 def _require_count(count: int) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from surefoot.cli.render.layout import Line, line
+from surefoot.cli.layout import Line, line
 from surefoot.core.plan import Plan, StepState
 from surefoot.core.questions import Question, QuestionKind
 from surefoot.core.text import clip, one_line

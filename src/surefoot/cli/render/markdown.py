@@ -12,7 +12,7 @@ from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
-from surefoot.cli.render.layout import Line, fit
+from surefoot.cli.layout import Line, fit
 from surefoot.views.text import visible_output
 
 # Each rule that is off could hide text, or make a character that was not written. Its source is shown instead.

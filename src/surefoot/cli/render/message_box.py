@@ -9,7 +9,7 @@ from prompt_toolkit.filters import Condition
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
-from surefoot.cli.render.keyboard import Keyboard, Stop
+from surefoot.cli.keyboard import Keyboard, Stop
 from surefoot.core.events import Progress
 from surefoot.core.settings import Permission
 from surefoot.views.text import visible

@@ -1,12 +1,13 @@
 """Output for when nobody can be asked: a run without a terminal, and `show`."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
-from surefoot.cli.commands.records import status_of
 from surefoot.cli.invocation import Invocation
+from surefoot.cli.layout import Line, line, write
 from surefoot.cli.render.drawing import plan_lines, question_lines
-from surefoot.cli.render.layout import Line, line, write
+from surefoot.cli.render.renderer import Renderer
 from surefoot.cli.render.transcript import Transcript
 from surefoot.core import events as ev
 from surefoot.core.plan import Plan
@@ -20,25 +21,24 @@ if TYPE_CHECKING:
     from surefoot.api.snapshot import Snapshot
 
 
-class PlainRenderer:
+class PlainTranscript(Renderer["Session", ev.AnyEvent]):
     def __init__(self, invocation: Invocation, session: "Session") -> None:
-        self._invocation, self._session = invocation, session
+        super().__init__(invocation, session)
         self._transcript = Transcript(invocation.words, session.plan)
         self._streaming = ""
         self._in_line = False
         self._progress = ""
 
-    async def __aenter__(self) -> "PlainRenderer":
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        self._end_line()
+    @asynccontextmanager
+    async def showing(self) -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            self._end_line()
 
     def show(self, event: ev.AnyEvent) -> None:
         lines = self._transcript.take(event)
         match event:
-            case ev.SessionStarted():
-                self._session.detach()
             case ev.Text():
                 self._stream(event.text)
             # Changes run one at a time, so their output can be printed as it comes. Reads wait for their end.
@@ -48,15 +48,15 @@ class PlainRenderer:
                 self._stream(event.text, "    │ ")
             case ev.Error():
                 self._end_line()
-                self._invocation.complain(SurefootError(event.phrase.code, **event.phrase.values))
+                self.invocation.complain(SurefootError(event.phrase.code, **event.phrase.values))
                 return
             case ev.Progress() if event.message != self._progress:
                 self._progress, lines = event.message, [line(f"{event.message}…")]
             case ev.Question():
-                lines = _open_question(event, self._transcript.plan, self._invocation.words)
+                lines = _open_question(event, self._transcript.plan, self.words)
         if lines or isinstance(event, ev.Replied | ev.CallEnded):
             self._end_line()
-        write(self._invocation.console, lines)
+        write(self.invocation.console, lines)
 
     def _stream(self, text: str, lead: str = "") -> None:
         """Past rich, which would hold up a command that writes a lot."""
@@ -77,7 +77,7 @@ def _open_question(question: ev.Question, plan: Plan | None, words: Words) -> li
 
 def print_session(invocation: Invocation, snapshot: "Snapshot") -> None:
     state, words, console = snapshot.state, invocation.words, invocation.console
-    facts = (state.info.host, state.info.mode, state.permission, words(f"cli.status_{status_of(snapshot)}"))
+    facts = (state.info.host, state.info.mode, state.permission, words(f"cli.status_{snapshot.status}"))
     write(console, [line((words("cli.saved_as", id=state.info.id), "bold"), (" · " + " · ".join(facts), "dim"))])
     transcript = Transcript(words)
     print_events(invocation, transcript, snapshot.events)

@@ -4,10 +4,10 @@ from contextlib import suppress
 from typing import Any
 
 from surefoot.cli.invocation import Invocation
+from surefoot.cli.keyboard import Choice, Stop
+from surefoot.cli.layout import Line, write
 from surefoot.cli.render.draft import Draft
 from surefoot.cli.render.drawing import question_lines
-from surefoot.cli.render.keyboard import Choice, Stop
-from surefoot.cli.render.layout import Line, write
 from surefoot.core.plan import Plan
 from surefoot.core.questions import Answer, Question, QuestionKind
 from surefoot.views.panel import buttons

@@ -1,56 +1,43 @@
-"""What shows a rollout's events, and the form that needs no terminal library: `--json`."""
+"""Follows a session's or a rollout's stream. Subclasses say how its events look."""
 
 from abc import ABC, abstractmethod
-from contextlib import suppress
-from typing import Self
+from collections.abc import AsyncGenerator
+from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
+from typing import TYPE_CHECKING, Generic, TypeVar
 
-from surefoot.api.fleet import Rollout
 from surefoot.cli.invocation import Invocation
-from surefoot.cli.render.jsonl import listen, parse_line
-from surefoot.core.questions import Question, QuestionKind
-from surefoot.core.rollouts import RolloutEvent, RolloutResult, RolloutStarted
-from surefoot.core.values import UsageError
-from surefoot.views.rollout import review
+from surefoot.core import events as ev
+from surefoot.core.values import ExitCode
+
+if TYPE_CHECKING:
+    from surefoot.api.fleet import Rollout
+    from surefoot.api.session import Session
+
+AnyJob = TypeVar("AnyJob", bound="Session | Rollout")
+Shown = TypeVar("Shown", bound=ev.Event)
 
 
-class RolloutRenderer(ABC):
-    def __init__(self, invocation: Invocation, rollout: Rollout) -> None:
-        self.invocation, self.rollout, self.words = invocation, rollout, invocation.words
+class Renderer(ABC, Generic[AnyJob, Shown]):
+    def __init__(self, invocation: Invocation, job: AnyJob) -> None:
+        self.invocation, self.job, self.words = invocation, job, invocation.words
 
-    async def __aenter__(self) -> Self:
-        return self
+    async def follow(self, stream: AsyncGenerator[Shown, None]) -> ExitCode:
+        invocation, exit_code = self.invocation, ExitCode.FAILED
+        unattended = not (invocation.json or invocation.interactive)
+        with invocation.interrupting(self.job.quit):
+            async with self.showing(), aclosing(stream):
+                async for event in stream:
+                    if unattended and getattr(event, "type", "") == "session":
+                        self.job.detach()
+                    if isinstance(event, ev.Result):
+                        exit_code = ExitCode.INTERRUPTED if invocation.interrupted else event.exit_code
+                        event = event.model_copy(update={"exit_code": exit_code})
+                    self.show(event)
+        return exit_code
 
-    async def __aexit__(self, *exception: object) -> None:
-        return None
+    def showing(self) -> AbstractAsyncContextManager[None]:
+        """Holds the screen or the input while the stream runs."""
+        return nullcontext()
 
     @abstractmethod
-    def show(self, event: RolloutEvent) -> None: ...
-
-
-class JsonRollout(RolloutRenderer):
-    def show(self, event: RolloutEvent) -> None:
-        line = {"type": event.type, **event.model_dump(mode="json")}
-        if isinstance(event, RolloutStarted):
-            listen(self._take_line, self.rollout.detach)
-        elif isinstance(event, Question) and event.kind is QuestionKind.PLAN:
-            line["review"] = review(self.rollout.record, self.words).model_dump(mode="json")
-        elif isinstance(event, RolloutResult):
-            line["resume"] = event.id if self.rollout.grid(0).can_resume else None
-        self.invocation.write_json(line)
-
-    def _take_line(self, line: bytes) -> None:
-        if not self.rollout.busy:
-            return
-        try:
-            match parse_line(line):
-                case {"type": "stop"}:
-                    self.rollout.stop()
-                case {"type": "answer", "id": str(id), "choice": str(choice), **more}:
-                    self.rollout.answer(id, choice, value=more.get("value"))
-                case {"type": "answer"}:
-                    raise UsageError("cli.answer_incomplete")
-                case _:
-                    raise UsageError("cli.line_type_unknown")
-        except UsageError as error:
-            with suppress(BrokenPipeError):
-                self.invocation.complain(error)
+    def show(self, event: Shown) -> None: ...

@@ -1,7 +1,7 @@
 """What stays on the screen for each event. The chat, plain output and `show` all use it."""
 
+from surefoot.cli.layout import Line, line
 from surefoot.cli.render.drawing import diff_lines, output_lines, plan_lines, plan_window, step_line
-from surefoot.cli.render.layout import Line, line
 from surefoot.core import events as ev
 from surefoot.core.messages import Call
 from surefoot.core.plan import Mode, Plan, StepState

@@ -1,7 +1,6 @@
 """One session inside the server: who drives it, what it has shown so far, and who is watching."""
 
 import asyncio
-import logging
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
@@ -14,8 +13,9 @@ from surefoot.core import events as ev
 from surefoot.core.messages import Attachment
 from surefoot.core.questions import PLAN_QUESTIONS, Answer
 from surefoot.core.state import SessionState, Status
-from surefoot.core.values import Phrase, SurefootError, UsageError, phrase
+from surefoot.core.values import Phrase, UsageError
 from surefoot.views.replies import LIVE_OUTPUT
+from surefoot.web.live.job import LiveJob
 
 RUNS_PER_PAGE = 10
 _UNDER_WAY = (ev.RunStarted, ev.RunResumed, ev.Question)
@@ -36,17 +36,16 @@ def conversation(snapshot: Snapshot) -> tuple[list[ev.StoredEvent], int | None]:
     return kept, snapshot.events[0].seq if snapshot.has_earlier else None
 
 
-class LiveSession:
+class LiveSession(LiveJob[ev.AnyEvent]):
     def __init__(self, surefoot: Surefoot, id: str, session: Session | None = None) -> None:
         self._surefoot, self.id, self._session = surefoot, id, session
         self.watchers: set[Watcher] = set()
         self.used = time.monotonic()
-        self.busy = self.elsewhere = False
+        self.elsewhere = False
         self.earlier: int | None = None
         self._events: list[ev.StoredEvent] = []
         self._unstored: dict[str, ev.Text | ev.Reasoning | ev.Output | ev.Progress] = {}
         self._seq = 0
-        self._task: asyncio.Task[None] | None = None
         self._pausing = False
         if session:
             self._state, self._seq = session.state, session.state.seq
@@ -63,8 +62,7 @@ class LiveSession:
 
     @property
     def _in_memory(self) -> bool:
-        journal = self._session.engine.journal if self._session else None
-        return journal is not None and (journal.is_new or journal.unrecorded is not None)
+        return self._session is not None and not self._session.is_stored
 
     @property
     def _session_to_drive(self) -> Session:
@@ -80,8 +78,7 @@ class LiveSession:
         """Takes in what other processes have done."""
         if self.busy or self._in_memory:
             return
-        store = self._surefoot.store
-        if store.events(self.id, after=self._seq) or (self.elsewhere and not store.locks.is_held(self.id)):
+        if self._surefoot.events(self.id, after=self._seq) or (self.elsewhere and not self._surefoot.is_live(self.id)):
             self._load()
 
     def _load(self) -> None:
@@ -103,7 +100,7 @@ class LiveSession:
         """After a crash, the events end with what the next driver will record."""
         return bool(self._events) and not self._events[-1].seq
 
-    def _take(self, event: ev.AnyEvent) -> None:
+    def _keep(self, event: ev.AnyEvent) -> None:
         if not isinstance(event, ev.StoredEvent):
             self._keep_unstored(event)
         elif event.seq <= self._seq:
@@ -115,8 +112,8 @@ class LiveSession:
 
     def _keep_stored(self, event: ev.StoredEvent) -> None:
         if event.seq > self._seq + 1 and not self._in_memory:
-            for missed in self._surefoot.store.events(self.id, after=self._seq, before=event.seq):
-                self._take(missed)
+            for missed in self._surefoot.events(self.id, after=self._seq, before=event.seq):
+                self._keep(missed)
         if self._provisional or isinstance(event, ev.Rewound):
             end = event.to if isinstance(event, ev.Rewound) else event.seq
             self._events = [kept for kept in self._events if 0 < kept.seq < end]
@@ -152,7 +149,7 @@ class LiveSession:
         await self._drive(lambda session: session.send(text, attach=files, plan=plan, replace=replace))
 
     def message_at(self, seq: int) -> ev.RunStarted:
-        known = self._events if self._in_memory else self._surefoot.store.events(self.id, after=seq - 1, before=seq + 1)
+        known = self._events if self._in_memory else self._surefoot.events(self.id, after=seq - 1, before=seq + 1)
         for event in known:
             if isinstance(event, ev.RunStarted) and event.seq == seq:
                 return event
@@ -161,7 +158,7 @@ class LiveSession:
     async def answer(self, answer: Answer) -> None:
         await self._settle()
         if self.busy:
-            self._session_to_drive.engine.inbox.answer(answer)
+            self.pass_answer(answer)
         else:
             await self._drive(lambda session: session.resume(answer))
 
@@ -192,60 +189,40 @@ class LiveSession:
     async def close(self) -> None:
         if self._session:
             await self._session.close()
-        if self._task:
-            await self._task
+        if self.task:
+            await self.task
         if not self._in_memory:
             self._session = None
 
     async def _settle(self) -> None:
         self.used = time.monotonic()
-        if self._task and self._session and (self._pausing or not self._session.busy):
-            await asyncio.shield(self._task)
+        if self.task and self._session and (self._pausing or not self._session.busy):
+            await asyncio.shield(self.task)
         self.refresh()
 
     async def _drive(self, start: Callable[[Session], Events]) -> None:
-        """Returns once the work is under way, and raises what kept it from starting."""
-        if self.busy:
-            raise UsageError("run.already_running")
-        session, accepted = self._session_to_drive, asyncio.get_running_loop().create_future()
-        self.busy = True
-        self._task = asyncio.create_task(self._follow(session, start(session), accepted))
-        await asyncio.shield(accepted)
+        await self.drive(self._session_to_drive, start(self._session_to_drive))
 
-    async def _follow(self, session: Session, stream: Events, accepted: asyncio.Future[None]) -> None:
-        try:
-            try:
-                async for event in stream:
-                    self._take(event)
-                    if isinstance(event, _UNDER_WAY) and not accepted.done():
-                        accepted.set_result(None)
-                    if isinstance(event, ev.Question) and event.kind in PLAN_QUESTIONS:
-                        # Nothing runs while these wait, so undo or a terminal may have the session meanwhile.
-                        self._pausing = True
-                        session.detach()
-            finally:
-                await stream.aclose()
-                self.busy = self._pausing = False
-                self.used = time.monotonic()
-                self._unstored.clear()
-                if self._in_memory:
-                    for watcher in self.watchers:
-                        watcher.see()
-                else:
-                    self._load()
-        except Exception as error:
-            self._report(error, accepted)
-        if not accepted.done():
-            accepted.set_result(None)
+    def take(self, event: ev.AnyEvent) -> bool:
+        self._keep(event)
+        if isinstance(event, ev.Question) and event.kind in PLAN_QUESTIONS:
+            # Nothing runs while these wait, so undo or a terminal may have the session meanwhile.
+            self._pausing = True
+            self._session_to_drive.detach()
+        return isinstance(event, _UNDER_WAY)
 
-    def _report(self, error: Exception, accepted: asyncio.Future[None]) -> None:
-        if not accepted.done():
-            accepted.set_exception(error)
-            return
-        if not isinstance(error, SurefootError):
-            logging.getLogger(__name__).error("A run broke", exc_info=error)
+    def ended(self) -> None:
+        self._pausing, self.used = False, time.monotonic()
+        self._unstored.clear()
+        if self._in_memory:
+            for watcher in self.watchers:
+                watcher.see()
+        else:
+            self._load()
+
+    def fail(self, why: Phrase) -> None:
         for watcher in self.watchers:
-            watcher.fail(error.phrase if isinstance(error, SurefootError) else phrase("web.internal"))
+            watcher.fail(why)
 
     @property
     def is_at_rest(self) -> bool:

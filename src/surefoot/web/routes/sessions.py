@@ -1,43 +1,39 @@
 """The API for sessions. An action returns once it is under way, and the events socket shows what follows."""
 
 import base64
+from collections.abc import AsyncGenerator
 
 from fastapi import APIRouter, WebSocket
-from pydantic import Base64Bytes, Field
 
+from surefoot.api.client import SessionEntry, Surefoot
 from surefoot.core.messages import Attachment
 from surefoot.core.plan import Mode
-from surefoot.core.questions import Answer
 from surefoot.core.settings import Permission
-from surefoot.core.values import SurefootError, UsageError, Value
-from surefoot.store.attachments import attachment
-from surefoot.store.store import LAST, SessionEntry
+from surefoot.core.values import Value
 from surefoot.views.overview import Overview, Place, overview
 from surefoot.views.replies import Replies
-from surefoot.views.report import report
 from surefoot.views.text import visible
-from surefoot.views.worded import worded
-from surefoot.web.live.feed import Frame, SessionFeed
 from surefoot.web.live.session import RUNS_PER_PAGE, conversation
-from surefoot.web.live.state import Body, TheServer, TheSession, TheWords, explain
-from surefoot.web.routes.sockets import exchange, until_closed
+from surefoot.web.live.session_feed import Frame, SessionFeed
+from surefoot.web.routes.common import (
+    Body,
+    GivenAnswer,
+    Report,
+    TheServer,
+    TheSession,
+    TheWords,
+    Upload,
+    send_frames,
+)
+from surefoot.web.wording import explain
 
 router = APIRouter()
 MOST_LISTED = 500
 
 
-class GivenAnswer(Answer, Body):
-    pass
-
-
 class NewSession(Place, Body):
     mode: Mode | None = None
     permission: Permission | None = None
-
-
-class Upload(Body):
-    name: str = Field(min_length=1, max_length=2000)
-    data: Base64Bytes
 
 
 class NewMessage(Body):
@@ -62,10 +58,6 @@ class UndoScope(Body):
 class Accepted(Value):
     name: str
     """With any hidden characters spelt out."""
-
-
-class Report(Value):
-    markdown: str
 
 
 def _as_upload(file: Attachment) -> Upload:
@@ -95,50 +87,42 @@ async def read_session(live: TheSession, words: TheWords) -> Frame:
 
 @router.get("/sessions/{session_id}/earlier")
 async def read_earlier(before: int, live: TheSession, server: TheServer, words: TheWords) -> Frame:
-    events, earlier = conversation(server.surefoot.look(live.id, runs=RUNS_PER_PAGE, before=min(max(before, 2), LAST)))
+    events, earlier = conversation(server.surefoot.look(live.id, runs=RUNS_PER_PAGE, before=max(before, 2)))
     replies = Replies(words, events)
     return Frame(earlier=earlier, groups=tuple(replies.groups), items=tuple(replies.items.values()))
 
 
 @router.websocket("/sessions/{session_id}/events")
 async def watch_session(socket: WebSocket, session_id: str, server: TheServer, words: TheWords) -> None:
-    await socket.accept()
-    try:
-        live = server.live(session_id)
+    async def frames() -> AsyncGenerator[Frame, None]:
+        live = server.session(session_id)
         live.refresh()
-    except SurefootError as error:
-        await socket.send_text(Frame(reset=True, error=explain(error.phrase, words)).model_dump_json())
-        await socket.close()
-        return
-    feed = SessionFeed(live, words)
+        live.watchers.add(feed := SessionFeed(live, words))
+        try:
+            while True:
+                yield await feed.next_frame()
+        finally:
+            live.watchers.discard(feed)
 
-    async def write() -> None:
-        while True:
-            await socket.send_text((await feed.next_frame()).model_dump_json())
-
-    live.watchers.add(feed)
-    try:
-        await exchange(socket, write(), until_closed(socket))
-    finally:
-        live.watchers.discard(feed)
+    await send_frames(socket, frames(), lambda why: Frame(reset=True, error=explain(why, words)))
 
 
 @router.post("/attachments")
 async def check_attachment(upload: Upload) -> Accepted:
     """Says at once whether a file can go with a message. It keeps nothing."""
-    return Accepted(name=attachment(visible(upload.name), upload.data).name)
+    return Accepted(name=Surefoot.attachment(visible(upload.name), upload.data).name)
 
 
 @router.post("/sessions/{session_id}/messages", status_code=204)
 async def send_message(message: NewMessage, live: TheSession) -> None:
-    files = [attachment(upload.name, upload.data) for upload in message.attachments]
+    files = [Surefoot.attachment(upload.name, upload.data) for upload in message.attachments]
     await live.send(message.text, files, plan=message.plan, replace=None)
 
 
 @router.put("/sessions/{session_id}/messages/{group}", status_code=204)
 async def replace_message(group: int, replacement: Replacement, live: TheSession) -> None:
     """Edits or regenerates: the conversation starts over from this message, with its attachments."""
-    old = live.message_at(min(max(group, 0), LAST))
+    old = live.message_at(max(group, 0))
     text = old.text if replacement.text is None else replacement.text
     await live.send(text, old.attachments, plan=old.force_plan, replace=group)
 
@@ -189,8 +173,7 @@ async def close_session(live: TheSession) -> None:
 
 @router.delete("/sessions/{session_id}", status_code=204)
 async def forget_session(live: TheSession, server: TheServer) -> None:
-    if live.busy:
-        raise UsageError("run.already_running")
+    live.require_idle()
     server.surefoot.forget(live.id)
     server.sessions.pop(live.id, None)
     await live.close()
@@ -198,5 +181,4 @@ async def forget_session(live: TheSession, server: TheServer) -> None:
 
 @router.get("/sessions/{session_id}/report")
 async def read_report(live: TheSession, server: TheServer, words: TheWords) -> Report:
-    whole = server.surefoot.look(live.id)
-    return Report(markdown=report([worded(event, words) for event in whole.events], whole.state, words))
+    return Report(markdown=server.surefoot.report(live.id, words))

@@ -1,23 +1,22 @@
 """The API for what a session needs first: a model and a host."""
 
-import asyncio
 import os
 
 from fastapi import APIRouter
 from pydantic import Field
 
+from surefoot.api.drafts import MOST_STEPS
+from surefoot.api.hosts import configured_hosts
+from surefoot.api.models import Choice, choose_model, offered_models
 from surefoot.core.events import LOCAL_HOST
 from surefoot.core.plan import Mode
 from surefoot.core.settings import Permission
-from surefoot.core.values import UsageError, Value
-from surefoot.engine.drafting import MOST_STEPS
-from surefoot.hosts import configured_hosts
-from surefoot.models import Choice, model_choices, open_model, save_key
-from surefoot.models.embedded import EmbeddedModel
-from surefoot.store.attachments import IMAGE_LIMIT
-from surefoot.store.config import save_settings
+from surefoot.core.values import Value
 from surefoot.views.overview import Place
-from surefoot.web.live.state import Body, TheServer
+from surefoot.web.routes.common import (
+    Body,
+    TheServer,
+)
 
 router = APIRouter()
 
@@ -43,7 +42,7 @@ class NewModel(Body):
 
 @router.get("/setup")
 async def read_setup(server: TheServer) -> Setup:
-    settings, start = server.surefoot.workspace.settings, server.start
+    settings, start = server.surefoot.settings, server.start
     return Setup(
         model=settings.model,
         hosts=tuple(configured_hosts(start.ssh_config)),
@@ -52,33 +51,16 @@ async def read_setup(server: TheServer) -> Setup:
         mode=settings.mode,
         permission=settings.permission,
         most_steps=MOST_STEPS,
-        upload_limit=IMAGE_LIMIT,
+        upload_limit=server.surefoot.ATTACHMENT_LIMIT,
     )
 
 
 @router.get("/models")
 async def list_models() -> list[Choice]:
-    return await asyncio.to_thread(model_choices)
+    return await offered_models()
 
 
 @router.put("/model", status_code=204)
-async def choose_model(new: NewModel, server: TheServer) -> None:
-    surefoot, workspace = server.surefoot, server.surefoot.workspace
-    chosen = {"model": new.name.strip(), "base_url": (new.base_url or "").strip() or None}
-    settings = workspace.settings.model_copy(update=chosen)
-    model = open_model(settings)
-    if not isinstance(model, EmbeddedModel):
-        if new.key:
-            await asyncio.to_thread(save_key, new.name, new.key, base_url=settings.base_url)
-        await model.load(lambda event: None)  # A missing key is named now, not with the first message.
-    try:
-        if any(live.busy for live in server.sessions.values()):
-            raise UsageError("web.model_in_use")
-        save_settings(surefoot.home, **chosen)
-        surefoot.settings = workspace.settings = settings
-        old, workspace.opened_model = workspace.opened_model, model
-    except UsageError:
-        await model.close()
-        raise
-    if old:
-        await old.close()
+async def set_model(new: NewModel, server: TheServer) -> None:
+    base_url = (new.base_url or "").strip() or None
+    await choose_model(server.surefoot, new.key or None, model=new.name.strip(), base_url=base_url)

@@ -11,16 +11,17 @@ from typing import Annotated
 from fastapi import APIRouter, WebSocket
 from pydantic import Field, ValidationError
 
+from surefoot.api.hosts import Terminal, visiting
 from surefoot.core import events as ev
 from surefoot.core.questions import Answer, Question
 from surefoot.core.values import SurefootError, UsageError, Value
-from surefoot.hosts import open_host
-from surefoot.hosts.base import Terminal
-from surefoot.models import KEY_VARIABLES
 from surefoot.views.overview import Place, QuestionView, question_view
 from surefoot.views.words import Words
-from surefoot.web.live.state import TheWords, explain
-from surefoot.web.routes.sockets import exchange
+from surefoot.web.routes.common import (
+    TheWords,
+    exchange,
+)
+from surefoot.web.wording import explain
 
 router = APIRouter()
 UNDRAWN_LIMIT = 512 * 1024
@@ -52,24 +53,16 @@ class TerminalSocket:
 
     async def write(self) -> None:
         try:
-            await self._run_shell()
+            if self._place.host == ev.NO_HOST:
+                raise UsageError("web.no_terminal")
+            async with visiting(self._place, self._ask, self._note) as host:
+                await self._relay(await host.open_terminal(*self._size))
         except SurefootError as error:
             await self._say(TerminalMessage(error=explain(error.phrase, self._words)))
 
-    async def _run_shell(self) -> None:
-        place = self._place
-        if place.host == ev.NO_HOST:
-            raise UsageError("web.no_terminal")
-        host = open_host(
-            place.host,
-            cwd=place.cwd,
-            ssh_config=place.ssh_config,
-            ask=self._ask,
-            emit=self._note,
-            hidden_env=KEY_VARIABLES,
-        )
+    async def _relay(self, terminal: Terminal) -> None:
         try:
-            self._terminal = terminal = await host.open_terminal(*self._size)
+            self._terminal = terminal
             terminal.resize(*self._size)
             await self._say(TerminalMessage(notice="\n".join(self._notices) or None))
             while data := await terminal.read():
@@ -80,7 +73,6 @@ class TerminalSocket:
                     await self._drawn.wait()
         finally:
             self._terminal = None
-            await host.close()
 
     async def read(self) -> None:
         while (message := await self._socket.receive())["type"] != "websocket.disconnect":

@@ -21,7 +21,7 @@ from surefoot.views.text import visible
 from surefoot.views.words import Words
 
 if TYPE_CHECKING:
-    from surefoot.cli.invocation import Invocation
+    from rich.console import Console
 
 PAUSE_IN_TYPING = 0.7
 """Seconds without a key, after which someone who was typing is taken to have seen the question."""
@@ -44,18 +44,15 @@ class Choice:
 
 
 class Keyboard:
-    def __init__(self, invocation: "Invocation") -> None:
-        self._invocation = invocation
+    def __init__(self, words: Words, console: Callable[[], "Console"]) -> None:
+        """The console is opened on first need, so that the chat's prompt does not wait for it."""
+        self._words, self._console = words, console
         self._input, self._output = create_input(sys.stdin), create_output(sys.stdout)
         if isinstance(self._output, Vt100_Output):
             self._output.enable_cpr = False  # Each prompt would wait for the terminal's reply, which nothing needs.
         self._typed = ""
         self._last_key = float("-inf")
         self._controls: dict[str, Callable[[], object]] = {}
-
-    @property
-    def _words(self) -> Words:
-        return self._invocation.words
 
     @contextmanager
     def watching(self, stop: Callable[[], object], quit: Callable[[], object]) -> Iterator[None]:
@@ -128,13 +125,13 @@ class Keyboard:
             typed = (await self.text("")).lower()
             if (value := known.get(_SPELT_OUT.get(typed, typed))) is not None:
                 return value
-            self._invocation.say("cli.type_a_key", keys=" ".join(choice.key for choice in choices))
+            print(self._words("cli.type_a_key", keys=" ".join(choice.key for choice in choices)), flush=True)
             await self._discard_typing()
 
     def offer(self, keys: Sequence[tuple[str, str]]) -> None:
-        from surefoot.cli.render.layout import Line, styled, write
+        from surefoot.cli.layout import Line, styled, write
 
-        console, rows = self._invocation.console, [styled()]
+        console, rows = self._console(), [styled()]
         for key, label in keys:
             item = styled("  ", (f"[{key}]", "bold cyan"), f" {label}")
             if rows[-1].plain and rows[-1].cell_len + item.cell_len > console.width:
@@ -144,9 +141,9 @@ class Keyboard:
 
     async def confirm(self, question: str) -> bool:
         """Ctrl-C and Ctrl-D say no."""
-        from surefoot.cli.render.layout import line, write
+        from surefoot.cli.layout import line, write
 
-        write(self._invocation.console, [line((question, "bold"), lead="? ", tone="bold yellow")])
+        write(self._console(), [line((question, "bold"), lead="? ", tone="bold yellow")])
         try:
             choices = [Choice("y", "yes", self._words("cli.yes")), Choice("n", "no", self._words("cli.no"))]
             return await self.choose(choices) == "yes"

@@ -8,7 +8,7 @@ from surefoot.views.overview import Overview, overview
 from surefoot.views.replies import Group, Item, Replies
 from surefoot.views.words import Words
 from surefoot.web.live.session import LiveSession
-from surefoot.web.live.state import explain
+from surefoot.web.wording import explain
 
 _ONLY_TEXT = (ev.Text, ev.Reasoning, ev.Output, ev.Progress)
 

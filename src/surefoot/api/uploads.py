@@ -1,0 +1,72 @@
+"""Runbooks and host lists that arrive as content, with no file to read again."""
+
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from surefoot.api.client import Surefoot
+from surefoot.api.fleet import Fleet, Rollout
+from surefoot.core.values import UsageError
+from surefoot.fleet.members import enlist
+from surefoot.fleet.model import Description
+from surefoot.runbooks import inventory, load
+from surefoot.store.home import decode
+
+MOST_HOSTS = inventory.MOST_HOSTS
+HOSTS_LIMIT = 32 * 1024 * 1024
+DEFAULT_PACE = {name: Description.model_fields[name].default for name in ("canary", "batch", "max_fail")}
+_SAMPLE_SECRET = "x7Kq2mVd9RtLw4Zp"
+
+
+def text_of(content: bytes, name: str, limit: int = load.SIZE_LIMIT) -> str:
+    if len(content) > limit:
+        raise UsageError("input.too_large", file=name, limit=limit // 1024)
+    return decode(content, name)
+
+
+@dataclass(frozen=True)
+class UploadedHosts:
+    lists: Sequence[tuple[str, bytes]]
+    """Each one's name and content."""
+    named: Sequence[str]
+    limit: str
+
+    def read(self, wanted: Collection[str] = ()) -> list[inventory.Listed]:
+        hosts: dict[str, inventory.Listed] = {}
+        for name, content in self.lists:
+            for host in inventory.parse_hosts(text_of(content, name, HOSTS_LIMIT), name, wanted):
+                known = hosts.setdefault(host.name.lower(), host)
+                known.variables |= host.variables
+                known.groups |= host.groups
+        together = inventory.with_named(list(hosts.values()), self.named)
+        return inventory.limited(together, [self.limit]) if self.limit.strip() else together
+
+
+class UploadedRunbook:
+    def __init__(self, text: str, name: str) -> None:
+        self.runbook = load.parse_runbook(text_of(text.encode(), name), name)
+
+    def secret_names(self) -> set[str]:
+        """The variables whose default is a secret, or whose name would make one of a value."""
+        trials: tuple[dict[str, str], ...] = ({}, dict.fromkeys(self.runbook.vars, _SAMPLE_SECRET))
+        local = [inventory.Listed("local")]
+        return {name for given in trials for name in enlist(self.runbook, local, given)[0].secret_names}
+
+    async def rollout(
+        self, app: Surefoot, hosts: UploadedHosts, variables: Mapping[str, str], **options: Any
+    ) -> Rollout:
+        """`options` are those of `Fleet.create`."""
+        # What was typed into a masked field is a secret, whether or not it looks like one.
+        masked = dict.fromkeys(self.secret_names() & variables.keys())
+        runbook = self.runbook.model_copy(update={"vars": self.runbook.vars | masked})
+        listed = await asyncio.to_thread(hosts.read, runbook.vars)
+        rollout = Fleet(app).create(runbook, listed=listed, variables=variables, **options)
+        # A resumed rollout asks once, and would give one host's secret to all.
+        values: dict[str, str | None] = {}
+        for host, member in zip(listed, rollout.record.members, strict=True):
+            for name in set(member.secret_names) - {*member.secret_defaults, *variables}:
+                value = host.variables.get(name)
+                if values.setdefault(name, value) != value and not rollout.record.description.check:
+                    raise UsageError("rollouts.secret_by_host", name=name)
+        return rollout

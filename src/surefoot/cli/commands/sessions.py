@@ -1,0 +1,73 @@
+"""What the commands that drive a session share."""
+
+import os
+from typing import TYPE_CHECKING
+
+from surefoot.cli.invocation import Invocation
+from surefoot.core import events as ev
+from surefoot.core.values import ExitCode, UsageError
+
+if TYPE_CHECKING:
+    from surefoot.api.session import Events, Session
+
+
+def say_how_to_return(invocation: Invocation, session: "Session") -> None:
+    if session.can_resume:
+        invocation.say("cli.resume_to_answer" if session.state.run else "cli.resume_to_go_on", id=session.id)
+    elif session.is_stored:
+        invocation.say("cli.saved_as", id=session.id)
+
+
+async def require_model(invocation: Invocation) -> None:
+    """In a terminal, lets someone who has set no model pick one. Elsewhere the run says what to set."""
+    if invocation.interactive and not invocation.app.settings.model:
+        from surefoot.cli.commands.first_run import pick_model
+
+        await pick_model(invocation)
+
+
+async def open_session(invocation: Invocation, session_id: str | None) -> "Session":
+    """A stored session, which the options must agree with, or without an id a new one."""
+    option = invocation.option
+    if session_id is None:
+        return invocation.app.create(
+            option("host") or ev.LOCAL_HOST, cwd=option("cwd"), ssh_config=option("ssh_config")
+        )
+    session = invocation.app.open(session_id)
+    info = session.state.info
+    for name in ("host", "mode", "cwd", "ssh_config"):
+        given, fixed = option(name), getattr(info, name)
+        is_local_path = name == "ssh_config" or (name == "cwd" and info.host == ev.LOCAL_HOST)
+        if given and given != fixed and not (is_local_path and fixed and _real(given) == _real(fixed)):
+            flag = "--" + name.replace("_", "-")
+            raise UsageError("cli.fixed_at_creation", option=flag, given=given, id=info.id, fixed=fixed or "-")
+    if option("permission") not in (None, session.state.permission):
+        await session.set_permission(option("permission"))
+    return session
+
+
+def _real(path: str) -> str:
+    return os.path.realpath(os.path.expanduser(path))
+
+
+async def follow(invocation: Invocation, session: "Session", stream: "Events") -> ExitCode:
+    """Takes a stream from `send`, `resume` or `undo` to its end, in whichever form fits."""
+    if invocation.json:
+        from surefoot.cli.render.jsonl import JsonRenderer
+
+        asked_before = set(session.state.questions)  # The host's own questions may come ahead of these.
+        return await JsonRenderer(
+            invocation,
+            session,
+            extras=lambda event: (
+                {"permission": session.state.permission} if isinstance(event, ev.SessionStarted) else {}
+            ),
+            awaited=lambda answer: answer["id"] in asked_before,
+        ).follow(stream)
+    if invocation.interactive:
+        from surefoot.cli.render.live_session import LiveTranscript
+
+        return await LiveTranscript(invocation, session).follow(stream)
+    from surefoot.cli.render.plain import PlainTranscript
+
+    return await PlainTranscript(invocation, session).follow(stream)
