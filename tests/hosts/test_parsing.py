@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surefoot.hosts import configured_hosts
-from surefoot.hosts.pipelines import FUNCTION, forgive_sigpipe
 from surefoot.hosts.shell import Shell
 from surefoot.hosts.targets import parse_target
 from tests.hosts.kit import fails
@@ -65,33 +64,3 @@ def test_output_survives_any_split(pieces, step):
     for at in range(0, len(stream), step):
         shell.received(stream[at : at + step])
     assert b"".join(chunks) == output
-
-
-SIMPLE = st.sampled_from(
-    [
-        "echo 'a | b'",
-        "false",
-        "cat",
-        "A=1 printenv A",
-        "x=2",
-        "echo $x",
-        "echo e >&2",
-        "echo 2>&1 late",
-        "exit 3",
-    ]
-)
-FORMS = ["{} | {}", "{} && {}", "{} || {}", "{}; {}", "{{ {}; }} | {}", "( {} ) 2>&1 | {}", "{} |\n {}"]
-FORMS += ['echo "$( {} )" | {}', "if {}; then {}; fi | cat", "for i in 1 2; do {}; done | {}"]
-SCRIPTS = st.recursive(SIMPLE, lambda inner: st.builds(str.format, st.sampled_from(FORMS), inner, inner))
-
-
-@quick
-@given(SCRIPTS, st.sampled_from(["", "set -e;"]))
-def test_forgiving_sigpipe_changes_nothing_else(text, strict):
-    def outcome(script):
-        # With SIGPIPE ignored and no pipefail, no race between stages decides the result.
-        command = ["bash", "-c", f"trap '' PIPE; {FUNCTION}; {strict} {script}"]
-        result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
-        return result.returncode, result.stdout
-
-    assert outcome(forgive_sigpipe(text)) == outcome(text)

@@ -21,7 +21,9 @@ class ConnectionLost(SurefootError):
 class ShellCommand:
     text: str
     strict: bool = False
-    """Stop at the first failing command, as `sh -e` does."""
+    """Stop at the first failing command, as `sh -e` does, and also at a failing `a && b` or `! a`."""
+    check: bool = False
+    """Run it as a check, so that `core.checks.result_of` can read its exit code."""
     sudo: bool = False
     """The text calls sudo, which must then work without a terminal."""
     env: Mapping[str, str] = field(default_factory=dict)

@@ -9,6 +9,8 @@ from shlex import quote
 
 from surefoot.core.text import digest
 from surefoot.hosts.base import HostError, ShellCommand
+from surefoot.hosts.checks import as_check
+from surefoot.hosts.rewriting import as_command
 
 UNATTENDED = {
     "PAGER": "cat",
@@ -101,35 +103,22 @@ def job_word(job: str) -> str:
 
 
 def chain(texts: Sequence[str], separator: str) -> str:
-    """One command that runs each text as it would run alone, up to the first that fails.
+    """One command that runs each text as a check, up to the first that does not hold.
 
-    Quoting keeps one text from changing how another is read. `separator` is printed after each that succeeds.
+    Quoting keeps one text from changing how another is read. `separator` is printed after each that holds.
     """
     check = f"sf_status=$?; if [ $sf_status != 0 ]; then exit $sf_status; fi; printf %s {quote(separator)}"
-    return "".join(f"(eval {quote(_forgiving(text))}); {check}\n" for text in texts)
-
-
-def _forgiving(text: str) -> str:
-    if "|" not in text:
-        return text
-    from surefoot.hosts.pipelines import forgive_sigpipe
-
-    return forgive_sigpipe(text)
+    return "".join(f"(eval {quote(as_check(text))}); {check}\n" for text in texts)
 
 
 def run(command: ShellCommand, *, askpass: bool) -> str:
     for name in command.env:
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
             raise HostError("host.invalid_variable_name", name=name)
-    text = command.text
+    text = as_check(command.text) if command.check else as_command(command.text, strict=command.strict)
     # `command` keeps a shell that lacks the option alive.
     setup = ['echo "pid $$"', "exec </dev/null", "command set -o pipefail 2>/dev/null"]
     setup.append("export " + " ".join(f"{k}={quote(v)}" for k, v in {**UNATTENDED, **command.env}.items()))
-    if "|" in text:
-        from surefoot.hosts import pipelines
-
-        setup.append(pipelines.FUNCTION)
-        text = pipelines.forgive_sigpipe(text)
     if askpass:
         setup.append(SUDO_FUNCTION)
     if command.strict:

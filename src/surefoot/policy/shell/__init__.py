@@ -10,7 +10,7 @@ from surefoot.core.values import phrase
 from surefoot.policy.paths import locate
 from surefoot.policy.shell.environment import require_harmless
 from surefoot.policy.shell.findings import Analysis, Findings, Invocation, Opened, TooComplex
-from surefoot.policy.shell.statuses import can_fail
+from surefoot.policy.shell.lines import check_can_fail
 from surefoot.policy.shell.variables import does_arithmetic, named_variables
 from surefoot.policy.shell.walker import Walker
 from surefoot.policy.shell.words import ANY_WORD, Word
@@ -42,7 +42,7 @@ def _analyse(command: str, variables: tuple[tuple[str, str], ...], cwd: str | No
         if len(command) > _LONGEST:
             raise TooComplex
         script = Walker(found, values).source(command)
-        fails = script is None or can_fail(script)
+        fails = script is None or check_can_fail(command, script)
     except (TooComplex, RecursionError):
         return Analysis(False, phrase("shell.too_complex"), mentions_sudo, True, opaque=True)
     folders = _folders(found.folders, cwd)

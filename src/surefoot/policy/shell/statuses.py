@@ -1,4 +1,4 @@
-"""Whether a check can fail, by following the exit statuses that its parts can have."""
+"""Whether a plain script can fail or pass, by following the exit statuses that its parts can have."""
 
 import re
 
@@ -16,6 +16,11 @@ _FILTERS = re.compile(r"cat|head|tail|sort|uniq|wc|cut|tr|tee|column|nl|tac|rev|
 def can_fail(script: syntax.Script) -> bool:
     shell = _Shell()
     return True in shell.run(script) | shell.exits
+
+
+def can_pass(script: syntax.Script) -> bool:
+    shell = _Shell()
+    return False in shell.run(script) | shell.exits
 
 
 class _Shell:
@@ -94,7 +99,9 @@ class _Shell:
             words = words[1:]
         program, rest = words[0].rpartition("/")[2], " ".join(words[1:])
         if program == "exit":
-            self.exits |= self._last if rest in ("", "$?") else _PASS if rest == "0" else _EITHER
+            self.exits |= (
+                self._last if rest in ("", "$?") else _PASS if rest == "0" else _FAIL if rest.isdigit() else _EITHER
+            )
             return frozenset()
         if program == "set":
             self._errexit |= re.search(r"-\w*e|errexit", rest) is not None

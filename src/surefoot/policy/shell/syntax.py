@@ -129,11 +129,23 @@ class Pipeline:
     stages: list[Statement] = field(default_factory=list)
     start: int = 0
 
+    @property
+    def end(self) -> int:
+        return self.stages[-1].end
+
 
 @dataclass
 class Chain:
     pipelines: list[Pipeline]
     background: bool = False
+
+    @property
+    def start(self) -> int:
+        return self.pipelines[0].start
+
+    @property
+    def end(self) -> int:
+        return self.pipelines[-1].end
 
 
 Script = list[Chain]

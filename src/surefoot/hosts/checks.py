@@ -1,0 +1,144 @@
+"""Rewrites a command to run as a check, whose exit code `core.checks.result_of` reads.
+
+`scripts/checks.sh` watches the parts as they run. It only takes notes: a line that fails stops nothing.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from shlex import quote
+
+from surefoot.hosts.rewriting import Rewriting, library, writers
+from surefoot.policy.shell import analyse, lines, syntax
+from surefoot.policy.shell.lines import calls
+from surefoot.policy.shell.parser import parse
+from surefoot.policy.shell.statuses import can_fail, can_pass
+
+# These act on the shell that runs them, or cannot be kept from an answer.
+_IN_SHELL = re.compile(
+    r"(?:command (?:-p )?)?(?:[:.]|source|(?:un)?alias|[bf]g|break|builtin|cd|pushd|popd|continue|declare|disown"
+    r"|echo|eval|exec|exit|export|getopts|jobs|kill .*%.*|let|local|mapfile|printf|read(?:array|only)?|return|set"
+    r"|shift|shopt|time|trap|true|typeset|ulimit|umask|unset|wait|\[\[|\(\(.*|\w+(?:\[|\+=).*)(?: |\Z)",
+    re.DOTALL,
+)
+_TRAITS = {
+    "lookup": r"command -[vV]|type",  # dash says no with 127.
+    "files": r"[ezf]?grep|z?cat|head|tail|ls|stat|find|sed|[gm]?awk|cut|sort|wc",
+}
+_STARTS_A_SHELL = re.compile(
+    r"(?!.*\b(?:sudo(?: \S+)* -(?:\w*[is]|-login|-shell)|xargs|find|ssh) )"  # These would read the script once more.
+    r"(?:(?:sudo|env|timeout|busybox|docker|podman|kubectl) (?:.* )?)?"
+    r"(?:\S*/)?(?:ba|da|a)?sh(?: -\w+| pipefail)* -\w*c"
+)
+_UNSEEN_SCRIPT = r"eval|ssh|su|runuser|(?:.* )?(?:\S*/)?(?:ba|da|a|z)?sh"
+_NEGATION = re.compile(r"""(?:^|[;&|({"'\n]|\b(?:then|do|if|else)\s)\s*!\s""")
+
+
+def as_check(text: str, *, required: bool = True) -> str:
+    """Text for any POSIX shell. Without `required`, its lines count as they do in a plain script."""
+    try:
+        check = _Check(text, required)
+        code, body = check.with_free_descriptors, check.result()
+    except (syntax.Unparsed, RecursionError):
+        return f"(eval {quote(text)}); echo 'cannot tell: the check could not be parsed' >&2; exit 125"
+    return f'{code(library("stages") + library("checks"))}sf_body() {{ eval {quote(body)}; }}; sf_check "$@"'
+
+
+class _Check(Rewriting):
+    def __init__(self, text: str, required: bool) -> None:
+        super().__init__(text)
+        script = parse(text, lenient=True)
+        self._functions = {each.name for each in syntax.statements(script) if isinstance(each, syntax.Function)}
+        for place in lines.places(text, script, lines.Context(required)):
+            if not place.around.background:
+                self._pipeline(place)
+            elif place.chain.background:  # What outlives the check must not hold up its notes.
+                for stage in place.pipeline.stages:
+                    self.wrap(stage.start, stage.end, "", self.with_free_descriptors(" 8>&- 9>&-"))
+
+    def _pipeline(self, place: lines.Place) -> None:
+        chain, pipeline, reader = place.chain, place.pipeline, place.pipeline.stages[-1]
+        if place.counts and pipeline is chain.pipelines[0]:
+            self.wrap(chain.start, chain.end, "", f"; sf_if_failed failed {chain.start} && :")
+        by_itself = lines.alone(*pipeline.stages, negated=pipeline.negated)
+        if pipeline.joint == "||" and can_fail(by_itself) and can_pass(by_itself):
+            self.wrap(pipeline.start, pipeline.end, "{ ", f"; sf_if_passed forget {chain.start} {pipeline.start}; }}")
+        needed = place.needed and not pipeline.negated
+        for writer, relay in writers(pipeline):
+            note, last_word = "failed" if needed else "unsure", "grep" if calls(reader, "[ezf]?grep") else "other"
+            self.wrap_writer(writer, relay=relay, then=f"sf_wrote {writer.start} {writer.end} {note} {last_word}; ")
+        for stage in pipeline.stages:
+            if looks := "".join(f"sf_look {stage.start} {each} && :; " for each in self._paths(stage)):
+                self.wrap(stage.start, stage.end, "{ " + looks, "; }")
+            if isinstance(stage, syntax.Simple):
+                self._simple(stage, place, captured=place.around.captured or stage is not reader)
+            elif isinstance(stage, syntax.Loop) and lines.waits(stage):
+                self._waiting(stage, needed=needed)
+
+    def _waiting(self, loop: syntax.Loop, *, needed: bool) -> None:
+        """Only its last try counts."""
+        only_counts = all(calls(each, r"test|\[\[?|\(\(.*|true|:") for each in syntax.statements(loop.condition))
+        retries, first, last = lines.retries(loop), loop.body[0].start, loop.body[-1].end
+        if not only_counts:
+            start = loop.condition[0].start
+            self.wrap(start, first, f"sf_tell forget {start} {last if retries else first} && :; ")
+        if retries:
+            self.wrap(first, last, f"sf_tell forget {first} {last} && :; ", f"; sf_tell failed {first} 1 && :" * needed)
+
+    def _paths(self, stage: syntax.Statement) -> Iterator[str]:
+        """Where the shell itself looks, and would take a denial for absence: each after the test it must pass."""
+        words = stage.words if isinstance(stage, syntax.Simple | syntax.Loop) else []
+        paths = [("-r", each.target, "") for each in stage.redirections if each.operator == "<"]
+        if calls(stage, r"test|\[\[?") and not re.match(r"\S*(sudo|doas)", words[0].source):
+            paths += [
+                ("-e", word, "") for flag, word in pairwise(words) if re.fullmatch("-[bcdefghkLprsSuwx]", flag.source)
+            ]
+        elif calls(stage, "cd|pushd") and words[1:]:
+            paths.append(("-e", words[-1], "/."))
+        elif calls(stage, r"\.|source") and words[1:]:
+            paths.append(("-r", words[1], ""))
+        for test, word, suffix in paths:
+            # The word is expanded a second time, which must do nothing.
+            if not re.match(r"[<>]\(|\(|[|&\n]", word.source) and analyse(f"echo {word.source}").read_only:
+                yield f"{test} {word.source}{suffix}"
+        for word in words:
+            if pattern := re.fullmatch(r"""((?:[\w./~$-]|"[\w./${}-]*")*/)?[\w.-]*[*?][\w./*?-]*""", word.source):
+                ends = (slash.end() for slash in re.finditer("/", word.source) if slash.end() >= pattern.end(1))
+                yield from (f"-r {word.source[:end]}" for end in ends)
+
+    def _simple(self, command: syntax.Simple, place: lines.Place, *, captured: bool) -> None:
+        if not command.words:
+            if captured and not command.assignments and command.redirections[0].operator == "<":
+                self.wrap(command.start, command.end, "cat ")  # `$(< file)` reads only while it stands alone.
+            return
+        program, texts = command.words[0], [word.literal or word.source for word in command.words]
+        if calls(command, _UNSEEN_SCRIPT) and not self._nested(command, texts, place):
+            unseen = (word.literal or word.source for word in syntax.words_of(command)[1:])
+            if any(map(_NEGATION.search, unseen)):
+                self.wrap(
+                    command.start,
+                    command.end,
+                    f"{{ sf_tell unsure {command.start} 'a ! in an inner script' && :; ",
+                    "; }",
+                )
+        if calls(command, r"eval|time|\.|source"):
+            self.wrap(command.start, command.end, "{ ", f"; sf_if_failed unsure {command.start} {quote(texts[0])}; }}")
+        if program.source in self._functions or _IN_SHELL.match(" ".join(texts)):
+            return
+        wrappers = " ".join(texts).removesuffix(lines.called(command))
+        codes = lines.codes_for_no(command)
+        traits = [*map(str, codes), *(trait for trait, pattern in _TRAITS.items() if calls(command, pattern))]
+        traits += re.findall(r"\b(sudo|timeout) ", wrappers)
+        traits += ["answers"] * bool(captured or codes) + ["unnamed"] * (program.literal is None)
+        self.wrap(program.start, command.end, f"sf_run {command.start} ,{','.join(traits)}, ")
+
+    def _nested(self, command: syntax.Simple, texts: list[str], place: lines.Place) -> bool:
+        """Makes a check of the script in `sh -c '…'`, unless a change could hang on its exit code."""
+        decides_nothing = place.needed and len(place.chain.pipelines) == 1
+        if "`" in self.text or not (decides_nothing or analyse(self.text).read_only):
+            return False
+        for index, word in enumerate(command.words):
+            if word.literal and word.source[0] in "'\"" and _STARTS_A_SHELL.fullmatch(" ".join(texts[:index])):
+                self.replace(word, quote(as_check(word.literal, required=place.needed and not place.pipeline.negated)))
+                return True
+        return False
