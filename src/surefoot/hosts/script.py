@@ -19,6 +19,7 @@ UNATTENDED = {
     "SYSTEMD_PAGER": "cat",
     "TERM": "dumb",
     "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",  # Or `git status` rewrites the index.
     "DEBIAN_FRONTEND": "noninteractive",
 }
 PASSWORD_BLOCK = 512

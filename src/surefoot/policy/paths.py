@@ -15,6 +15,7 @@ _POWERFUL = """
 .ssh authorized_keys* /etc/ssh /etc/*cron* /var/spool/cron /var/spool/at /var/at /etc/periodic
 .profile .bashrc .bash_* .zshrc .zshenv .zprofile .zlogin .zlogout .kshrc .cshrc .tcshrc .login .config/fish
 .xinitrc .xprofile .xsession* .pam_environment .envrc .forward .rhosts .shosts .k5login .vimrc .curlrc .wgetrc
+.psqlrc* psqlrc* .sqliterc sqliterc
 /etc/profile* /etc/bash* /etc/zsh* /etc/zprofile /etc/csh* /etc/environment* /etc/skel /etc/update-motd.d
 systemd *.service *.timer *.socket /etc/init /etc/init.d /etc/inittab /etc/rc* /etc/default /etc/sysconfig
 autostart launchagents launchdaemons /etc/pam* /etc/security /etc/polkit-1 /etc/nsswitch.conf /etc/login.defs

@@ -11,6 +11,7 @@ from surefoot.policy.paths import locate
 from surefoot.policy.shell import Analysis, Invocation
 from surefoot.policy.shell.calls import is_system_program
 from surefoot.policy.shell.findings import Argv
+from surefoot.policy.shell.special import reads_but_for_flags
 from surefoot.policy.shell.words import Word
 
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|\\.""")
@@ -109,8 +110,10 @@ def _denies(rule: tuple[str, ...], call: Invocation, folders: Folders, *, unknow
             continue
         if any(_names(word, pattern, folders) for word in arguments):
             continue
-        # In a proven read, an unknown word can be a path but never another subcommand.
-        if not (unknown and (not call.read or "/" in pattern) and any(_might_be(word, pattern) for word in arguments)):
+        if not (unknown and any(_might_be(word, pattern) for word in arguments)):
+            return False
+        # In a read, an unknown word can be a path but never another subcommand.
+        if "/" not in pattern and (call.read or (not pattern.startswith("-") and reads_but_for_flags(call.words))):
             return False
     return True
 

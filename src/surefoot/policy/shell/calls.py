@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from os.path import commonprefix
 
 from surefoot.policy.shell.environment import require_harmless
 from surefoot.policy.shell.findings import Argv, Findings, Invocation, Opened
@@ -30,6 +31,8 @@ _WRAPPERS = {
         0,
     ),
 }
+# Behind a wrapper, the locale can be GBK or Big5, where such a byte may end the character before it.
+_SPLIT_BY_LOCALE = re.compile(r"""[^\0-\x7f]([\\|`\[\]{}~^@]|\d['"])""")
 _CONTAINER_EXEC = Synopsis.of("-itT -uw= --interactive --tty --user= --workdir=")
 _POD_EXEC = Synopsis.of("-itq -nc= --namespace= --container= --context= --stdin --tty 2")
 _FIND_SWITCHES = re.compile(
@@ -122,6 +125,8 @@ class Caller:
         attached = any(re.fullmatch(r"-\w*opipefail", word.text) for word in words)
         if attached or not script.known or script.text.startswith("+"):
             raise Unproven("shell.form", program=program)
+        if len(via) > 1 and _SPLIT_BY_LOCALE.search(script.text):
+            raise Unproven("shell.syntax")
         if arguments.has("-c"):
             self.shell(script.text, via)
         elif not arguments.has("-n"):
@@ -169,7 +174,8 @@ def _with_input(arguments: Arguments) -> list[Word]:
 def _exec_command(waiting: list[Word], roots: list[Word], doubts: list[Unproven]) -> list[Word]:
     """Takes the command of `find -exec` off `waiting`. A found path starts like a root, so it is no flag."""
     command: list[Word] = []
-    path = ("/" if roots and all(root.text.startswith("/") for root in roots) else "./") + UNKNOWN
+    start = commonprefix([root.prefix for root in roots])  # noqa: RUF071 - text is meant, not folders
+    path = (start if start.startswith("/") else "./") + UNKNOWN
     while waiting:
         word = waiting.pop()
         if word.text == ";":

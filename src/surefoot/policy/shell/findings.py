@@ -57,6 +57,7 @@ class Findings:
     named: list[Opened] = field(default_factory=list)  # These count as opened if unknown files are.
     folders: list[str] = field(default_factory=list)  # Where `cd` can lead.
     opens_unknown: bool = False
+    fed: bool = False  # The command at hand may have something on its standard input.
     opaque: bool = False
     shell_effects: bool = False
 
@@ -76,6 +77,12 @@ class Findings:
         except Unproven as unproven:
             self.doubt(unproven)
             self.shell_effects = True
+
+    @contextmanager
+    def feeding(self, fed: bool) -> Iterator[None]:
+        outer, self.fed = self.fed, fed
+        yield
+        self.fed = outer
 
     def opens(self, word: Word, *, recursive: bool = False, names: tuple[str, ...] = ()) -> None:
         self.opens_unknown |= word.has_marks

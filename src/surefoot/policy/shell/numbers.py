@@ -1,9 +1,9 @@
-"""Command substitutions that can only give numbers, which are safe in arithmetic and never a flag."""
+"""Commands that can only print numbers or ids, which are never a flag, or nothing at all."""
 
 import re
 
 from surefoot.policy.shell import syntax
-from surefoot.policy.shell.words import ANY_WORD, NUMBER, Word
+from surefoot.policy.shell.words import ANY_WORD, HEX, NUMBER, Word
 
 _FILE = r"""(/[\w./-]*|"/[^"]*"|"\$\w+")"""
 _STRING = r"""(\w+|'[^-'][^']*'|"[^-"$`][^"]*")"""
@@ -18,6 +18,12 @@ _COMMANDS = (
     r"systemctl show \w[\w.@-]* (-p |--property=)MainPID --value",
 )
 _PRINTS_NUMBERS = re.compile(rf"(sudo )?({'|'.join(_COMMANDS)})")
+_PRINTS_IDS = re.compile(
+    r"(sudo )?(docker|podman) (ps|images|compose ps)(?=.* (-a?q|--quiet))"
+    r"( -[aql]+| --quiet|( -a?q?f| --filter) \w+=[\w./:-]+)+"
+)
+# `Q` is how `openssl s_client` is told to quit.
+_SILENT = re.compile(r"""true|:|sleep [\d.]+|echo( -n)?( (['"]?)(Q|QUIT)?\3)?|printf (''|"")""")
 _PICKS_LINES = re.compile(r"(head|tail) (-n ?|-)\d+|sort( -[nru]+)?")
 
 
@@ -28,7 +34,13 @@ def output_of(script: syntax.Script) -> Word:
             texts.pop()
         if _PRINTS_NUMBERS.fullmatch(texts[-1]):
             return Word(NUMBER, many=True)
+        if _PRINTS_IDS.fullmatch(texts[-1]):
+            return Word(HEX, many=True)
     return ANY_WORD
+
+
+def is_silent(command: syntax.Statement) -> bool:
+    return _SILENT.fullmatch(_text(command)) is not None
 
 
 def _text(command: syntax.Statement) -> str:

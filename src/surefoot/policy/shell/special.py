@@ -6,8 +6,9 @@ from itertools import pairwise
 
 from surefoot.policy.shell.findings import Findings, Opened
 from surefoot.policy.shell.scripts import awk_only_prints, sed_only_prints
+from surefoot.policy.shell.sql import Dialect, prove_query
 from surefoot.policy.shell.synopsis import Arguments, Synopsis, is_listed, match_listed
-from surefoot.policy.shell.words import UNKNOWN, Unproven, Word
+from surefoot.policy.shell.words import ANY_WORD, UNKNOWN, Unproven, Word
 
 _LOOPBACK = r"(?:localhost|127(?:\.(?:0|[1-9]\d?|1\d\d|2[0-4]\d|25[0-5])){3}|\[::1\]|0\.0\.0\.0)"
 _SEARCH = Synopsis.of(
@@ -15,6 +16,7 @@ _SEARCH = Synopsis.of(
     " --color --colour --recursive --ignore-case --line-number --count --quiet --no-messages --max-count="
 )
 _VERSIONED = re.compile(r"^(python|pip|php-fpm|php|ruby|perl|gcc)-?[\d.]+$")
+_PSQL_LISTING = re.compile(r"\\(l|d[tuinv]?|conninfo)\+?( [\w.]+)?")
 _TAR_LETTERS = re.compile(r"[tvzjJ]*f?[tvzjJ]*")
 
 
@@ -31,13 +33,25 @@ def prove(program: str, words: Sequence[Word], found: Findings) -> None:
         return
     if program == "tar" and words and words[0].text and _TAR_LETTERS.fullmatch(words[0].text):
         words = [Word("-" + "".join(sorted(words[0].text, key="f".__eq__))), *words[1:]]
-    if program in ("python", "python3") and [word.text for word in words[:2]] == ["-m", "pip"]:
-        program, words = "pip", words[2:]
+    if program in ("python", "python3") and [word.text for word in words[:3]] == ["-I", "-m", "pip"]:
+        program, words = "pip", words[3:]  # Without -I, a pip.py in the current folder would run.
     name, synopsis, arguments = match_listed(program, words)
+    if found.fed and "unfed" in synopsis.traits:
+        raise Unproven("shell.input", program=name)
     if name in _FURTHER:
         _FURTHER[name](name, arguments, found)
     elif "names" not in synopsis.traits:
         open_all([*arguments.operands, *(value for _, value in arguments.flags if value)], found)
+
+
+def reads_but_for_flags(words: Sequence[Word]) -> bool:
+    """Whether it is a read unless a word known only at run time turns out to be a flag."""
+    operand = Word(f"_{UNKNOWN}", many=True)
+    try:
+        prove(words[0].name, [operand if not word.known else word for word in words[1:]], Findings(budget=0))
+    except Unproven:
+        return False
+    return True
 
 
 def open_all(words: Sequence[Word], found: Findings, *, recursive: bool = False) -> None:
@@ -101,7 +115,8 @@ def _script(name: str, arguments: Arguments, found: Findings) -> None:
         raise Unproven("shell.script", program=name)
     for file in files:
         # A late flag is a flag to GNU and a file to BSD. gawk connects to what /inet names.
-        if file.may_be_flag or file.text.startswith("/inet"):
+        connects = file.text.startswith("/inet") or (UNKNOWN in file.text and "/inet".startswith(file.prefix))
+        if file.may_be_flag or (connects and name != "sed"):
             raise Unproven("shell.argument", program=name, argument=file.shown)
 
 
@@ -148,12 +163,16 @@ def _fetch(name: str, arguments: Arguments, found: Findings) -> None:
     for url in (*arguments.operands, *arguments.values("--url")):
         if url.wild or not allowed.match(url.text) or (url.glob and "/" not in url.prefix):
             raise Unproven("shell.not_loopback", program=name, url=url.shown)
+    sent = (*arguments.operands, *(value for _, value in arguments.flags if value))
+    computed = next((word for word in sent if UNKNOWN in word.text), None)
+    if computed and (name == "wget" or arguments.has("-L", "--location")):  # A redirect could take it elsewhere.
+        raise Unproven("shell.unknown_value", program=name, text=computed.shown)
     if name == "wget" and not arguments.has("-O", "--output-document", "--spider"):
         raise Unproven("shell.form", program=name)
 
 
 def _getent(name: str, arguments: Arguments, found: Findings) -> None:
-    found.opened += [Opened(f"/etc/{word.pattern}") for word in arguments.operands if word.text.endswith("shadow")]
+    found.opened.append(Opened(name.replace("getent ", "/etc/")))
 
 
 def _kubectl_get(name: str, arguments: Arguments, found: Findings) -> None:
@@ -170,6 +189,32 @@ def _git_show(name: str, arguments: Arguments, found: Findings) -> None:
 def _service(name: str, arguments: Arguments, found: Findings) -> None:
     if not arguments.has("--status-all") and [word.text for word in arguments.operands[1:]] != ["status"]:
         raise Unproven("shell.form", program=name)
+
+
+def _database_client(name: str, arguments: Arguments, found: Findings) -> None:
+    statements = arguments.values("-c", "--command", "-e", "--execute")
+    if not (statements or arguments.has("-l", "--list", "-V")):
+        raise Unproven("shell.form", program=name)
+    for statement in statements:
+        if name != "psql":  # The client joins several -e into one text.
+            prove_query(statement if len(statements) == 1 else ANY_WORD, Dialect.MYSQL, found)
+        elif not (statement.known and _PSQL_LISTING.fullmatch(statement.text)):
+            prove_query(statement, Dialect.POSTGRES, found)
+
+
+def _sqlite(name: str, arguments: Arguments, found: Findings) -> None:
+    if arguments.has("-version"):
+        return
+    # Otherwise it creates a missing database, and runs ~/.sqliterc.
+    guarded = arguments.has("-readonly", "--readonly") and arguments.has("-init", "--init")
+    if not guarded or len(arguments.operands) != 2:
+        raise Unproven("shell.sqlite")
+    database, statement = arguments.operands
+    # A URI carries options of its own.
+    if database.text.startswith("file:") or (not database.known and "file:".startswith(database.prefix)):
+        raise Unproven("shell.argument", program=name, argument=database.shown)
+    found.opens(database)
+    prove_query(statement, Dialect.SQLITE, found)
 
 
 def _cd(name: str, arguments: Arguments, found: Findings) -> None:
@@ -191,7 +236,9 @@ _FURTHER: dict[str, Callable[[str, Arguments, Findings], None]] = {
     **dict.fromkeys(("cd", "pushd"), _cd),
     **dict.fromkeys(("service", "rc-service"), _service),
     **dict.fromkeys(("git show", "git cat-file"), _git_show),
+    **dict.fromkeys(("psql", "mysql", "mariadb"), _database_client),
+    "sqlite3": _sqlite,
     "jq": _filter,
     "diff": _diff,
-    "getent": _getent,
+    **dict.fromkeys(("getent shadow", "getent gshadow"), _getent),
 }

@@ -16,7 +16,10 @@ A key is `names`, or `names subcommands ...`, each a list joined by `|`. Its val
     ordered          flags end at the first operand
     names            it shows nothing of the content of its operands
     early            its flags count only before the subcommand
+    spelled          no operand is computed, since it could leave the host as a name to look up
+    unfed            nothing is piped or redirected into it, since it would obey or send its input
 
+In place of a REGEX, FILE is any word that cannot be a URL, and ETC a file below /etc, which only root can write.
 Otherwise a subcommand inherits the flags of its program. `a || b` offers two synopses.
 """
 
@@ -29,11 +32,13 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 
-from surefoot.policy.shell.words import Unproven, Word
+from surefoot.policy.shell.words import UNKNOWN, Unproven, Word
 
 _FLAG = re.compile(r"(\+?)(-[^=?]+)([=?]?)(.*)")
 # If a flag took no value after all, a value like these could not be a flag that writes.
 _DASHED_VALUE = re.compile(r"-\d[\w .:]*")
+_ETC = r"(/usr/local|/opt/homebrew)?/etc(/\w[\w.@+-]*)+/?"
+_INHERITED = {"words", "names", "spelled", "unfed"}
 
 
 @dataclass
@@ -58,7 +63,7 @@ class Synopsis:
 
     @staticmethod
     def of(text: str, parent: "Synopsis | None" = None) -> "Synopsis":
-        synopsis = Synopsis(dict(parent.flags), traits=parent.traits & {"words", "names"}) if parent else Synopsis()
+        synopsis = Synopsis(dict(parent.flags), traits=parent.traits & _INHERITED) if parent else Synopsis()
         if parent and "early" in parent.traits:
             synopsis.flags.clear()
         tokens = text.split()
@@ -86,7 +91,7 @@ class Synopsis:
                 if stop_at_operand or "ordered" in self.traits:
                     break
                 if not found.operands:  # `php script -l` runs the script.
-                    self._require(program, found)
+                    self.require(program, found)
                 found.operands.append(waiting.pop())
             elif word.known and word.text == "--" and "words" not in self.traits:
                 waiting.pop()
@@ -154,23 +159,27 @@ class Synopsis:
         self._value(program, name, value, found)
 
     def _value(self, program: str, name: str, value: Word, found: Arguments) -> None:
-        shape = self.flags[name][1]
-        if shape and not (value.known and re.fullmatch(shape, value.text)):
+        if not _fits(value, self.flags[name][1]):
             raise Unproven("shell.argument", program=program, argument=f"{name} {value.text}")
         found.flags.append((name, value))
 
     def _check(self, program: str, found: Arguments) -> None:
         for index, operand in enumerate(found.operands):
             surplus = self.most is not None and (index >= self.most or operand.many)
-            if surplus or (
-                self.shape and (operand.has_marks or operand.glob or not re.fullmatch(self.shape, operand.text))
-            ):
+            if surplus or not _fits(operand, self.shape) or ("spelled" in self.traits and UNKNOWN in operand.text):
                 raise Unproven("shell.argument", program=program, argument=operand.shown)
-        self._require(program, found)
+        self.require(program, found)
 
-    def _require(self, program: str, found: Arguments) -> None:
+    def require(self, program: str, found: Arguments) -> None:
         if self.required and not found.has(*self.required):
             raise Unproven("shell.form", program=program)
+
+
+def _fits(word: Word, shape: str) -> bool:
+    if shape == "FILE":
+        return not word.wild and re.match("[^:\0]*(/|$)", word.text) is not None
+    spelled = not (word.has_marks or word.glob or word.wild)
+    return not shape or (spelled and re.fullmatch(_ETC if shape == "ETC" else shape, word.text) is not None)
 
 
 @cache
@@ -211,6 +220,7 @@ def match_listed(name: str, words: Sequence[Word]) -> tuple[str, Synopsis, Argum
             if "bare" not in first.traits:
                 raise Unproven("shell.form", program=name)
             return name, first, before
+        first.require(name, before)
         verb, *rest = before.operands
         if not (verb.known and " " not in verb.text and is_listed(f"{name} {verb.text}")):
             raise Unproven("shell.argument", program=name, argument=verb.shown)

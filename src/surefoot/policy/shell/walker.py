@@ -9,13 +9,14 @@ from surefoot.policy.shell import syntax
 from surefoot.policy.shell.calls import Caller
 from surefoot.policy.shell.environment import require_harmless
 from surefoot.policy.shell.findings import Argv, Findings, Opened
-from surefoot.policy.shell.numbers import output_of
+from surefoot.policy.shell.numbers import is_silent, output_of
 from surefoot.policy.shell.parser import parse
 from surefoot.policy.shell.synopsis import Synopsis
 from surefoot.policy.shell.syntax import RawWord, Script, Unparsed
 from surefoot.policy.shell.words import (
     ANY_WORD,
     ANY_WORDS,
+    HEX,
     NUMBER,
     UNKNOWN,
     Piece,
@@ -33,6 +34,11 @@ _GIVEN = {"HOME": Word("~"), "PWD": Word(f"/{UNKNOWN}")}
 _ASSIGNING = re.compile(
     r"declare|typeset|local|readonly|export|unset|let|eval|\.|source|printf|getopts|mapfile|command|builtin"
 )
+
+
+def _takes_input(command: syntax.Statement) -> bool:
+    inputs = [each for each in command.redirections if each.operator.startswith("<") or each.descriptor == "0"]
+    return any((each.operator, each.target.source) != ("<", "/dev/null") for each in inputs)
 
 
 class Walker:
@@ -92,9 +98,11 @@ class Walker:
         self._assigned.append(name)
 
     def _pipeline(self, pipeline: syntax.Pipeline) -> None:
+        fed = self._found.fed
         for stage in pipeline.stages:
-            with self._maybe(len(pipeline.stages) > 1):
+            with self._maybe(len(pipeline.stages) > 1), self._found.feeding(fed or _takes_input(stage)):
                 self._command(stage)
+            fed = not is_silent(stage)
 
     def _command(self, command: syntax.Statement) -> None:
         self._found.spend(1)
@@ -242,7 +250,7 @@ class Walker:
         if parameter.operation and not defaulted:
             self._found.named.append(Opened(parameter.operation.lstrip(":-+")))
             return ANY_WORD
-        return replace(value, many=NUMBER in value.text)
+        return replace(value, many=NUMBER in value.text or HEX in value.text)
 
     def _arithmetic(self, arithmetic: syntax.Arithmetic) -> None:
         """bash evaluates any text in it as an expression, and an expression can run commands."""

@@ -10,7 +10,8 @@ from surefoot.core.values import Phrase, phrase
 
 UNKNOWN = "\0"
 NUMBER = "\1"  # Unknown too, but only digits.
-_MARKS = re.compile("[\0\1]+")
+HEX = "\2"  # Only hexadecimal digits: never a flag, but to arithmetic the name of a variable.
+_MARKS = re.compile("[\0-\2]+")
 _MOST_ALTERNATIVES = 64
 
 
@@ -33,7 +34,7 @@ class Word:
     @property
     def prefix(self) -> str:
         """What it certainly starts with."""
-        return "" if self.wild else re.split("[\0\1*?[]" if self.glob else "[\0\1]", self.text, maxsplit=1)[0]
+        return "" if self.wild else re.split("[\0-\2*?[]" if self.glob else "[\0-\2]", self.text, maxsplit=1)[0]
 
     @property
     def known(self) -> bool:
@@ -41,13 +42,13 @@ class Word:
 
     @property
     def has_marks(self) -> bool:
-        return UNKNOWN in self.text or NUMBER in self.text
+        return _MARKS.search(self.text) is not None
 
     @property
     def may_be_flag(self) -> bool:
         if self.prefix or self.known:
             return self.prefix.startswith("-") and self.text != "-"
-        return self.wild or not re.match("\1+($|[^-\0\1*?[])", self.text)
+        return self.wild or not re.match("[\1\2]+($|[^-\0-\2*?[])", self.text)
 
     @property
     def is_number(self) -> bool:
