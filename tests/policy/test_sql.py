@@ -19,6 +19,8 @@ SECRETS = [
     ("psql", "show primary_conninfo"),
     ("psql", "select u::text from app_users u"),
     ("psql", "select u.* from auth_user u"),
+    ("psql", "select u.to_json from users u"),
+    ("psql", "select c from users as date(a, b, c)"),
     ("psql", "with t as (select * from accounts) select count(*) from t"),
     ("mysql", "select * from mysql.user"),
     ("mysql", "select authentication_string from mysql.user"),
@@ -48,6 +50,11 @@ def test_other_sql_is_a_change(client):
 @pytest.mark.parametrize(("client", "sql"), SECRETS)
 def test_a_query_that_can_show_passwords_asks(client, sql):
     assert decide(command(client, sql)) is Decision.ASK
+
+
+def test_rows_named_by_table_alone_do_not_run_unasked():
+    for sql in ("select * from (table users) t", "with t as (table users) select * from t", "(table users)"):
+        assert decide(command("psql", sql)) is not Decision.RUN
 
 
 def test_a_query_of_a_protected_database_asks():

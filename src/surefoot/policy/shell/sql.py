@@ -62,6 +62,7 @@ _SECRET = re.compile(
     r"|\b(pg_(authid|shadow|user_mappings?|hba_file_rules|stats|statistic|toast\w*)|global_priv|(general|slow)_log"
     r"|column_stats|show\s+(grants|create\s+(user|server)|(bin|relay)log.*events))\b"
 )
+_TAKES_ROW = re.compile(r"json|concat|record_|_agg|quote_|hstore")
 # Tables whose whole rows are likely to hold one.
 _ACCOUNTS = re.compile(
     r"(?!pg_stat|pg_user$).*(user|account|auth|login|member|admin|customer|session|subscription|servers|master_info)"
@@ -112,10 +113,12 @@ def _prove_parsed(text: str, dialect: Dialect, found: Findings) -> None:
     for table in tables if dialect is Dialect.POSTGRES else ():
         if not isinstance(table.this, exp.Identifier) or (not table.db and _VALUE.fullmatch(table.this.sql())):
             raise Unproven("shell.sql")
-    rows = {name.lower() for table in tables for name in (table.name, table.alias)}
-    whole = any(not isinstance(star.parent, exp.Count) for star in query.find_all(exp.Star)) or (
-        dialect is Dialect.POSTGRES and any(column.name.lower() in rows for column in query.find_all(exp.Column))
-    )
-    found.opened += [
-        Opened(table.name, secret=True) for table in tables if whole and _ACCOUNTS.match(table.name.lower())
-    ]
+    # Whole rows show without their columns' names: by `*`, by renaming, and in PostgreSQL by the source's own name.
+    sources = {name.lower() for table in tables for name in (table.name, table.alias)}
+    columns = {column.name.lower() for column in query.find_all(exp.Column) if dialect is Dialect.POSTGRES}
+    if (
+        any(not isinstance(star.parent, exp.Count) for star in query.find_all(exp.Star))
+        or any(alias.columns for alias in query.find_all(exp.TableAlias))
+        or any(name in sources or _TAKES_ROW.search(name) for name in columns)
+    ):
+        found.opened += [Opened(name, secret=True) for name in sorted(sources) if _ACCOUNTS.match(name)]
