@@ -62,7 +62,7 @@ def test_help_and_sessions_load_nothing_heavy(surefoot):
         done = surefoot(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"})
         loaded = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
         assert done.returncode == 0 and "surefoot.cli.args.parsing" in loaded
-        assert not loaded & {"rich", "prompt_toolkit", "asyncio", "pydantic_ai", "asyncssh", "surefoot.engine"}
+        assert not loaded & {"rich", "prompt_toolkit", "asyncio", "pydantic_ai", "surefoot.engine"}
     assert done.stdout == f"surefoot {__version__}\n"
 
 

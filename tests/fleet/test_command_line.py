@@ -90,7 +90,7 @@ async def test_yes_is_not_advised_for_a_missing_secret(site):
 async def test_the_scratch_example_runs_without_a_model_library(site):
     arguments = ("apply", EXAMPLE, "--host", "local", "--cwd", site.folder, "--yes")
     code, out = site.command(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert code == 0 and not any(heavy in out for heavy in ("pydantic_ai", "temporalio", "asyncssh"))
+    assert code == 0 and not any(heavy in out for heavy in ("pydantic_ai", "temporalio"))
     assert "1 unchanged" in site.command(*arguments)[1]
     assert (site.folder / "current/index.html").read_text() == "<h1>Release v1</h1>\n"
 

@@ -38,16 +38,16 @@ async def test_host_keys_are_asked_before_the_confirmation(site, sshd):
 
 
 async def test_preflight_connections_are_reused_within_the_bound(site, sshd, monkeypatch):
-    transports, peak, dial = set(), 0, SshTransport._dial
+    transports, peak, dial = set(), 0, SshTransport.log_in
 
     async def counted(self):
         nonlocal peak
         connection = await dial(self)
         transports.add(connection)
-        peak = max(peak, sum(not each.is_closed() for each in transports))
+        peak = max(peak, sum(each.master.path.exists() for each in transports))
         return connection
 
-    monkeypatch.setattr(SshTransport, "_dial", counted)
+    monkeypatch.setattr(SshTransport, "log_in", counted)
     site.hosts(5, sshd).book(SET_PORT)
     with running_proxy(sshd.port) as proxy:
         site.ssh_config = sshd.write_config(site.folder / "config", port=proxy.port, numbered=5)

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -26,7 +23,7 @@ quick = settings(derandomize=True, deadline=None, max_examples=60, database=None
     ],
 )
 def test_targets(text, expected):
-    assert parse_target(text)[1:] == expected
+    assert parse_target(text)[1:4] == expected
 
 
 @pytest.mark.parametrize("text", ["", "a b", "-oProxyCommand=x", "web:0", "web:99999", "web:x", "@web", "$(a)"])
@@ -44,12 +41,6 @@ def test_configured_hosts(tmp_path, monkeypatch):
         "\ufeffHost web db # main\r\n  HostName no-alias\r\nInclude more/*\r\nHost *.x !no a? last".encode()
     )
     assert configured_hosts(None) == ["web", "db", "quoted", "last"]
-
-
-def test_the_local_host_does_not_import_asyncssh():
-    code = """import sys; from surefoot.hosts import open_host
-open_host("local", cwd=None, ssh_config=None, ask=None, emit=None); assert "asyncssh" not in sys.modules"""
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @quick

@@ -120,7 +120,7 @@ async def test_certificates_and_a_proxy_command(connect, sshd, busybox, tmp_path
 async def test_an_address_as_the_target(connect, sshd, tmp_path, known_hosts):
     config = tmp_path / "config"
     config.write_bytes(
-        f"\ufeffIdentityFile {tmp_path}/missing\r\nidentityfile={sshd.key}\r\nIdentityAgent none\r\n\r\n"
+        f"IdentityFile {tmp_path}/missing\r\nidentityfile={sshd.key}\r\nIdentityAgent none\r\n\r\n"
         f"Match final all\r\n UserKnownHostsFile {known_hosts}\r\n RequestTTY force\r\n".encode()
     )
     host = connect(f"{getpass.getuser()}@127.0.0.1:{sshd.port}", str(config), Person("allow"))

@@ -24,7 +24,7 @@ def open_host(
 ) -> Host:
     """`target` is `local` or `[user@]host[:port]`. Nothing connects until the host is used.
 
-    `hidden_env` names variables that local commands and terminals do not inherit.
+    `hidden_env` names variables that local commands, terminals and ssh do not inherit.
     """
     transport: Transport
     if target == LOCAL_HOST:
@@ -32,5 +32,5 @@ def open_host(
     else:
         from surefoot.hosts.ssh import SshTransport
 
-        transport = SshTransport(parse_target(target), ssh_config, ask, emit)
+        transport = SshTransport(parse_target(target), ssh_config, ask, emit, hidden_env)
     return PosixHost(transport, cwd=cwd, ask=ask, emit=emit)

@@ -7,37 +7,61 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import parse_qsl
 
 from surefoot.core.values import UsageError
 
 USER_CONFIG = "~/.ssh/config"
-# Names end up in ProxyCommand lines, so they hold nothing that a shell would interpret.
-TARGET = re.compile(
-    r"(?:ssh://)?(?:(?P<user>\w[\w.@+-]*)@)?"
+# Names end up in ProxyCommand lines, so they hold nothing that a shell would run or split, or ssh take for an option.
+ADDRESS = re.compile(
+    r"(?:ssh://)?(?:(?P<user>\w[\w.@+#%/:=\\-]*(?<!\\)\$?)@)?"
     r"(?:\[(?P<address>\w*:[\w:.%]+|\w[\w.-]*)\]|(?P<host>\w[\w.+/-]*))(?::(?P<port>[0-9]{1,5}))?"
 )
+ROUTING = ("ProxyJump", "HostName", "HostKeyAlias", "AddressFamily", "BindAddress", "BindInterface")
+"""The options of ssh that a target may carry. They choose a machine, and run nothing."""
+CONFIG = "ConfigFile"
 
 
 class Target(NamedTuple):
-    text: str
+    """Written `[user@]host[:port]`. A host list may add `?ProxyJump=bastion&...`, so that a session keeps its route."""
+
+    name: str
     host: str
     user: str | None = None
     port: int | None = None
+    options: tuple[tuple[str, str], ...] = ()
+    config: str | None = None
+    """The configuration of ssh that the name is meant for. It is never read on a target's word."""
 
 
-def parse_target(text: str) -> Target:
-    text = text.strip()
+def _address(text: str) -> Target | None:
     user, at, address = text.rpartition("@")
     bracketed = text
     with suppress(ValueError):
         bracketed = f"{user}{at}[{ipaddress.IPv6Address(address)}]"
-    match = TARGET.fullmatch(bracketed)
+    match = ADDRESS.fullmatch(bracketed)
     if not match or not 0 < int(match["port"] or 22) < 65536:
-        raise UsageError("host.invalid_target", target=text)
-    port = int(match["port"]) if match["port"] else None
-    return Target(text, match["address"] or match["host"], match["user"], port)
+        return None
+    return Target(text, match["address"] or match["host"], match["user"], int(match["port"] or 0) or None)
+
+
+def is_route(option: str, value: str) -> bool:
+    if option == "ProxyJump":
+        return all(map(_address, value.split(",")))
+    return option in ROUTING and re.fullmatch(r"[\w:][\w.:-]*", value) is not None
+
+
+def parse_target(text: str) -> Target:
+    address, mark, query = text.strip().partition("?")
+    options = dict(parse_qsl(query, keep_blank_values=True))
+    config = options.pop(CONFIG, None)
+    target = _address(address)
+    if not target or (mark and not query) or "\0" in (config or "") or not all(starmap(is_route, options.items())):
+        raise UsageError("host.invalid_target", target=text.strip())
+    return target._replace(name=text.strip(), options=tuple(options.items()), config=config)
 
 
 def _host_patterns(path: Path, seen: set[Path]) -> Iterator[str]:

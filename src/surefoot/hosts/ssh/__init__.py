@@ -1,4 +1,4 @@
-"""Hosts reached through asyncssh."""
+"""Hosts reached through OpenSSH's own client."""
 
 from surefoot.hosts.ssh.transport import SshTransport
 

@@ -1,91 +1,94 @@
-"""What ssh's configuration says about one host."""
+"""What ssh's configuration says about one host, as ssh itself reads it, and what Surefoot sets on top."""
 
-import getpass
+import asyncio
 import os
 import re
-import tempfile
-from collections import defaultdict
-from contextlib import suppress
-from functools import lru_cache
-from pathlib import Path
-from typing import Any
-
-from asyncssh import SSHClientConnectionOptions
-from asyncssh.config import ConfigParseError, SSHClientConfig
+from collections.abc import Mapping
+from dataclasses import dataclass
+from subprocess import DEVNULL, PIPE
 
 from surefoot.core.values import UsageError
-from surefoot.hosts.targets import USER_CONFIG, Target
+from surefoot.hosts.targets import USER_CONFIG, Target, parse_target
 
-SYSTEM_CONFIG = "/etc/ssh/ssh_config"
-BLOCK_START = re.compile(r"^(?=[ \t]*(?:host|match)[ \t=])", re.IGNORECASE | re.MULTILINE)
-PLAIN_HOSTS = re.compile(r"[ \t]*host[ \t=]+([\w.\- \t]+)\n", re.IGNORECASE)
-
-
-def version(path: Path) -> tuple[int, int]:
-    """Changes when the file does."""
-    status = path.stat()
-    return status.st_mtime_ns, status.st_size
-
-
-@lru_cache(maxsize=256)
-def _blocks(path: Path, _version: tuple[int, int]) -> dict[str, list[tuple[int, str]]]:
-    """A file's numbered blocks, by the alias that they are for. Those under "" may be for any host."""
-    blocks = defaultdict(list)
-    for number, block in enumerate(BLOCK_START.split(path.read_text("utf-8-sig", errors="replace"))):
-        plain = PLAIN_HOSTS.match(block)
-        for alias in set(plain[1].lower().split()) if plain else [""]:
-            blocks[alias].append((number, block))
-    return dict(blocks)
-
-
-class HostConfig(SSHClientConfig):
-    _handlers = SSHClientConfig._handlers | {
-        "stricthostkeychecking": ("StrictHostKeyChecking", SSHClientConfig._set_string),
-        "hashknownhosts": ("HashKnownHosts", SSHClientConfig._set_bool),
-    }
-
-    def parse(self, path: Path) -> None:
-        """Parse only the blocks that can apply, or a fleet of n aliases would cost n² lines."""
-        blocks = _blocks(path, version(path))
-        text = "".join(block for _, block in sorted(blocks.get("", []) + blocks.get(self._host.lower(), [])))
-        # asyncssh reads only from a path, and this must work on a full disk too.
-        with suppress(OSError, ConfigParseError), tempfile.NamedTemporaryFile("w", errors="replace") as excerpt:
-            excerpt.write(text)
-            excerpt.flush()
-            return super().parse(Path(excerpt.name))
-        # The real file also gives an error its right name and line.
-        return super().parse(path)
-
-    def value(self, option: str, default: Any = None) -> Any:
-        return self.get(option, default)
-
-    def as_options(self) -> SSHClientConnectionOptions:
-        """Options that `asyncssh.connect` builds on without reading the files again."""
-        options = SSHClientConnectionOptions(config=None, client_keys=None, x509_trusted_certs=None)
-        options.config = self
-        return options
+CONNECT_TIMEOUT = 10
+KEEPALIVE = 15
+FORCED = {
+    "BatchMode": "no",
+    "CheckHostIP": "no",
+    "ClearAllForwardings": "yes",
+    "ControlMaster": "yes",
+    "ControlPersist": "no",
+    "ForwardAgent": "no",
+    "ForwardX11": "no",
+    "LogLevel": "DEBUG1",
+    "NoHostAuthenticationForLocalhost": "no",
+    "NumberOfPasswordPrompts": "9",  # Surefoot counts the tries
+    "PermitLocalCommand": "no",
+    "RemoteCommand": "none",
+    "RequestTTY": "no",
+    "StrictHostKeyChecking": "ask",  # `no` would let a changed key pass, so Surefoot answers in the user's stead
+    "Tunnel": "no",
+    "UpdateHostKeys": "no",
+}
+OFF_IF_KNOWN = ("forkafterauthentication", "gssapidelegatecredentials")
+"""Not every build of ssh has these."""
 
 
-def _load(paths: list[Path], target: Target) -> HostConfig:
-    who = (getpass.getuser(), target.user or (), target.host, target.port or (), (), ())
-    config = HostConfig.load(None, paths, False, False, False, *who)
-    if config.has_match_final():
-        config = HostConfig.load(config, paths, True, False, True, *who)
-    assert isinstance(config, HostConfig)
-    return config
+@dataclass(frozen=True)
+class Client:
+    """How ssh is run."""
+
+    config: str | None
+    env: Mapping[str, str]
+
+    def arguments(self, target: Target, options: Mapping[str, object]) -> list[str]:
+        """Of two values for an option ssh takes the first, so `options` win over the target's."""
+        given = {**options, **{name: value for name, value in target.options if name not in options}}
+        if "ProxyCommand" in given:
+            given.pop("ProxyJump", None)
+        flags = {"-F": self.config and os.path.expanduser(self.config), "-l": target.user, "-p": target.port}
+        words = [word for flag, value in flags.items() if value for word in (flag, str(value))]
+        return [*words, *(f"-o{name}={value}" for name, value in given.items()), "--", target.host]
+
+    async def settings(self, target: Target, options: Mapping[str, object] = {}) -> dict[str, str]:
+        """By names in lower case. The values of an option that repeats are joined."""
+        own = os.path.expanduser(self.config or USER_CONFIG)
+        if self.config and not os.path.exists(own):
+            raise UsageError("host.ssh_config_missing", path=self.config)
+        if target.config and os.path.realpath(target.config) != os.path.realpath(own):
+            raise UsageError("host.needs_ssh_config", host=target.name, path=target.config)
+        command = ["ssh", "-G", *self.arguments(target, {"RequestTTY": "no", "LogLevel": "ERROR", **options})]
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, env=self.env, start_new_session=True
+            )
+        except OSError as error:
+            raise UsageError("host.no_ssh", detail=error.strerror or "") from None
+        output, errors = await process.communicate()
+        if process.returncode:
+            raise UsageError("host.bad_ssh_config", detail=" ".join(errors.decode(errors="replace").split()))
+        settings: dict[str, str] = {}
+        for name, _, value in (line.partition(" ") for line in os.fsdecode(output).splitlines()):
+            settings[name] = f"{settings[name]} {value}" if name in settings else value
+        return settings
 
 
-def load_config(ssh_config: str | None, target: Target) -> HostConfig:
-    """As with `ssh -F`, a named file replaces both the user's and the system's."""
-    own = Path(ssh_config or USER_CONFIG).expanduser()
-    if ssh_config and not own.exists():
-        raise UsageError("host.ssh_config_missing", path=ssh_config)
-    paths = [own if own.exists() else Path(os.devnull)]
-    if not ssh_config:
-        # The user cannot mend the system's file, so it counts only if it can be read.
-        with suppress(OSError, ValueError):
-            return _load([*paths, Path(SYSTEM_CONFIG)], target)
-    try:
-        return _load(paths, target)
-    except (OSError, ValueError) as error:
-        raise UsageError("host.bad_ssh_config", detail=str(error)) from error
+def overrides(settings: Mapping[str, str]) -> dict[str, object]:
+    options: dict[str, object] = {**FORCED, **{name: "no" for name in OFF_IF_KNOWN if name in settings}}
+    # ssh's clock would also run while a ProxyCommand logs in, which may take a browser or a phone.
+    if settings["connecttimeout"] == "none" and "proxycommand" not in settings:
+        options["ConnectTimeout"] = CONNECT_TIMEOUT
+    if settings["serveraliveinterval"] == "0":
+        options["ServerAliveInterval"] = KEEPALIVE
+    if settings.get("userknownhostsfile", "none") == "none":  # or ssh would refuse without asking
+        options["UserKnownHostsFile"] = os.devnull
+    return options
+
+
+def last_jump(target: Target, settings: Mapping[str, str]) -> Target | None:
+    """As with ssh, it is reached through the jump hosts before it, and only the first one's own ProxyJump counts."""
+    if "proxyjump" not in settings:
+        return None
+    tokens = {"%": "%", "h": settings["hostname"], "n": target.host, "p": settings["port"], "r": settings["user"]}
+    before, _, last = re.sub("%([%hnpr])", lambda token: tokens[token[1]], settings["proxyjump"]).rpartition(",")
+    return parse_target(last)._replace(options=(("ProxyJump", before),) if before else ())

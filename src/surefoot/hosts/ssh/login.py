@@ -1,234 +1,99 @@
-"""Getting from an address to an authenticated connection, asking the user where ssh would."""
+"""Getting from a target to a connection that is logged in, and that nobody else shares."""
 
 import asyncio
-import getpass
+import math
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
-import asyncssh
-from asyncssh import SSHClientConnection, SSHKey, SSHKeyPair
-
-from surefoot.core.events import Emit, Notice
-from surefoot.core.questions import Ask, QuestionKind, question
-from surefoot.core.values import Phrase, SurefootError, UsageError, phrase
-from surefoot.hosts.base import ConnectionLost
-from surefoot.hosts.ssh.config import HostConfig
-from surefoot.hosts.ssh.identities import TRIES, Identity, identities
-from surefoot.hosts.ssh.known_hosts import KnownHost
+from surefoot.core.values import UsageError
+from surefoot.hosts.ssh.config import CONNECT_TIMEOUT, Client, last_jump, overrides
+from surefoot.hosts.ssh.failures import Failure, LoginFailed, changed_key, explain, said
+from surefoot.hosts.ssh.master import Master
+from surefoot.hosts.ssh.prompts import Prompts, User
 from surefoot.hosts.targets import Target
 
-CONNECT_TIMEOUT = 10
-AUTH_TIMEOUT = 120
-"""An agent may be waiting for a touch, and a second factor for a phone."""
-KEEPALIVE = 15
-# Hardware AES costs far less CPU than asyncssh's first choice.
-CIPHERS = "^aes128-gcm@openssh.com,aes256-gcm@openssh.com"
-# Without a known authority, a certificate would leave no key to ask about.
-PLAIN_HOST_KEYS = [
-    "ssh-ed25519",
-    *(f"ecdsa-sha2-nistp{bits}" for bits in (256, 384, 521)),
-    "rsa-sha2-512",
-    "rsa-sha2-256",
-]
+MAX_HOPS = 10
+PATIENCE = 120
+"""A key may be waiting for a touch, a second factor for a phone, and a ProxyCommand for a browser."""
+ATTEMPTS = ((0, math.inf), (0.1, 4), (0.1, 1), (0.5, 1), (1.5, 1))
+"""While a server sheds a login: the pause before each try, and how many of ours may then be under way there."""
+
+_under_way: Counter[str] = Counter()
 
 
-@dataclass
-class User:
-    """The person who logs in, and what they have told us, which a reconnect does not ask again."""
+class Connection:
+    def __init__(self, client: Client, user: User) -> None:
+        self._client, self._user = client, user
+        self._masters: list[Master] = []
+        """Jump hosts first, the target last."""
 
-    ask: Ask
-    emit: Emit
-    secrets: list[str] = field(default_factory=list)
-    passwords: dict[Target, str] = field(default_factory=dict)
-    trusted: dict[str, SSHKey] = field(default_factory=dict)
+    @property
+    def master(self) -> Master:
+        return self._masters[-1]
 
-
-class Login(asyncssh.SSHClient):
-    """One attempt to log in to one host."""
-
-    def __init__(self, target: Target, config: HostConfig, user: User) -> None:
-        self._target, self._config, self._user = target, config, user
-        self._host = target.text
-        self._name: str = config.value("User") or getpass.getuser()
-        self._known = KnownHost(config, config.value("Hostname", target.host), config.value("Port", 22))
-        if trusted := user.trusted.get(self._known.name):
-            self._known.keys.append(trusted)
-        self._identities = identities(config)
-        self._seconds = config.value("ConnectTimeout") or CONNECT_TIMEOUT
-        self._passwords: list[str] = []
-        self._late: list[Identity] = []
-        self._challenges = 0
-        self._stranger: SSHKey | None = None
-        self._interruption: BaseException | None = None
-        self._connection: SSHClientConnection | None = None
-
-    async def connect(self, tunnel: SSHClientConnection | None) -> SSHClientConnection:
+    async def log_in(self, target: Target) -> None:
         try:
-            async with asyncio.timeout(self._seconds) as self._deadline:
-                connection = await asyncssh.connect(self._target.host, tunnel=tunnel, **self._options())
-        except (OSError, ValueError, asyncssh.Error) as error:
-            failure = error
-        else:
-            if not self._interruption:
-                self._remember()
-                return connection
-        if self._interruption:
-            raise self._interruption
-        if self._stranger and not self._known.keys:
-            # The key is checked in a callback that cannot wait for an answer.
-            await self._trust(self._stranger)
-            return await Login(self._target, self._config, self._user).connect(tunnel)
-        raise self._explain(failure) from failure
+            await self._reach(target, MAX_HOPS)
+        except BaseException:
+            await self.close()
+            raise
 
-    def _remember(self) -> None:
-        self._user.secrets += [identity.passphrase for identity in self._identities]
-        if self._passwords:
-            self._user.passwords[self._target] = self._passwords[-1]
+    async def close(self) -> None:
+        await asyncio.gather(*(master.close() for master in self._masters))
 
-    def _options(self) -> dict[str, Any]:
-        config, known = self._config, self._known
-        ask = self._ask_secret
-        options: dict[str, Any] = {
-            "options": config.as_options(),
-            "client_factory": lambda: self,
-            "known_hosts": (known.keys, known.authorities, known.revoked),
-            "client_keys": [pair for identity in self._identities for pair in identity.offers(ask)],
-            "keepalive_interval": config.value("ServerAliveInterval") or KEEPALIVE,
-            "connect_timeout": None,
-            "login_timeout": 0,
-            "agent_forwarding": False,
-            "x11_forwarding": False,
-            "x509_trusted_certs": None,
-            "utf8_decode_errors": "replace",
-            "encoding": None,
-        }
-        if self._target.user:
-            options["username"] = self._target.user
-        if self._target.port:
-            options["port"] = self._target.port
-        if config.value("IdentitiesOnly"):
-            options["agent_identities"] = [each.public for each in self._identities if each.public]
-        if not config.value("Ciphers"):
-            options["encryption_algs"] = CIPHERS
-        if not config.value("Compression"):
-            options["compression_algs"] = None
-        if not (known.keys or known.authorities or config.value("HostKeyAlgorithms")):
-            options["server_host_key_algs"] = PLAIN_HOST_KEYS
-        return options
+    async def _reach(self, target: Target, hops_left: int) -> None:
+        """Each jump host is a login of ours, since ssh would hand it none of our options."""
+        if not hops_left:
+            raise UsageError("host.jump_loop", host=target.name)
+        settings = await self._client.settings(target)
+        options = overrides(settings)
+        if jump := last_jump(target, settings):
+            await self._reach(jump, hops_left - 1)
+            # Without its socket ssh would connect by itself, which the inner ProxyCommand prevents.
+            forward = f"ssh -F {os.devnull} -S {self.master.path} -o ProxyCommand=false -W '[%h]:%p' jump"
+            options |= {"ProxyCommand": forward, "ProxyUseFdpass": "no"}
+            # ssh completes no name behind a proxy, but it did if the jump host is set only for the complete name.
+            if settings["canonicalizehostname"] == "true" and (
+                (await self._client.settings(target, options))["hostname"] != settings["hostname"]
+            ):
+                options["CanonicalizeHostname"] = "always"
+        await self._persist(target, settings, self._client.arguments(target, options))
 
-    def _explain(self, error: Exception) -> SurefootError:
-        host, known = self._host, self._known
-        other_kind = isinstance(error, asyncssh.KeyExchangeFailed) and "host key" in error.reason.lower()
-        if known.keys and (self._stranger or other_kind):
-            return ConnectionLost("host.key_changed", host=host, name=known.name, file=str(known.file))
-        if isinstance(error, asyncssh.HostKeyNotVerifiable):
-            return ConnectionLost("host.key_not_trusted", host=host, detail=error.reason)
-        if isinstance(error, asyncssh.PermissionDenied):
-            return ConnectionLost("host.login_refused", host=host, user=self._name)
-        if isinstance(error, TimeoutError):
-            return ConnectionLost("host.connect_timeout", host=host, seconds=round(self._seconds))
-        if isinstance(error, ValueError):
-            return UsageError("host.bad_ssh_config", detail=str(error))
-        number = getattr(error, "errno", None) or 0
-        detail = os.strerror(number) if number > 0 else getattr(error, "strerror", None) or str(error)
-        return ConnectionLost("host.unreachable", host=host, detail=detail)
+    async def _persist(self, target: Target, settings: Mapping[str, str], arguments: Sequence[str]) -> None:
+        door = settings.get("proxycommand") or f"{settings['hostname']}:{settings['port']}"
+        for attempt, (pause, most) in enumerate(ATTEMPTS, 1):
+            await asyncio.sleep(pause)
+            while _under_way[door] >= most:
+                await asyncio.sleep(0.02)
+            _under_way[door] += 1
+            try:
+                await self._try(target, settings, arguments)
+                return
+            except LoginFailed as error:
+                if error.kind is not Failure.SHED or attempt == len(ATTEMPTS):
+                    raise
+                await self._masters.pop().close()
+            finally:
+                _under_way[door] -= 1
 
-    async def _trust(self, key: SSHKey) -> None:
-        about = {"host": self._host, "fingerprint": key.get_fingerprint()}
-        checking = (self._config.value("StrictHostKeyChecking") or "ask").lower()
-        if checking in ("yes", "true"):
-            raise ConnectionLost("host.key_unknown_strict", **about)
-        if checking in ("accept-new", "no", "off", "false"):
-            self._user.emit(Notice(phrase=phrase("host.key_added", **about)))
-        else:
-            asked = phrase("host.key_unknown", algorithm=key.get_algorithm(), **about)
-            if (await self._user.ask(question(QuestionKind.HOST_KEY, asked))).choice != "allow":
-                raise ConnectionLost("host.key_denied", host=self._host)
-        self._user.trusted[self._known.name] = key
-        try:
-            self._known.save(key)
-        except OSError as error:
-            where = {"file": str(self._known.file), "detail": error.strerror or ""}
-            self._user.emit(Notice(phrase=phrase("host.key_not_saved", host=self._host, **where)))
-
-    async def _ask_secret(self, asked: Phrase) -> str:
-        """This runs in asyncssh's task, so whatever ends the question is handed over to `connect`."""
-        assert self._connection
-        self._deadline.reschedule(None)
-        try:
-            answer = await self._user.ask(question(QuestionKind.PASSWORD, asked))
-            if answer.choice != "submit":
-                raise ConnectionLost("host.login_cancelled", host=self._host)
-        except BaseException as error:
-            if not self._connection.is_closed():
-                self._interruption = error
-                self._connection.abort()
-            raise asyncio.CancelledError from None
-        self._extend_deadline()
-        self._user.secrets.append(answer.value or "")
-        return answer.value or ""
-
-    def _extend_deadline(self) -> None:
-        self._seconds = AUTH_TIMEOUT
-        if not self._deadline.expired():
-            self._deadline.reschedule(asyncio.get_running_loop().time() + AUTH_TIMEOUT)
-
-    # The rest is called by asyncssh.
-
-    def connection_made(self, conn: SSHClientConnection) -> None:
-        self._connection = conn
-
-    def validate_host_public_key(self, host: str, addr: str, port: int, key: SSHKey) -> bool:
-        if not self._known.keys and key in self._known.other_port_keys:
-            return True
-        self._stranger = key
-        return False
-
-    def begin_auth(self, username: str) -> None:
-        assert self._connection
-        self._extend_deadline()
-        if not self._config.value("PreferredAuthentications"):
-            # Offering a key at once saves the round trip that asks which methods there are.
-            self._connection._auth_methods = [b"publickey", b"none"]
-
-    async def public_key_auth_requested(self) -> list[SSHKeyPair] | None:
-        """Last come the locked keys whose public half is unknown."""
-        for identity in self._identities:
-            if not identity.public and identity not in self._late:
-                self._late.append(identity)
-                await identity.unlock(self._ask_secret)
-                if identity.pairs:
-                    return identity.pairs
-        return None
-
-    async def password_auth_requested(self) -> str | None:
-        password = self._user.passwords.pop(self._target, None)
-        while password is None and len(self._passwords) < TRIES:
-            code = "host.login_password_again" if self._passwords else "host.login_password"
-            password = await self._ask_secret(phrase(code, user=self._name, host=self._host))
-            if password in self._passwords:  # rejected once already
-                self._passwords.append(password)
-                password = None
-        if password is not None:
-            self._passwords.append(password)
-        return password
-
-    def kbdint_auth_requested(self) -> str | None:
-        self._challenges += 1
-        return "" if self._challenges <= TRIES else None
-
-    async def kbdint_challenge_received(
-        self, name: str, instructions: str, lang: str, prompts: Sequence[tuple[str, bool]]
-    ) -> list[str] | None:
-        answers = []
-        for prompt, _ in prompts:
-            if prompt.strip().lower() == "password:":
-                if (password := await self.password_auth_requested()) is None:
-                    return None
-                answers.append(password)
-            else:
-                text = f"{instructions} {prompt}".strip()
-                answers.append(await self._ask_secret(phrase("host.login_challenge", host=self._host, prompt=text)))
-        return answers
+    async def _try(self, target: Target, settings: Mapping[str, str], arguments: Sequence[str]) -> None:
+        self._masters.append(master := Master(arguments, self._client.env, settings.get("sendenv", "").split()))
+        prompts = Prompts(target, settings, self._user, master.log)
+        seconds = int(settings["connecttimeout"].replace("none", "0")) or CONNECT_TIMEOUT
+        while True:
+            try:
+                hint, prompt = await asyncio.wait_for(master.prompts.get(), PATIENCE + seconds)
+            except TimeoutError:
+                raise LoginFailed(Failure.TIMED_OUT, host=target.name, seconds=PATIENCE + seconds) from None
+            if error := changed_key(master.log, target.name):
+                raise error
+            if hint == "settled":
+                break
+            if (answer := await prompts.answer(hint, prompt)) is not None:
+                master.answer(answer)
+        if not await master.alive():
+            # Only the jump host's ssh knows why it could not go on.
+            refusals = [line for each in self._masters[-2:-1] for line in said(each.log) if "open failed" in line]
+            raise explain(refusals or master.log, host=target.name, user=settings["user"], seconds=seconds)
+        prompts.succeeded()
