@@ -122,7 +122,7 @@ def test_a_broken_runbook_names_file_line_and_cause(old, new, line, code):
 
 def test_a_host_list_as_people_save_it(tmp_path):
     text = "\ufeff# it's the web tier\r\n\r\n[web]\r\n web1 port=81 # old\r\n"
-    text += "me@web2:2222 port='a b#c' PATH=/tmp\r\n[db]\r\nWEB1\r\n::1"
+    text += "me@web2:2222 port='a b#c' PATH=/tmp\r\n[db]\r\nweb1\r\n::1"
     (tmp_path / "hosts").write_bytes(text.encode())
     hosts = read_hosts(tmp_path / "hosts", ["port"])
     assert [(h.target, h.variables) for h in hosts] == [

@@ -36,7 +36,7 @@ class UploadedHosts:
         hosts: dict[str, inventory.Listed] = {}
         for name, content in self.lists:
             for host in inventory.parse_hosts(text_of(content, name, HOSTS_LIMIT), name, wanted):
-                known = hosts.setdefault(host.name.lower(), host)
+                known = hosts.setdefault(host.name, host)
                 known.variables |= host.variables
                 known.groups |= host.groups
         together = inventory.with_named(list(hosts.values()), self.named)

@@ -2,9 +2,7 @@
 
 import asyncio
 import os
-import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import nullcontext
 
 from surefoot.core.actions import RunAction
 from surefoot.core.events import LOCAL_HOST, Emit
@@ -14,7 +12,7 @@ from surefoot.engine.workspace import Workspace
 from surefoot.fleet.model import Job, Member
 from surefoot.fleet.sudo import PASSWORD_VARIABLE, SharedSudo
 from surefoot.hosts import open_host
-from surefoot.hosts.base import ConnectionLost, Host
+from surefoot.hosts.base import Host
 from surefoot.models import KEY_VARIABLES
 from surefoot.policy.gate import ChangeFile, Decision, Intent, RunCommand, Standing, judge
 from surefoot.runbooks.schema import HOST_NAME, file_of
@@ -22,9 +20,6 @@ from surefoot.runbooks.variables import evaluated
 from surefoot.tools.editing import fill
 
 Secrets = Callable[[Member], Mapping[str, str]]
-
-_SHED_DELAYS = (0.1, 1.0)
-_GENTLE_LOGINS = 4
 
 
 class Connections:
@@ -36,7 +31,6 @@ class Connections:
         self._hosts: dict[str, Host] = {}
         """A closed host reconnects when it is used, and remembers what the user has told it."""
         self._needs_sudo: dict[str, bool] = {}
-        self._gently = asyncio.Semaphore(_GENTLE_LOGINS)
         self._names_host = HOST_NAME in job.runbook.model_dump_json()
 
     def variables(self, member: Member) -> dict[str, str]:
@@ -68,6 +62,8 @@ class Connections:
 
     async def prepare(self, member: Member, *, changing: bool) -> None:
         """Raises what would stop the runbook half way: a refusal by the gate, the login, or sudo."""
+        if member.left_out:
+            raise SurefootError(member.left_out.code, **member.left_out.values)
         if member.name not in self._needs_sudo:
             self._needs_sudo[member.name] = self._judge(member, changing=changing)
         await self.connect(member, sudo=self._needs_sudo[member.name])
@@ -105,16 +101,7 @@ class Connections:
 
     async def connect(self, member: Member, *, sudo: bool) -> None:
         host = self.host(member)
-        for delay in (*_SHED_DELAYS, None):
-            try:
-                async with nullcontext() if delay == _SHED_DELAYS[0] else self._gently:
-                    await host.connect()
-                break
-            except ConnectionLost as error:
-                # A jump host sheds logins that come all at once (MaxStartups).
-                if delay is None or not re.search("lost|reset|broken pipe", str(error.phrase), re.IGNORECASE):
-                    raise
-                await asyncio.sleep(delay)
+        await host.connect()
         if sudo:
             await self._sudo.unlock(member.name, host)
 

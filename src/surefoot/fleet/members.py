@@ -35,6 +35,7 @@ def enlist(runbook: Runbook, hosts: Sequence[Listed], given: Mapping[str, str]) 
         return Member(
             name=host.name,
             target=host.target,
+            left_out=host.left_out,
             zone=host.variables.get(ZONE) or DEFAULT_ZONE,
             variables={name: value for name, value in values.items() if name not in secret},
             secret_names=tuple(secret),

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from surefoot.core.questions import QuestionKind
 from surefoot.core.rollouts import HostProgress
-from surefoot.core.values import Value
+from surefoot.core.values import Phrase, Value
 from surefoot.fleet.pacing import Pace
 from surefoot.runbooks.schema import Runbook
 
@@ -18,6 +18,8 @@ UNANSWERED = {QuestionKind.PASSWORD: "cancel", QuestionKind.APPROVAL: "deny", Qu
 class Member(Value):
     name: str
     target: str
+    left_out: Phrase | None = None
+    """Why the host list's way to it is not followed."""
     zone: str = DEFAULT_ZONE
     variables: dict[str, str] = {}
     """Those that differ from the runbook's defaults."""

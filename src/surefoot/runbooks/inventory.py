@@ -9,17 +9,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from surefoot.core.events import LOCAL_HOST, NO_HOST
-from surefoot.core.values import UsageError
-from surefoot.hosts.targets import parse_target
+from surefoot.core.values import Phrase, UsageError
+from surefoot.runbooks import routes
 from surefoot.runbooks.schema import NAME
 from surefoot.store.home import read_text
 
 MOST_HOSTS = 20_000
 SIZE_LIMIT = 64 * 1024 * 1024
 ZONE = "surefoot_zone"
-_ADDRESS = ("host", "user", "port")
-_CONNECTION = ("ansible_connection", *(f"ansible_{old}{name}" for old in ("", "ssh_") for name in _ADDRESS))
 
 
 @dataclass
@@ -30,19 +27,17 @@ class Listed:
 
     @property
     def target(self) -> str:
-        get = self.variables.get
-        address, user, port = (get(f"ansible_{name}") or get(f"ansible_ssh_{name}") for name in _ADDRESS)
-        connection = get("ansible_connection")
-        if connection == "local" or (self.name == LOCAL_HOST and not address):
-            return LOCAL_HOST
-        if connection not in (None, "ssh", "smart", "paramiko") or self.name == NO_HOST:
-            raise UsageError("runbook.not_ssh", host=self.name)
-        given = parse_target(address or self.name)
-        if not (user or port):
-            return given.text
-        user, number = user or given.user, port or given.port
-        host = f"[{given.host}]" if ":" in given.host else given.host
-        return parse_target(f"{f'{user}@' if user else ''}{host}{f':{number}' if number else ''}").text
+        """Empty, which reaches nothing, for a host that is left out."""
+        return "" if self.left_out else routes.target_of(self.name, self.variables)
+
+    @property
+    def left_out(self) -> Phrase | None:
+        """Why the list's way to this host is not followed."""
+        try:
+            routes.target_of(self.name, self.variables)
+        except routes.NotFollowed as error:
+            return error.phrase
+        return None
 
 
 def read_hosts(path: Path, wanted: Collection[str]) -> list[Listed]:
@@ -51,7 +46,7 @@ def read_hosts(path: Path, wanted: Collection[str]) -> list[Listed]:
 
 def parse_hosts(text: str, file: str, wanted: Collection[str]) -> list[Listed]:
     """Of a host's variables only the `wanted` ones are kept, and those that say how to reach it."""
-    kept = {*wanted, *_CONNECTION, ZONE}
+    kept = {*wanted, *routes.VARIABLES, ZONE}
     is_json = re.match(r'\s*(\{|\[\s*["{])', text)
     hosts = _from_json(text, file, kept) if is_json else _from_lines(text, file, kept)
     if not hosts:
@@ -62,8 +57,8 @@ def parse_hosts(text: str, file: str, wanted: Collection[str]) -> list[Listed]:
 
 
 def with_named(hosts: Sequence[Listed], names: Iterable[str]) -> list[Listed]:
-    listed = {host.name.lower() for host in hosts}
-    added = {name.lower(): Listed(name) for name in map(str.strip, names) if name.lower() not in listed}
+    listed = {host.name for host in hosts}
+    added = {name: Listed(name) for name in map(str.strip, names) if name not in listed}
     if not (hosts or added):
         raise UsageError("fleet.needs_hosts")
     return [*hosts, *added.values()]
@@ -96,8 +91,8 @@ def _from_lines(text: str, file: str, kept: Collection[str]) -> list[Listed]:
                 raise UsageError("runbook.ansible_ini", **where)
             group = heading[1]
             continue
-        # Names are case-blind, and a host listed twice must still be changed once.
-        host = hosts.setdefault(words[0].lower(), Listed(words[0]))
+        # A host listed twice must be changed once. As for ssh, `shop` and `Shop` are two.
+        host = hosts.setdefault(words[0], Listed(words[0]))
         host.groups.add(group)
         for word in words[1:]:
             if not (setting := re.fullmatch(f"({NAME})=([^\0]*)", word)):
@@ -129,6 +124,10 @@ def _from_json(text: str, file: str, kept: Collection[str]) -> list[Listed]:
         own = groups.pop("_meta", {}).get("hostvars", {})
         groups = {name: {"hosts": group} if isinstance(group, list) else group for name, group in groups.items()}
         ancestry = _ancestry(groups)
+        depths: dict[str, int] = {}
+        for name in sorted(groups, key=lambda group: len(ancestry[group])):
+            depths[name] = 0 if name == "all" else 1 + max((depths.get(each, 0) for each in ancestry[name]), default=0)
+        ranks = {n: (depths[n], int(groups[n].get("vars", {}).get("ansible_group_priority", 1)), n) for n in groups}
         membership: dict[str, set[str]] = {}
         for name, group in groups.items():
             if not isinstance(group.get("hosts", []), list):
@@ -138,13 +137,13 @@ def _from_json(text: str, file: str, kept: Collection[str]) -> list[Listed]:
         hosts = []
         for name, among in membership.items():
             # As in Ansible: a child group overrides its parents, a later name an earlier one, and a host them all.
-            ordered = sorted(among & groups.keys(), key=lambda group: (len(ancestry[group] | {"all"}), group))
+            ordered = sorted(among & groups.keys(), key=ranks.__getitem__)
             layers = [*(groups[group].get("vars", {}) for group in ordered), own.get(name, {})]
             values = {key: layer[key] for layer in layers for key in kept if layer.get(key) is not None}
             hosts.append(Listed(name, {key: _text(value, file, name, key) for key, value in values.items()}, among))
     except json.JSONDecodeError as error:
         raise UsageError("runbook.not_json", file=file, line=error.lineno, detail=error.msg) from None
-    except (AttributeError, TypeError, RecursionError):
+    except (AttributeError, TypeError, ValueError, RecursionError):
         raise UsageError("runbook.not_an_inventory", file=file) from None
     return hosts
 
@@ -167,5 +166,7 @@ def _text(value: Any, file: str, host: str, name: str) -> str:
     literal = isinstance(value, dict) and "__ansible_unsafe" in value
     value = value["__ansible_unsafe"] if literal else value
     if not isinstance(value, str) or re.search("[\0\ud800-\udfff]", value) or ("{{" in value and not literal):
+        if name in routes.OPTIONAL:
+            return "{{ unreadable }}"
         raise UsageError("runbook.host_value", file=file, host=host, name=name)
     return value
