@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,8 @@ import pytest
 from surefoot.hosts import open_host, script
 from tests.hosts.kit import Person
 from tests.support.proxy import running_proxy
+
+OLD_BASH = Path(sys.prefix, "bash44/bin/bash")
 
 
 @pytest.fixture
@@ -38,16 +41,27 @@ def busybox(tmp_path_factory):
     return folder
 
 
+def programs_with(folder, bash, *, without=()):
+    programs = {path.name: path for name in ("/bin", "/usr/bin") for path in Path(name).iterdir()}
+    for name, path in (programs | {"sh": bash, "bash": bash}).items():
+        if name not in without:
+            (folder / name).symlink_to(path)
+    return folder
+
+
 @pytest.fixture(scope="session")
 def macos_like(tmp_path_factory):
     """A PATH with bash as sh, and no setsid."""
-    folder = tmp_path_factory.mktemp("macos_like")
-    programs = {path.name: path for name in ("/bin", "/usr/bin") for path in Path(name).iterdir()}
-    programs["sh"] = programs["bash"]
-    programs.pop("setsid", None)
-    for name, path in programs.items():
-        (folder / name).symlink_to(path)
-    return folder
+    bash = OLD_BASH if OLD_BASH.exists() else shutil.which("bash")
+    return programs_with(tmp_path_factory.mktemp("macos_like"), bash, without=["setsid"])
+
+
+@pytest.fixture(scope="session")
+def old_bash(tmp_path_factory):
+    """A PATH with bash 4.4 as sh, as on RHEL 8."""
+    if not OLD_BASH.exists():
+        pytest.skip("needs bash 4.4, which scripts/test installs")
+    return programs_with(tmp_path_factory.mktemp("old_bash"), OLD_BASH)
 
 
 @pytest.fixture
@@ -62,7 +76,7 @@ def host(request, kind, connect, tmp_path, monkeypatch):
     return connect("local", cwd=tmp_path)
 
 
-@pytest.fixture(params=["local", "ssh", "busybox", "macos_like"])
+@pytest.fixture(params=["local", "ssh", "busybox", "macos_like", "old_bash"])
 def kind(request):
     return request.param
 

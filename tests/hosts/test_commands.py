@@ -18,7 +18,7 @@ async def test_exit_codes_and_merged_output(host):
         assert await run(host, "echo out; echo err >&2; printf end; exit 3", job=job) == (3, "out\nerr\nend")
     assert await run(host, "") == (0, "")
     assert (await run(host, "no-such-program"))[0] == 127
-    assert (await run(host, "echo 'unclosed"))[0] == 2
+    assert (await run(host, "echo 'unclosed"))[0] in (1, 2)
     assert (await run(host, "kill 0"))[0] == 128 + signal.SIGTERM
     assert (await run(host, "false | cat"))[0] == 1
     assert await run(host, "false; echo next") == (0, "next\n")

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from surefoot.core.events import LOCAL_HOST, Emit
 from surefoot.core.questions import Ask
-from surefoot.hosts.base import Host
+from surefoot.hosts.base import PASSWORD_VARIABLE, Host
 from surefoot.hosts.local import LocalTransport
 from surefoot.hosts.posix import PosixHost
 from surefoot.hosts.shell import Transport
@@ -26,6 +26,7 @@ def open_host(
 
     `hidden_env` names variables that local commands, terminals and ssh do not inherit.
     """
+    hidden_env = {*hidden_env, PASSWORD_VARIABLE}
     transport: Transport
     if target == LOCAL_HOST:
         transport = LocalTransport(hidden_env)

@@ -1,6 +1,7 @@
 """What the tools need from a machine."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -8,13 +9,34 @@ from surefoot.core.actions import ABSENT
 from surefoot.core.text import digest
 from surefoot.core.values import SurefootError
 
+PASSWORD_VARIABLE = "SUREFOOT_SUDO_PASSWORD"
+"""No process that Surefoot starts inherits it."""
+
 
 class HostError(SurefootError):
     """An operation failed and changed nothing, such as reading a missing file."""
 
 
+class Claimed(HostError):
+    """Another Surefoot holds the claim, or a change that was started under it still runs."""
+
+
+class StillRunning(HostError):
+    """The same change still runs on the machine, from a Surefoot that has gone."""
+
+
 class ConnectionLost(SurefootError):
     """The host cannot be reached, or went away. What was running may or may not have finished."""
+
+
+@dataclass(frozen=True)
+class Location:
+    machine: str
+    """The same under any name, address or login and across reboots, and different for a clone."""
+    folder: str
+    """The working folder, with every symlink resolved."""
+    login: str
+    """The user id."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +47,7 @@ class ShellCommand:
     check: bool = False
     """Run it as a check, so that `core.checks.result_of` can read its exit code."""
     sudo: bool = False
-    """The text calls sudo, which must then work without a terminal."""
+    """The text calls sudo. In a change, sudo works without this too, as inside a script."""
     env: Mapping[str, str] = field(default_factory=dict)
     job: str | None = None
     """Set for a change: it outlives the connection and leaves a record under this name."""
@@ -98,8 +120,21 @@ class Host(Protocol):
 
     async def connect(self) -> None: ...
 
+    async def locate(self) -> Location:
+        """Free after any exchange with the host."""
+
+    def claim(self, key: str) -> AbstractAsyncContextManager[None]:
+        """Hold `key` on this machine against every other login, store and computer, or raise `Claimed`.
+
+        A change that starts meanwhile holds it until it ends, even if Surefoot dies. If the claim was lost
+        with the connection and someone else has it now, changes and writes raise `Claimed`.
+        """
+
     async def prepare_sudo(self) -> None:
-        """Make sure that sudo works, asking for the password if needed. Free once it has succeeded."""
+        """Make sure that sudo works, asking for the password if every rule needs it. Free once it has succeeded.
+
+        Otherwise the question comes when sudo first wants the password, and this waits for its outcome.
+        """
 
     async def facts(self) -> str:
         """A few lines on the system, the user and the working folder."""

@@ -14,6 +14,7 @@ from typing import Any
 
 from surefoot.core.events import LOCAL_HOST
 from surefoot.hosts.base import HostError, Terminal
+from surefoot.hosts.script import START
 from surefoot.hosts.shell import Shell
 
 CHUNK = 256 * 1024
@@ -111,6 +112,13 @@ def _start(arguments: list[str], stdin: int, stdout: int, **options: Any) -> sub
     return process
 
 
+def _take_terminal() -> None:
+    """Under `nohup` or `&`, these signals would stay ignored, and neither closing nor Ctrl-C would end anything."""
+    for ignored in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        signal.signal(ignored, signal.SIG_DFL)
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+
+
 class LocalTerminal:
     def __init__(self, columns: int, rows: int, cwd: str | None, env: dict[str, str]) -> None:
         self._master, slave = os.openpty()
@@ -125,7 +133,7 @@ class LocalTerminal:
                 executable=shell,
                 cwd=cwd and os.path.expanduser(cwd),
                 env={**env, "TERM": "xterm-256color"},
-                preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+                preexec_fn=_take_terminal,
             )
         except HostError:
             self._io.close()
@@ -165,7 +173,7 @@ class LocalTransport:
         (stdin, writer), (reader, stdout) = os.pipe(), os.pipe()
         pipe = Descriptors(reader, writer)
         try:
-            _start(["sh"], stdin, stdout, env=self._environment())
+            _start(["sh", "-c", START], stdin, stdout, env=self._environment())
         except HostError:
             pipe.close()
             raise

@@ -4,34 +4,35 @@ import asyncio
 import os
 import re
 import secrets
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from typing import TypeVar
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, suppress
+from functools import partial
 
-from surefoot.core.events import Emit, Notice
-from surefoot.core.questions import Ask, QuestionKind, question
-from surefoot.core.values import phrase
+from surefoot.core.events import Emit
+from surefoot.core.questions import Ask
+from surefoot.core.text import digest
 from surefoot.hosts import script
 from surefoot.hosts.base import (
+    Claimed,
     Excerpt,
     FileState,
     HostError,
     JobRecord,
+    Location,
     Ownership,
     Process,
     ShellCommand,
+    StillRunning,
     Terminal,
 )
+from surefoot.hosts.claims import Claims
 from surefoot.hosts.process import ShellProcess
-from surefoot.hosts.shared import Shared
 from surefoot.hosts.shell import Message, Shell, ShellPool, Transport
-
-T = TypeVar("T")
+from surefoot.hosts.sudo import Sudo, refusal
 
 MAX_FILE_MB = 8
 MAX_FILE_BYTES = MAX_FILE_MB * 1024 * 1024
 MAX_LINES = 2**31 - 1
-PASSWORD_TRIES = 3
 SESSION_RELEASE = 0.5
 FRAMING = re.compile(rb"\Apid \d+\n|\x1e[0-9a-f]{16} exit \d+\n")
 
@@ -41,11 +42,13 @@ FAILURES = {
         "host.attributes_not_kept",
         "host.cwd_missing",
         "host.disk_full",
+        "host.file_busy",
         "host.file_changed",
         "host.file_missing",
         "host.file_too_large",
         "host.hard_linked",
         "host.is_a_folder",
+        "host.no_room_for_claim",
         "host.no_room_for_sudo",
         "host.no_sha256",
         "host.not_a_folder",
@@ -55,157 +58,126 @@ FAILURES = {
         "host.read_failed",
         "host.read_only_filesystem",
         "host.sudo_missing",
-        "host.sudo_needs_password",
-        "host.sudo_refused",
-        "host.sudo_rejected",
         "host.symlink_loop",
         "host.write_failed",
     )
 }
 """What the scripts can `fail` with."""
-WANTS_PASSWORD = ("host.sudo_needs_password", "host.sudo_rejected")
 
 
 class PosixHost:
     def __init__(self, transport: Transport, *, cwd: str | None, ask: Ask, emit: Emit) -> None:
         self._transport = transport
         self._cwd = cwd
-        self._ask = ask
-        self._emit = emit
         self._pool = ShellPool(transport)
         self._running: set[asyncio.Task[None]] = set()
-        self._cwd_checked = False
-        self._sudo = Shared(self._unlock_sudo)
-        self._sudo_works = False
-        self._password: str | None = None
-        self._given: list[str] = []
-        self._rejected: set[str] = set()
-        self._password_turn = asyncio.Lock()
+        self._location: Location | None = None
+        self._sudo = Sudo(transport.name, lambda password: self._call("check_sudo", password=password), ask, emit)
+        self._claims = Claims(self._pool, lambda body, change: self._call(body, change=change, anywhere=not change))
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(filter(None, self._transport.secrets + self._given)))
+        return tuple(dict.fromkeys(filter(None, self._transport.secrets + self._sudo.given)))
 
     async def connect(self) -> None:
-        if self._cwd is None or self._cwd_checked:
+        if self._cwd is None or self._location:
             # With nothing to check, this is free on a live connection and waits for no greeting on a new one.
-            self._pool.release(await self._pool.send("", b""), reuse=True)
+            await self._pool.post(b"")
         else:
+            await self.locate()
+
+    async def locate(self) -> Location:
+        while self._location is None:
             await self._call(":")
+        return self._location
+
+    def _located(self, message: Message) -> None:
+        traits, _, folder = message.data.partition(b"\0")
+        self._location = Location(digest(traits)[:32], os.fsdecode(folder[:-1]), message.values[0])
+
+    def claim(self, key: str) -> AbstractAsyncContextManager[None]:
+        return self._claims.hold(key)
 
     async def prepare_sudo(self) -> None:
-        if not self._sudo_works:
-            await self._sudo()
+        await self._sudo.prepare()
 
-    async def _unlock_sudo(self) -> None:
-        self._password = None
-        if not await self._sudo_accepts(None):
-            self._password = await self._ask_password()
-        self._sudo_works = True
-
-    async def _ask_password(self) -> str:
-        host = self._transport.name
-        for attempt in range(PASSWORD_TRIES):
-            code = "host.sudo_password_again" if attempt else "host.sudo_password"
-            answer = await self._ask(question(QuestionKind.PASSWORD, phrase(code, host=host), sudo=True))
-            if answer.choice != "submit":
-                raise HostError("host.sudo_cancelled", host=host)
-            password = answer.value or ""
-            self._given.append(password)
-            usable = re.fullmatch(r"[^\0\r\n]+", password) and len(password.encode()) < script.PASSWORD_BLOCK
-            if usable and password not in self._rejected and await self._sudo_accepts(password):
-                return password
-            self._rejected.add(password)
-        raise HostError("host.sudo_rejected", host=host)
-
-    async def _sudo_accepts(self, password: str | None) -> bool:
-        try:
-            await self._call("check_sudo", password=password)
-        except HostError as error:
-            if error.phrase.code in WANTS_PASSWORD:
-                return False
-            raise
-        return True
-
-    async def _with_sudo(self, sudo: bool, operation: Callable[[str | None], Awaitable[T]]) -> T:
-        """Give `operation` the password. The host checks it first, and does nothing if it has changed."""
-        if not sudo:
-            return await operation(None)
-        while True:
-            await self.prepare_sudo()
-            if self._sudo_works and self._password is None:
-                return await operation(None)
-            # One at a time, so that a password that has stopped working counts as one failed login.
-            async with self._password_turn:
-                if not (password := self._password):
-                    continue
-                try:
-                    return await operation(password)
-                except HostError as error:
-                    if error.phrase.code not in WANTS_PASSWORD:
-                        raise
-                self._rejected.add(password)
-                self._password, self._sudo_works = None, False
-                self._emit(Notice(phrase=phrase("host.sudo_password_changed", host=self._transport.name)))
-
-    async def _send(self, body: str, password: str | None, *, anywhere: bool = False) -> Shell:
-        cwd = "/" if anywhere else self._cwd
+    async def _send(self, body: str, password: str | None, *, change: bool, anywhere: bool = False) -> Shell:
         mark = secrets.token_hex(8)
-        request = script.request(body, mark=mark, cwd=cwd, password=password)
-        return await self._pool.send(mark, script.encode(request))
+        request = script.request(
+            body,
+            mark=mark,
+            cwd="/" if anywhere else self._cwd,
+            password=password,
+            claims=self._claims.held,
+            change=change,
+            locate=not (anywhere or self._location),
+        )
+        shell = await self._pool.send(mark, script.encode(request))
+        shell.on_location = self._located
+        return shell
 
     def _failure(self, message: Message, path: str = "") -> HostError:
-        name = message.values[0]
+        name, detail, host = message.values[0], " ".join(message.values[1:]), self._transport.name
         values: dict[str, str | int] = {"path": path}
+        if name == "claimed":
+            return Claimed("host.claimed", host=host, pid=detail)
+        if name == "still_running":
+            return StillRunning("host.still_running", host=host, pid=detail)
+        if name == "sudo_refused":
+            return refusal(host, detail)
         if name == "cwd_missing":
-            values = {"path": self._cwd or ".", "host": self._transport.name}
-        elif "sudo" in name:
-            values = {"host": self._transport.name}
+            values = {"path": self._cwd or ".", "host": host}
+        elif name in ("no_room_for_claim", "no_room_for_sudo", "sudo_missing"):
+            values = {"host": host}
         elif name == "file_too_large":
             values["megabytes"] = MAX_FILE_MB
-        if name in ("not_a_folder", "read_failed", "sudo_refused", "write_failed"):
-            values["detail"] = " ".join(message.values[1:])
+        elif name in ("not_a_folder", "read_failed", "write_failed"):
+            values["detail"] = detail
         return HostError(FAILURES[name], **values)
 
     async def _call(
-        self, body: str, *, path: str = "", password: str | None = None, anywhere: bool = False
+        self, body: str, *, path: str = "", password: str | None = None, change: bool = False, anywhere: bool = False
     ) -> dict[str, Message]:
         """Run a short operation, and return its messages by their first word."""
-        shell = await self._send(script.call(body), password, anywhere=anywhere)
+        shell = await self._send(script.call(body), password, change=change, anywhere=anywhere)
         reply: dict[str, Message] = {}
+        ended = False
         try:
-            while "exit" not in reply:
+            while not ended:
                 message = await shell.next()
                 reply.setdefault(message.word, message)
-                if message[:2] == ("failed", ["cwd_missing"]):
-                    break
+                ended = message.word in ("exit", "refused")
         finally:
-            self._pool.release(shell, reuse="exit" in reply)
-        if "failed" in reply:
-            raise self._failure(reply["failed"], path)
-        self._cwd_checked |= not anywhere
+            self._pool.release(shell, reuse=ended)
+        if failure := reply.get("failed") or reply.get("refused"):
+            raise self._failure(failure, path)
         return reply
 
-    async def _file_call(self, body: str, path: str, sudo: bool) -> dict[str, Message]:
+    async def _file_call(self, body: str, path: str, sudo: bool, *, change: bool = False) -> dict[str, Message]:
         call = script.file_call(body, path, sudo=sudo)
-        reply = await self._with_sudo(sudo, lambda password: self._call(call, path=path, password=password))
-        if "end" in reply:
-            return reply
-        if "begin" in reply:
-            raise HostError("host.file_operation_failed", path=path, status=reply["exit"].values[0])
-        self._sudo_works = False
-        detail = reply["exit"].data[-500:].decode(errors="replace").strip()
-        raise HostError("host.sudo_refused", host=self._transport.name, detail=detail)
+
+        async def attempt(password: str | None) -> dict[str, Message]:
+            reply = await self._call(call, path=path, password=password, change=change)
+            if "end" in reply:
+                return reply
+            if "begin" in reply:
+                raise HostError("host.file_operation_failed", path=path, status=reply["exit"].values[0])
+            raise refusal(self._transport.name, reply["exit"].data[-500:].decode(errors="replace").strip())
+
+        return await (self._sudo.use(attempt) if sudo else attempt(None))
 
     async def facts(self) -> str:
         return (await self._call("describe_host"))["exit"].data.decode(errors="replace").strip()
 
     async def start(self, command: ShellCommand, on_output: Callable[[bytes], None]) -> Process:
-        return await self._with_sudo(command.sudo, lambda password: self._start(command, on_output, password))
+        start = partial(self._start, command, on_output)
+        if command.sudo:
+            return await self._sudo.use(start)
+        return await start(None if command.job is None else self._sudo.password)
 
     async def _start(self, command: ShellCommand, on_output: Callable[[bytes], None], password: str | None) -> Process:
-        shell = await self._send(script.run(command, askpass=bool(password)), password)
-        process = ShellProcess(self._pool, shell, on_output)
+        shell = await self._send(script.run(command), password, change=command.job is not None)
+        process = ShellProcess(self._pool, shell, on_output, partial(self._sudo.supply, password))
         self._running.add(process.task)
         process.task.add_done_callback(self._running.discard)
         try:
@@ -215,7 +187,7 @@ class PosixHost:
             raise
         if opening is None:
             await process.task
-        elif opening.word == "failed":
+        elif opening.word != "started":
             raise self._failure(opening)
         return process
 
@@ -267,7 +239,7 @@ class PosixHost:
             body = f'{script.content_function(content)}\nreplace_file "$1" {expect} {len(content)}'
             if ownership:
                 body += f" {ownership.mode & 0o7777:o} {ownership.uid}:{ownership.gid}"
-        await self._file_call(body, path, sudo)
+        await self._file_call(body, path, sudo, change=True)
 
     async def open_terminal(self, columns: int, rows: int) -> Terminal:
         await self._call(":")

@@ -2,11 +2,14 @@
 
 import asyncio
 import signal
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from surefoot.core.values import SurefootError
+from surefoot.hosts.base import HostError
+from surefoot.hosts.script import encode
 from surefoot.hosts.shell import Message, Shell, ShellPool
+from surefoot.hosts.sudo import Check, refusal
 
 LINGER = 0.2
 """How long the output may stay open after the exit before we take it that a daemon holds it."""
@@ -16,17 +19,27 @@ KILLED = 128 + signal.SIGKILL
 class ShellProcess:
     """The client's side of `run_command` in `scripts/commands.sh`."""
 
-    def __init__(self, pool: ShellPool, shell: Shell, on_output: Callable[[bytes], None]) -> None:
+    def __init__(
+        self,
+        pool: ShellPool,
+        shell: Shell,
+        on_output: Callable[[bytes], None],
+        supply: Callable[[Check], Awaitable[None]],
+    ) -> None:
+        """`supply` finds the password when the command's sudo asks for one."""
+        self._supply = supply
+        self._supplying: asyncio.Task[None] | None = None
+        self._verdicts: asyncio.Queue[Message] = asyncio.Queue()
         self._pool = pool
         self._shell = shell
         self._on_output = on_output
-        self._output_error: Exception | None = None
+        self._error: Exception | None = None
         self._started = False
         self._stopping = False
         self._exit_code: int | None = None
         self._survivors: tuple[int, ...] | None = None
         self.opening: asyncio.Future[Message | None] = asyncio.get_running_loop().create_future()
-        """`started` or `failed`, or `None` if the shell ended first."""
+        """`started`, `failed` or `refused`, or `None` if the shell ended first."""
         shell.on_output = self._output
         self.task = asyncio.create_task(self._follow())
         # Nobody has to wait for a command, so its error counts as seen.
@@ -37,7 +50,7 @@ class ShellProcess:
         try:
             self._on_output(chunk)
         except Exception as error:
-            self._output_error = self._output_error or error
+            self._error = self._error or error
 
     async def _follow(self) -> None:
         reuse = False
@@ -49,7 +62,11 @@ class ShellProcess:
                 if self._stopping:
                     self._shell.send(b"stop\n")
                 reuse = await self._until_ended()
+            else:
+                reuse = True
         finally:
+            if self._supplying:
+                self._supplying.cancel()
             if not self.opening.done():
                 self.opening.set_result(None)
             self._pool.release(self._shell, reuse=reuse)
@@ -77,7 +94,25 @@ class ShellProcess:
             self._exit_code = int(message.values[0])
         elif message.word == "survivors":
             self._survivors = tuple(map(int, message.values))
+        elif message.word == "asking" and not self._stopping:
+            self._supplying = asyncio.create_task(self._answer_sudo())
+        elif message.word in ("accepted", "failed"):
+            self._verdicts.put_nowait(message)
         return message.word == "idle"
+
+    async def _answer_sudo(self) -> None:
+        try:
+            await self._supply(self._offer)
+        except Exception as error:
+            # sudo then fails, and says why in the command's output.
+            self._shell.send(b"decline\n")
+            if not isinstance(error, HostError):
+                self._error = self._error or error
+
+    async def _offer(self, password: str | None) -> None:
+        self._shell.send(encode(f"password {password}\n"))
+        if (verdict := await self._verdicts.get()).word == "failed":
+            raise refusal(self._shell.host, " ".join(verdict.values[1:]))
 
     def stop(self) -> None:
         if not self._stopping and self._exit_code is None:
@@ -87,8 +122,8 @@ class ShellProcess:
 
     async def wait(self) -> int:
         await asyncio.shield(self.task)
-        if self._output_error:
-            raise self._output_error
+        if self._error:
+            raise self._error
         return KILLED if self._exit_code is None else self._exit_code
 
     async def kill(self) -> tuple[int, ...]:

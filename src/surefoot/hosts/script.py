@@ -22,14 +22,18 @@ UNATTENDED = {
     "GIT_OPTIONAL_LOCKS": "0",  # Or `git status` rewrites the index.
     "DEBIAN_FRONTEND": "noninteractive",
 }
-PASSWORD_BLOCK = 512
+START = "exec sh -c 'exec sh 3<&0'"
+"""Starts a shell from any login shell. bash before 5.0 breaks if it copies the stdin that it reads its script from."""
 PRINTF_CHUNK = 16384
 
 # Options that would keep sudo from using askpass are dropped.
 SUDO_FUNCTION = (
     "sudo() { while :; do case ${1-} in -n|-S|--non-interactive|--stdin) shift;; *) break;; esac; done; "
-    'command sudo -A "$@"; }'
+    'command sudo "$@"; }; '
+    # sudo-rs needs our wrapper, which a full path would miss.
+    """[ -z "${BASH-}" ] || shopt -qo posix || eval '/usr/bin/sudo() { sudo "$@"; }; /bin/sudo() { sudo "$@"; }'"""
 )
+NEEDS_SUDO_FUNCTION = re.compile(r"/bin/sudo\b|\bsudo\s+(-n|-S|--non-interactive|--stdin)\b")
 PRINTF_ESCAPES = [
     chr(byte) if 32 <= byte < 127 and chr(byte) not in "'%\\-" else f"\\{byte:03o}" for byte in range(256)
 ]
@@ -51,12 +55,19 @@ def _load(*names: str) -> str:
 
 @cache
 def prelude() -> bytes:
-    """What a new shell reads first."""
+    """What a new shell reads first. The shell itself works on bytes, whatever the locale of its commands."""
+    wrapper = _load("sudo_wrapper")
     return encode(
-        "exec 2>/dev/null 3<&0 5>&1; set +aeu; unset CDPATH IFS TMOUT sf_password sf_script sf_uid\n"
-        f"sf_start=$PWD sf_library={quote(_load('common', 'processes', 'files'))}\n"
-        f'eval "$sf_library"\n{_load("sudo", "commands")}\n'
+        "exec 2>/dev/null 5>&1; set +aefu; unset CDPATH IFS TMOUT sf_password sf_script sf_uid\n"
+        "sf_lc_all=${LC_ALL-}; LC_ALL=C\n"
+        f"sf_start=$PWD sf_library={quote(_load('common', 'processes', 'locks', 'files'))}\n"
+        f"sf_wrapper={quote(wrapper)} sf_helpers_name=surefoot-bin.{key_word(wrapper)}\n"
+        f'eval "$sf_library"\n{_load("claims", "sudo", "commands")}\n'
     )
+
+
+def key_word(key: str) -> str:
+    return digest(key.encode(errors="surrogatepass"))[:16]
 
 
 def path_word(path: str) -> str:
@@ -68,14 +79,18 @@ def path_word(path: str) -> str:
     return home[0] + (rest and quote(rest))
 
 
-def request(body: str, *, mark: str, cwd: str | None, password: str | None) -> str:
+def request(
+    body: str, *, mark: str, cwd: str | None, password: str | None, claims: Sequence[str], change: bool, locate: bool
+) -> str:
     """The braces make the shell read all of it before running any, so half a request does nothing."""
-    padding = "\n" * (PASSWORD_BLOCK - len(encode(password))) if password else ""
     folder = path_word("./-" if cwd == "-" else cwd or ".")
     enter = 'cd "$sf_start"' if cwd is None else f'{{ cd "$sf_start"; cd -P -- {folder}; }}'
+    if claims:
+        body = f"if (hold_claims); then {body}\nfi" if change else f"(hold_claims) >/dev/null; {body}"
     return (
-        f"{{ sf_mark={mark} sf_password={quote(password or '')} sf_padding={quote(padding)}\n"
-        f"say ready; if {enter}; then {body}\nelse say failed cwd_missing; fi; }}\n"
+        f"{{ sf_mark={mark} sf_password={quote(password or '')} sf_claims={quote(' '.join(claims))}"
+        f" sf_cwd_given={'1' * (cwd is not None)}\n"
+        f"say ready; if {enter}; then {'locate; ' * locate}{body}\nelse say refused cwd_missing; fi; }}\n"
     )
 
 
@@ -112,7 +127,7 @@ def chain(texts: Sequence[str], separator: str) -> str:
     return "".join(f"(eval {quote(as_check(text))}); {check}\n" for text in texts)
 
 
-def run(command: ShellCommand, *, askpass: bool) -> str:
+def run(command: ShellCommand) -> str:
     for name in command.env:
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
             raise HostError("host.invalid_variable_name", name=name)
@@ -120,12 +135,13 @@ def run(command: ShellCommand, *, askpass: bool) -> str:
     # `command` keeps a shell that lacks the option alive.
     setup = ['echo "pid $$"', "exec </dev/null", "command set -o pipefail 2>/dev/null"]
     setup.append("export " + " ".join(f"{k}={quote(v)}" for k, v in {**UNATTENDED, **command.env}.items()))
-    if askpass:
-        setup.append(SUDO_FUNCTION)
+    if (command.sudo or command.job) and NEEDS_SUDO_FUNCTION.search(text):
+        setup.append(f'[ ! -p "${{SUDO_PROMPT-}}" ] || {{ {SUDO_FUNCTION}; }}')
     if command.strict:
         setup.append("set -e")
     # On one line, so that the shell's messages count lines as the author of the text does.
     script = f"{{ {'; '.join(setup)}; eval {quote(text)}; exit; }}\n"
-    job = "" if command.job is None else job_word(command.job)
-    flags = f"sf_job={job} sf_sudo={'1' * command.sudo} sf_day={date.today()}"
+    job = "" if command.job is None else f"{job_word(command.job)} sf_twin={key_word(command.text)}"
+    unicode = not script.isascii() or "$'" in command.text
+    flags = f"sf_job={job} sf_sudo={'1' * command.sudo} sf_unicode={'1' * unicode} sf_day={date.today()}"
     return f"sf_script={quote(script)} {flags}; run_command"

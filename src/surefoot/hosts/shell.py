@@ -54,6 +54,8 @@ class Shell:
     def __init__(self, host: str) -> None:
         self.host = host
         self.closed = False
+        self.lost = False
+        self.on_location: Callable[[Message], None] = lambda _: None
         self.on_output: Callable[[bytes], None] | None = None
         """Takes the data between `started` and `exit`, which is then not kept."""
         self._mark = b"\x1enone"
@@ -76,6 +78,8 @@ class Shell:
 
     def request(self, mark: str, text: bytes) -> None:
         self._mark = f"\x1e{mark} ".encode()
+        while not (self.closed or self._messages.empty()):
+            self._messages.get_nowait()  # from the background of the last command
         self.send(text)
 
     def send(self, data: bytes) -> None:
@@ -112,6 +116,9 @@ class Shell:
         if message.word == "ready":
             self._ready = True
             return
+        if message.word == "location":
+            self.on_location(message)
+            return
         if message.word == "started":
             self._sink = self.on_output
         elif message.word == "exit" and self._sink:
@@ -123,6 +130,7 @@ class Shell:
     def ended(self, *, lost: bool = True) -> None:
         """`lost` is false if the connection is still there."""
         self._refused |= not (lost or self._ready or self.closed)
+        self.lost |= not self.closed
         self.close()
 
     async def next(self) -> Message:
@@ -158,6 +166,14 @@ class ShellPool:
         self._idle: list[Shell] = []
         self._busy: set[Shell] = set()
         self._slots = asyncio.Semaphore(MAX_SHELLS)
+        self._latest: Shell | None = None
+        self.on_discard: Callable[[], None] = lambda: None
+        """Called when a shell is closed on a live connection, because it is unfit for more work."""
+
+    @property
+    def connected(self) -> bool:
+        """Whether the next request needs no new login, as far as is known."""
+        return self._latest is not None and not self._latest.lost
 
     async def send(self, mark: str, request: bytes) -> Shell:
         """Send `request` to a free shell, which the caller must `release`."""
@@ -174,7 +190,12 @@ class ShellPool:
             self._slots.release()
             raise
         self._busy.add(shell)
+        self._latest = shell
         return shell
+
+    async def post(self, request: bytes) -> None:
+        """Send a request that has no reply."""
+        self.release(await self.send("", request), reuse=True)
 
     async def _try(self, mark: str, request: bytes) -> Shell | None:
         while self._idle:
@@ -199,14 +220,16 @@ class ShellPool:
         self._slots.release()
         if reuse and len(self._idle) < MAX_IDLE:
             self._idle.append(shell)
-        else:
+        elif not shell.closed:
             shell.close()
+            self.on_discard()
 
     def close_idle(self) -> None:
         while self._idle:
             self._idle.pop().close()
 
     def close(self) -> None:
+        self._latest = None
         self.close_idle()
         for shell in list(self._busy):
             self.release(shell, reuse=False)

@@ -22,7 +22,7 @@ create_record() {
   # Looking through thousands of records takes longer than most commands, so it is done once a day.
   if [ ! -e "$1/$sf_day.swept" ]; then
     true >"$1/$sf_day.swept"
-    find "$1" ! -type d -mtime +30 -exec rm -f {} +
+    find "$1" ! -type d ! -perm -100 -mtime +30 -exec rm -f {} +
   fi
   return 0
 }
@@ -40,36 +40,82 @@ dismiss() {
 
 if has bash; then sf_shell=bash; else sf_shell=sh; fi
 
+# In GBK, Big5 and Shift JIS a character can swallow the backslash after it, so that a shell would split the
+# text otherwise than the gate did. An empty value still keeps sudo from bringing in the system's default.
+use_utf8() {
+  for sf_name in LC_ALL LC_CTYPE LANG; do
+    eval "sf_value=\${$sf_name-}"
+    case $sf_value in
+      '' | C | POSIX | *.[Uu][Tt][Ff]*) ;;
+      *) sf_value=$(locale -a | grep -i -E -m 1 '^(C|en_US)\.utf-?8$') || sf_value=C ;;
+    esac
+    export "$sf_name=$sf_value"
+  done
+}
+
+start_shell() {
+  LC_ALL=$sf_lc_all
+  [ -z "$sf_unicode" ] || use_utf8
+  export_sudo_settings
+  exec "$@" 2>&1 3<&- 5>&- 6<&-
+}
+
 # The command gets a session, or at least a process group, of its own. Its text arrives on stdin.
 if has setsid; then
-  launch() { put "$sf_script" | setsid $sf_shell 2>&1 3<&- 5>&-; }
+  launch() { put "$sf_script" | start_shell setsid $sf_shell; }
 else
-  launch() { put "$sf_script" | (set -m; exec 6<&0; $sf_shell <&6 2>&1 3<&- 5>&- 6<&- & wait $!); }
+  launch() { put "$sf_script" | (set -m; exec 6<&0; start_shell $sf_shell <&6 & wait $!); }
 fi
 
+# A script may have called sudo inside.
+has_foreign_process() {
+  family=" $pid "
+  gather
+  for member in $alive; do kill -0 "$member" || return 0; done
+  return 1
+}
+
 stop_command() {
-  sf_stopping=.stop
-  [ -n "$sf_sudo" ] && report=$(as_root 'end_family "$1"' "$pid") || report=$(end_family "$pid")
+  { [ -n "$sf_sudo" ] || { [ -n "$sf_job" ] && has_foreign_process; }; } &&
+    report=$(as_root 'end_family "$1"' "$pid") || report=$(end_family "$pid")
   put "$report$newline"
 }
 
-# The client sends one line for each command: `release` to use this shell again, `leave` if something
-# in the background still holds the output, or `stop`. With no line, the client has gone.
+outlive_client() {
+  leave_claims
+  if [ -z "$sf_job" ]; then
+    ! lives "$pid" "$born" || stop_command
+    return
+  fi
+  [ -z "$sf_fifo" ] || [ -n "$sf_checked" ] || accept_password >/dev/null || withdraw_password
+  while lives "$pid" "$born"; do sleep 1; done
+  sleep 1
+}
+
+# If sudo is `asking`, the client sends `password TEXT` or `decline`. It sends one last line for each command:
+# `release` to use this shell again, `leave` if something in the background still holds the output, or `stop`.
+# With no line, the client has gone.
 watch() {
-  read -r order
+  [ -z "$sf_fifo" ] || offer_password
+  while IFS= read -r order <&3 || order=; do
+    case $order in
+      'password '*) sf_password=${order#* }; if accept_password; then say accepted; else sf_password=; fi ;;
+      decline) withdraw_password ;;
+      *) break ;;
+    esac
+  done
+  case $order in
+    stop) stop_command ;;
+    '') outlive_client ;;
+  esac
+  withdraw_password
+  leave_job
   case $order in
     release) return ;;
-    leave) ;;
-    stop) stop_command; sleep 1 ;;
-    *)
-      if [ -n "$sf_job" ]; then
-        while lives "$pid" "$born"; do sleep 1; done
-        sleep 1
-      elif lives "$pid" "$born"; then
-        stop_command
-      fi
-      ;;
+    # Meanwhile the client takes its claims in another shell.
+    stop | leave) if [ -n "$sf_claims" ]; then sleep 3; elif [ "$order" = stop ]; then sleep 1; fi ;;
   esac
+  leave_claims
   [ -z "$sf_record" ] || dismiss keeper
   # The main shell would wait for the daemon, and so hold on to an SSH session.
   kill -s KILL $$
@@ -82,12 +128,13 @@ relay() {
   identify "$pid"
   born=$birth
   note pid "$pid" "$born"
+  [ -z "$sf_job" ] || enter_job
   say started
   exec 6<&0
   cat <&6 &
   copier=$!
   note_process copier $copier
-  (exec <&3 6<&-; watch) &
+  (exec 6<&-; watch) </dev/null &
   if ! wait $copier; then
     cat >/dev/null
     [ -n "$sf_record" ] && read_record && [ -n "$status" ] && say exit "$status"
@@ -108,17 +155,19 @@ keep_tail() {
 }
 
 execute() {
-  with_password launch
+  launch
   set -- $?
   note exit "$1"
   say exit "$1"
 }
 
 run_command() {
-  sf_record= sf_fifo=
-  if [ -n "$sf_sudo" ] && [ -n "$sf_password" ]; then
-    sf_fifo=$(prepare_password && put "$sf_fifo") || { put "$sf_fifo$newline"; return; }
+  sf_record= sf_fifo= sf_checked= sentinel= job_entries=
+  if [ -n "$sf_job" ]; then
+    [ -z "$sf_cwd_given" ] || { sf_hash=$(put "$PWD" | hash_input); sf_twin=$sf_twin-${sf_hash%% *}; }
+    (refuse_orphaned_twin) || return
   fi
+  [ -z "$sf_sudo$sf_job" ] || prepare_sudo || return
   if [ -n "$sf_job" ] && in_private_folder create_record; then
     execute | keep_tail | relay
   else

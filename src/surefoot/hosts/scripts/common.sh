@@ -22,5 +22,10 @@ has() { command -v "$1" >/dev/null 2>&1; }
 
 nap() { sleep 0.1 2>/dev/null || sleep 1; }
 
+# Debian and others leave these out for all but root.
+for sf_folder in /usr/local/sbin /usr/sbin /sbin; do
+  case :$PATH: in *:$sf_folder:*) ;; *) export PATH="$PATH:$sf_folder" ;; esac
+done
+
 newline='
 '

@@ -81,11 +81,12 @@ attempt() {
   esac
 }
 
+hash_input() { sha256sum || shasum -a 256 || sha256 -q || openssl dgst -sha256 -r; }
+
 require_digest() {
   found=absent
   if [ -e "$path" ] || [ -L "$path" ]; then
-    found=$({ sha256sum || shasum -a 256 || sha256 -q || openssl dgst -sha256 -r; } <"$path") ||
-      fail no_sha256
+    found=$(hash_input <"$path") || fail no_sha256
   fi
   [ "${found%% *}" = "$1" ] || fail file_changed
 }
@@ -108,10 +109,31 @@ prepare_change() {
   fi
 }
 
+# Runs the rest of "$@" if the file still has the digest $1, with no other Surefoot in between.
+# The lock is in the file's folder, so only those who may write there can hold it up.
+if_unchanged() (
+  sf_places=.
+  if cd "$folder"; then
+    trap 'retract "files.$sf_mark.*"' EXIT
+    take files "$sf_mark" 200
+    [ $? != 1 ] || fail file_busy
+  fi
+  require_digest "$1"
+  shift
+  attempt "$@"
+)
+
 remove_file() {
   prepare_change "$1" "$2"
-  require_digest "$2"
-  attempt rm -f "$path"
+  if_unchanged "$2" rm -f "$path"
+}
+
+# A new file or folder inherits its parent's SELinux label, where the policy may want another.
+label_new_paths() {
+  has restorecon || return
+  set -- "$path"
+  while [ "${1%/*}/" != "$existing" ]; do set -- "${1%/*}" "$@"; done
+  restorecon "$@" >/dev/null
 }
 
 # Makes $draft a file with the extended attributes and ACL of $path, as far as the host's programs can.
@@ -161,10 +183,10 @@ replace_file() {
     [ $((0$mode)) = $((0$new_mode)) ] && [ "$owner" = "$new_owner" ] || fail owner_not_kept
   fi
   attempt sync "$draft"
-  require_digest "$2"
-  attempt mv -f "$draft" "$path"
+  if_unchanged "$2" mv -f "$draft" "$path" || exit
   trap - EXIT
   rmdir "$private"
+  [ -n "$old_mode" ] || label_new_paths
   sync "$folder"
   return 0
 }

@@ -2,7 +2,7 @@
 
 is_root() { [ "${sf_uid:=$(id -u)}" = 0 ]; }
 
-# Fails unless sudo works, with the password if there is one. sudo gets a single try at it.
+# With a password, fails unless sudo accepts it at a single try. Without, fails unless some rule needs none.
 check_sudo() {
   is_root && return
   has sudo || fail sudo_missing
@@ -10,59 +10,91 @@ check_sudo() {
     refusal=$(put "$sf_password$newline" | LC_ALL=C sudo -k -S -p '' -v 2>&1) && return
   else
     refusal=$(LC_ALL=C sudo -k -n true 2>&1) && return
-    sudo -k -n -v && return
+    case $(sudo -k -n -l) in *'('*')'*) return ;; esac
   fi
-  case $refusal in
-    *'try again'* | *'incorrect password'* | *'uthentication failed'*) fail sudo_rejected ;;
-    *'password is required'* | *'authentication is required'*) fail sudo_needs_password ;;
-    *) fail sudo_refused "$refusal" ;;
-  esac
+  fail sudo_refused "$refusal"
 }
 
-make_fifo() { sf_fifo=$1/askpass.$sf_mark$sf_stopping && mkfifo -m 600 "$sf_fifo"; }
-
-prepare_password() {
-  sf_fifo=
-  [ -n "$sf_password" ] || return 0
-  check_sudo
-  in_private_folder make_fifo || fail no_room_for_sudo
-}
-
-# Runs "$@" so that any sudo below it finds the password. sudo calls its askpass program with the prompt
-# as the argument, so `head FIFO` serves, and nothing needs disk space or a mount that allows programs.
-# The password comes padded to 512 bytes, so each of several readers starts at the beginning of a copy.
-with_password() {
-  [ -n "$sf_fifo" ] || { "$@"; return; }
-  # The writer ends when descriptor 7, the last reader, closes.
-  exec 7<>"$sf_fifo"
-  (exec >"$sf_fifo" 3<&- 5>&- 7<&-; while put "$sf_password$sf_padding"; do :; done) &
-  (
-    # Without a terminal, sudo turns to askpass by itself if DISPLAY is set at all.
-    export SUDO_ASKPASS="$(command -v head)" SUDO_PROMPT="$sf_fifo" DISPLAY="${DISPLAY-}"
-    "$@" 7<&-
-  )
-  set -- $?
-  # A sudo that was put in the background may not have asked yet.
-  (exec >/dev/null 3<&- 5>&-; sleep 3; rm -f "$sf_fifo") &
-  exec 7<&-
-  return "$1"
-}
-
-root_shell() {
-  if [ -n "$sf_fifo" ]; then how=-A; else how=-n; fi
-  put "sf_mark=$sf_mark$newline$sf_library$newline{ exec 2>/dev/null; $1$newline}" |
-    sudo $how sh -s -- "$2" 2>&1
-}
-
-# Runs the script $1 as root, with $2 as its argument.
+# Runs the script $1 as root, with $2 as its argument. If sudo leaves the password unread, it is skipped.
 as_root() {
   is_root && { as_login "$@"; return; }
-  prepare_password
-  with_password root_shell "$@"
+  how=-n
+  [ -z "$sf_password" ] || { check_sudo; how='-k -S'; }
+  put "$sf_password$newline$sf_mark${newline}sf_mark=$sf_mark$newline$sf_library$newline{ exec 2>/dev/null; $1$newline}" |
+    LC_ALL=C sudo $how -p '' sh -c 'until [ "$line" = "$0" ]; do read -r line || exit; done; exec sh -s -- "$1"' \
+      "$sf_mark" "$2" 2>&1
 }
 
 as_login() {
   sf_call=$1
   shift
   eval "$sf_call"
+}
+
+# A command's sudo reads the password from a named pipe, through an askpass program.
+
+make_fifo() { mkfifo -m 600 "$1/askpass.$sf_mark" && sf_fifo=$1/askpass.$sf_mark; }
+
+install_program() {
+  [ -s "$1" ] || { put "#!/bin/sh$newline$2$newline" >"$1.$$" && chmod 700 "$1.$$" && mv -f "$1.$$" "$1"; }
+}
+
+install_helpers() {
+  set -- "$1/$sf_helpers_name"
+  mkdir -p "$1" && install_program "$1/sudo" "$sf_wrapper" &&
+    install_program "$1/askpass" 'exec head -n 1 "$SUDO_PROMPT"' &&
+    SUDO_PROMPT=/dev/null "$1/askpass" && sf_helpers=$1
+}
+
+prepare_sudo() {
+  has sudo || return 0
+  [ -s "$sf_helpers/sudo" ] || { sf_helpers=; in_private_folder install_helpers; }
+  is_root && return
+  if [ -n "$sf_sudo" ] && [ -n "$sf_password" ]; then (check_sudo) && sf_checked=1 || return; fi
+  in_private_folder make_fifo || [ -z "$sf_checked" ] || (fail no_room_for_sudo)
+}
+
+export_sudo_settings() {
+  [ -z "$sf_helpers" ] || [ -z "$sf_sudo$sf_job" ] || PATH=$sf_helpers:$PATH
+  [ -n "$sf_fifo" ] || return 0
+  # Where no folder allows programs, the original sudo still works: it turns to askpass if DISPLAY is
+  # set at all, and passes it the prompt, so that `head FIFO` serves.
+  SUDO_ASKPASS=${sf_helpers:+$sf_helpers/askpass}
+  export SUDO_ASKPASS="${SUDO_ASKPASS:-$(command -v head)}" SUDO_PROMPT="$sf_fifo" DISPLAY="${DISPLAY-}"
+  export SUREFOOT_SUDO_READY="${sf_password:+1}"
+}
+
+# Each copy is one write of 512 bytes, so each of several readers starts at the beginning of one. sudo reads
+# up to the carriage return. The writer ends when descriptor 7, the last reader, closes.
+feed_password() {
+  sf_checked=1
+  exec 7<>"$sf_fifo"
+  (
+    exec >"$sf_fifo" 3<&- 5>&- 7<&-
+    copy=$sf_password$(printf '\r')
+    while [ ${#copy} -lt 511 ]; do copy="$copy "; done
+    while put "$copy$newline"; do :; done
+  ) &
+}
+
+accept_password() { [ -n "$sf_password" ] && (check_sudo) && feed_password; }
+
+# Opening the pipe waits for a reader, which shows that some sudo really needs the password.
+offer_password() {
+  [ -z "$sf_checked" ] || { feed_password; return; }
+  (
+    exec 3<&- 5>&- 8>"$sf_fifo"
+    accept_password >/dev/null || say asking
+    exec sleep 86400 >/dev/null
+  ) &
+  sentinel=$!
+}
+
+withdraw_password() {
+  [ -n "$sf_fifo" ] || return 0
+  [ -z "$sentinel" ] || { kill -s KILL "$sentinel"; wait "$sentinel"; }
+  # A sudo that was put in the background may not have asked yet. Any that waits in vain is woken.
+  (exec >/dev/null 3<&- 5>&- 8<>"$sf_fifo"; [ -z "$sf_checked" ] || sleep 3; exec rm -f "$sf_fifo") &
+  exec 7<&-
+  sf_fifo=
 }

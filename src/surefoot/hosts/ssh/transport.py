@@ -9,7 +9,7 @@ from shlex import quote
 from surefoot.core.events import Emit
 from surefoot.core.questions import Ask
 from surefoot.hosts.base import ConnectionLost, HostError, Terminal
-from surefoot.hosts.script import path_word
+from surefoot.hosts.script import START, path_word
 from surefoot.hosts.shared import Shared
 from surefoot.hosts.shell import NoFreeSession, Shell
 from surefoot.hosts.ssh.config import Client
@@ -62,8 +62,7 @@ class SshTransport:
     async def spawn(self, shell: Shell) -> None:
         master = await self._master()
         try:
-            # Any login shell, fish and csh too, understands this much.
-            await ShellPipe(master, shell).open("exec sh")
+            await ShellPipe(master, shell).open(START)
         except OSError as error:
             raise ConnectionLost("host.connection_lost", host=self.name) from error
 

@@ -1,0 +1,76 @@
+# Stands first on a command's PATH as `sudo`, so that it also serves behind `xargs` and inside scripts.
+
+set -f
+IFS=:
+for sf_folder in $PATH; do
+  case $sf_folder in */surefoot-bin.*) continue ;; esac
+  sf_real=$sf_folder/sudo
+  [ -x "$sf_real" ] && break
+done
+unset IFS
+
+# Sets $sf_runs if the options are those of running something, and $sf_stdin if the caller has a password.
+read_options() {
+  sf_runs=1 sf_stdin= sf_shell=
+  while [ $# -gt 0 ]; do
+    case $1 in -i* | -s | --login | --shell) sf_shell='sh bash zsh' ;; esac
+    case $1 in
+      -[ugpCDRT] | -[HEin]u | --user | --group | --prompt | --chdir) [ $# = 1 ] || shift ;;
+      -[ugp]?* | --*=* | --preserve-env | --login | --shell | --set-home | --non-interactive) ;;
+      --stdin | -S* | -[!-]*S*) sf_stdin=1 ;;
+      -- | [!-]*) return ;;
+      -*[!AEHbikns]*) sf_runs= ;;
+    esac
+    shift
+  done
+  [ -n "$sf_shell" ] || sf_runs=
+}
+
+# sudo refuses a variable unless the rule is ALL or has SETENV, so none of the other rules may fit "$@".
+allows_variables() {
+  sf_allowed=
+  while read -r sf_rule; do
+    case $sf_rule in
+      *NOSETENV:* | *'!setenv'*) return 1 ;;
+      *SETENV:*) sf_allowed=1; continue ;;
+      '('*' ALL' | '('*' ALL,'*) sf_allowed=1 ;;
+    esac
+    for sf_program in $sf_rule; do
+      sf_program=${sf_program%,}
+      case $sf_program in ^* | /*/) return 1 ;; /*) ;; *) continue ;; esac
+      for sf_word in "$@" $sf_shell; do
+        case ${sf_word##*/} in ${sf_program##*/}) return 1 ;; esac
+      done
+    done
+  done
+  [ -n "$sf_allowed" ]
+}
+
+# Asks for a password only if the command itself would.
+list_rules() {
+  if [ -z "$sf_ask" ] || [ -z "${SUREFOOT_SUDO_READY-}" ]; then
+    "$sf_real" -n -l || [ -z "$sf_ask" ] || "$sf_real" -n true || "$sf_real" -A -l
+  else
+    "$sf_real" -A -l
+  fi
+}
+
+read_options "$@"
+sf_ask= sf_exec=exec
+if [ -p "${SUDO_PROMPT-}" ] && [ -z "$sf_stdin" ]; then
+  case ${1-} in -n | --non-interactive) shift ;; esac
+  case $*:$("$sf_real" -V 2>&1) in
+    -[kKVh]:* | --version:* | --help:*) ;;
+    # These have no askpass, but remember a password for the children of one process.
+    *':sudo-rs 0.2.'[0-9] | *':sudo-rs 0.2.10')
+      sf_exec=
+      "$sf_real" -n -v 2>/dev/null || "$SUDO_ASKPASS" | "$sf_real" -S -p '' -v
+      ;;
+    *) sf_ask=-A ;;
+  esac
+fi
+if [ -n "$sf_runs" ] && [ -n "${DEBIAN_FRONTEND-}" ] && [ -d /etc/dpkg ] &&
+  list_rules </dev/null 2>/dev/null | allows_variables "$@"; then
+  set -- "DEBIAN_FRONTEND=$DEBIAN_FRONTEND" "$@"
+fi
+$sf_exec "$sf_real" $sf_ask "$@"
