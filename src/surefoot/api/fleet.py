@@ -24,7 +24,7 @@ from surefoot.runbooks import inventory
 from surefoot.runbooks.load import parse_runbook, read_runbook
 from surefoot.runbooks.schema import Runbook
 from surefoot.store.rollouts import PREFIX, RolloutEntry, Rollouts
-from surefoot.views.rollout import Grid, grid, summary, worded_host
+from surefoot.views.rollout import Grid, Review, grid, review, summary, worded_host
 from surefoot.views.worded import worded
 from surefoot.views.words import Words
 
@@ -58,6 +58,9 @@ class Rollout:
     def grid(self, rows: int | None = None) -> Grid:
         """As it stands now. With `rows`, only that many hosts: those that matter most."""
         return grid(self.record, self.words, rows)
+
+    def review(self) -> Review:
+        return review(self.record, self.words)
 
     def run(self, *, yes: bool = False) -> RolloutEvents:
         """Starts it, or goes on with the hosts that have not succeeded. `yes` answers the one confirmation."""

@@ -118,14 +118,7 @@ class Session:
     ) -> None:
         """An answer that does not fit raises `UsageError`, and the question stays open."""
         question_id = question if isinstance(question, str) else question.id
-        fields = {
-            "id": question_id,
-            "choice": choice,
-            "steps": steps,
-            "check": check,
-            "note": note,
-            "value": value,
-        }
+        fields = {"id": question_id, "choice": choice, "steps": steps, "check": check, "note": note, "value": value}
         with in_words(self.words):
             try:
                 answer = Answer.model_validate(fields)

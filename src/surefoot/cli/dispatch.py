@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from importlib import import_module
 from itertools import takewhile
 
@@ -12,12 +12,14 @@ from surefoot.cli.args.parsing import help_text, parse
 from surefoot.cli.invocation import Invocation
 from surefoot.core.values import ExitCode, SurefootError
 
+_Returned = int | None
+
 
 def dispatch(argv: Sequence[str], stop_signals: Sequence[int]) -> int:
     invocation = Invocation(json="--json" in takewhile("--".__ne__, argv))
     try:
         work = _start(invocation, argv)
-        return int(work if isinstance(work, int) else _run_async(invocation, work, stop_signals))
+        return int((_run_async(invocation, work, stop_signals) if isinstance(work, Awaitable) else work) or 0)
     except KeyboardInterrupt:
         return int(invocation.write_result(ExitCode.INTERRUPTED))
     except SurefootError as error:
@@ -36,7 +38,7 @@ def dispatch(argv: Sequence[str], stop_signals: Sequence[int]) -> int:
     return int(invocation.write_result(failure.exit_code))
 
 
-def _start(invocation: Invocation, argv: Sequence[str]) -> int | Awaitable[int]:
+def _start(invocation: Invocation, argv: Sequence[str]) -> _Returned | Awaitable[_Returned]:
     if argv[:1] == ["__complete"]:
         from surefoot.cli.commands.completion import complete
 
@@ -49,11 +51,13 @@ def _start(invocation: Invocation, argv: Sequence[str]) -> int | Awaitable[int]:
     module, _, function = command.handler.partition(":")
     if command.name != "save" and Surefoot.is_rollout_id(invocation.option("id") or ""):
         module = "rollouts"  # It has a function of the same name for each command that takes an id.
-    returned: int | Awaitable[int] = getattr(import_module(f"surefoot.cli.commands.{module}"), function)(invocation)
-    return returned
+    handler: Callable[[Invocation], _Returned | Awaitable[_Returned]] = getattr(
+        import_module(f"surefoot.cli.commands.{module}"), function
+    )
+    return handler(invocation)
 
 
-def _run_async(invocation: Invocation, work: Awaitable[int], stop_signals: Sequence[int]) -> int:
+def _run_async(invocation: Invocation, work: Awaitable[_Returned], stop_signals: Sequence[int]) -> _Returned:
     import asyncio
     import logging
 
@@ -64,7 +68,7 @@ def _run_async(invocation: Invocation, work: Awaitable[int], stop_signals: Seque
         invocation.interrupted = True
         invocation.on_interrupt()
 
-    async def supervise() -> int:
+    async def supervise() -> _Returned:
         task = asyncio.ensure_future(work)
         invocation.on_interrupt = task.cancel
         for number in stop_signals:

@@ -9,7 +9,8 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from surefoot.api.client import Surefoot, preferred_words
-from surefoot.core.values import SurefootError
+from surefoot.core.events import Result
+from surefoot.core.values import ExitCode, SurefootError, UsageError
 from surefoot.views.text import visible
 from surefoot.views.words import Words
 
@@ -78,6 +79,16 @@ class Invocation:
         # Escaping all but ASCII also keeps hidden characters from a terminal that shows the stream.
         print(json.dumps(value, separators=(",", ":")), flush=True)
 
+    async def confirmed(self, code: str, /, **values: str | int) -> bool:
+        """True with `--yes`. With nobody to ask it is an error, never a yes."""
+        if self.option("yes"):
+            return True
+        if not self.interactive:
+            raise UsageError("cli.needs_yes")
+        if not (agreed := await self.keyboard.confirm(self.words(code, **values))):
+            self.say("cli.nothing_changed")
+        return agreed
+
     def say(self, code: str, /, **values: str | int) -> None:
         """One line for a person, or a `notice` line."""
         if self.json:
@@ -96,7 +107,6 @@ class Invocation:
     def write_result(self, exit_code: int, **more: Any) -> int:
         """The last line under `--json`, for a command that ends without a run's own result."""
         if self.json:
-            usage = {"requests": 0, "input_tokens": 0, "cached_tokens": 0, "output_tokens": 0, "cost": None}
-            empty = {"text": "", "plan": None, "usage": usage, "session_usage": usage, "resume": None}
-            self.write_json({"type": "result", "exit_code": int(exit_code), **empty, **more})
+            result = Result(exit_code=ExitCode(exit_code)).model_dump(mode="json", exclude={"seq", "at"})
+            self.write_json({**result, "resume": None, **more})
         return exit_code

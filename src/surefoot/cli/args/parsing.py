@@ -5,8 +5,7 @@ import getopt
 from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
 
-from surefoot.cli.args.options import HELP, VERSION, Command, Option
-from surefoot.cli.args.table import CHAT, COMMANDS
+from surefoot.cli.args.table import CHAT, COMMANDS, HELP, VERSION, Command, Option
 from surefoot.core.text import valid_text
 from surefoot.core.values import UsageError
 from surefoot.views.words import Words

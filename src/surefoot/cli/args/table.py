@@ -1,8 +1,58 @@
 """Every subcommand. Parsing, help and shell completion all follow from this table."""
 
-from surefoot.cli.args import options as o
-from surefoot.cli.args.options import Command, Option
+from dataclasses import dataclass
 
+from surefoot.core.plan import Mode
+from surefoot.core.settings import Permission
+
+
+@dataclass(frozen=True)
+class Option:
+    """Without a `metavar` it is a switch. One flag must be a switch in every command or in none."""
+
+    flag: str
+    help: str
+    """A wording code."""
+    metavar: str = ""
+    repeats: bool = False
+    """Its value is a list."""
+    number: bool = False
+    """Its value is a whole number, 0 or more."""
+    choices: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.flag.removeprefix("--").replace("-", "_")
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    handler: str
+    """`module:function` in `commands/`, imported on use. It takes an `Invocation`, may return an exit code, and
+    may be async."""
+    help: str
+    """A wording code."""
+    arguments: tuple[str, ...] = ()
+    """As in the usage line: `ID`, `[FILE]` if optional, `MESSAGE...` for all remaining words as one text."""
+    options: tuple[Option, ...] = ()
+
+
+HOST = Option("--host", "cli.option_host", "HOST")
+SSH_CONFIG = Option("--ssh-config", "cli.option_ssh_config", "FILE")
+CWD = Option("--cwd", "cli.option_cwd", "DIR")
+MODE = Option("--mode", "cli.option_mode", "MODE", choices=tuple(Mode))
+PERMISSION = Option("--permission", "cli.option_permission", "TIER", choices=tuple(Permission))
+MODEL = Option("--model", "cli.option_model", "MODEL")
+ATTACH = Option("--attach", "cli.option_attach", "FILE", repeats=True)
+SESSION = Option("--session", "cli.option_session", "ID")
+JSON = Option("--json", "cli.option_json")
+YES = Option("--yes", "cli.option_yes")
+HELP = Option("--help", "cli.option_help")
+VERSION = Option("--version", "cli.option_version")
+
+PLACE = (HOST, SSH_CONFIG, CWD)
+SESSION_OPTIONS = (*PLACE, MODE, PERMISSION, MODEL)
 _STEP = Option("--step", "cli.option_step", "N", number=True)
 _DELETE = Option("--delete", "cli.option_delete", "N", number=True)
 _ONLY_HOST = Option("--host", "cli.option_only_host", "HOST")
@@ -20,29 +70,29 @@ _APPLY = (
     Option("--batch", "fleet.option_batch", "N|N%"),
     Option("--max-fail", "fleet.option_max_fail", "N", number=True),
     Option("--resume", "fleet.option_resume", "ID"),
-    *(_CONNECTIONS, _TEMPORAL, o.SSH_CONFIG, o.CWD, o.PERMISSION, o.YES, o.JSON),
+    *(_CONNECTIONS, _TEMPORAL, SSH_CONFIG, CWD, PERMISSION, YES, JSON),
 )
-_WORKER = (_TEMPORAL, Option("--zone", "fleet.option_zone", "ZONE", repeats=True), _CONNECTIONS, o.SSH_CONFIG, o.JSON)
+_WORKER = (_TEMPORAL, Option("--zone", "fleet.option_zone", "ZONE", repeats=True), _CONNECTIONS, SSH_CONFIG, JSON)
 _PORT = Option("--port", "web.option_port", "N", number=True)
 _NO_OPEN = Option("--no-open", "web.option_no_open")
 
-CHAT = Command("", "chat:chat", "cli.about", (), (*o.SESSION_OPTIONS, o.ATTACH, o.SESSION, o.VERSION))
+CHAT = Command("", "chat:chat", "cli.about", (), (*SESSION_OPTIONS, ATTACH, SESSION, VERSION))
 
 COMMANDS = (
-    Command("run", "run:run", "cli.help_run", ("MESSAGE...",), (*o.SESSION_OPTIONS, o.ATTACH, o.SESSION, o.JSON)),
-    Command("resume", "run:resume", "cli.help_resume", ("ID",), (*o.SESSION_OPTIONS, o.JSON)),
-    Command("web", "web:web", "web.help", (), (_PORT, _NO_OPEN, *o.SESSION_OPTIONS)),
-    Command("sessions", "records:sessions", "cli.help_sessions", (), (_ONLY_HOST, o.JSON)),
-    Command("show", "records:show", "cli.help_show", ("ID",), (o.JSON,)),
-    Command("report", "records:report", "cli.help_report", ("ID",), (o.JSON,)),
-    Command("undo", "undo:undo", "cli.help_undo", ("ID",), (_STEP, o.YES, *o.PLACE, _TEMPORAL, o.JSON)),
-    Command("forget", "undo:forget", "cli.help_forget", ("ID",), (o.YES, o.JSON)),
-    Command("save", "rollouts:save", "fleet.help_save", ("ID", "FILE"), (_PLAN, _FORCE, o.JSON)),
+    Command("run", "run:run", "cli.help_run", ("MESSAGE...",), (*SESSION_OPTIONS, ATTACH, SESSION, JSON)),
+    Command("resume", "run:resume", "cli.help_resume", ("ID",), (*SESSION_OPTIONS, JSON)),
+    Command("web", "web:web", "web.help", (), (_PORT, _NO_OPEN, *SESSION_OPTIONS)),
+    Command("sessions", "records:sessions", "cli.help_sessions", (), (_ONLY_HOST, JSON)),
+    Command("show", "records:show", "cli.help_show", ("ID",), (JSON,)),
+    Command("report", "records:report", "cli.help_report", ("ID",), (JSON,)),
+    Command("undo", "undo:undo", "cli.help_undo", ("ID",), (_STEP, YES, *PLACE, _TEMPORAL, JSON)),
+    Command("forget", "undo:forget", "cli.help_forget", ("ID",), (YES, JSON)),
+    Command("save", "rollouts:save", "fleet.help_save", ("ID", "FILE"), (_PLAN, _FORCE, JSON)),
     Command("apply", "rollouts:apply", "fleet.help_apply", ("[FILE]",), _APPLY),
-    Command("rollouts", "rollouts:rollouts", "fleet.help_rollouts", (), (o.JSON,)),
+    Command("rollouts", "rollouts:rollouts", "fleet.help_rollouts", (), (JSON,)),
     Command("worker", "rollouts:worker", "fleet.help_worker", (), _WORKER),
-    Command("memory", "records:memory", "cli.help_memory", (), (_ONLY_HOST, _DELETE, o.JSON)),
-    Command("explain", "explain:explain", "cli.help_explain", ("[COMMAND...]",), (o.PERMISSION, o.CWD, o.JSON)),
-    Command("doctor", "doctor:doctor", "cli.help_doctor", (), (*o.PLACE, o.MODE, o.MODEL, o.JSON)),
+    Command("memory", "records:memory", "cli.help_memory", (), (_ONLY_HOST, _DELETE, JSON)),
+    Command("explain", "explain:explain", "cli.help_explain", ("[COMMAND...]",), (PERMISSION, CWD, JSON)),
+    Command("doctor", "doctor:doctor", "cli.help_doctor", (), (*PLACE, MODE, MODEL, JSON)),
     Command("completion", "completion:script", "cli.help_completion", ("SHELL",)),
 )

@@ -11,8 +11,8 @@ from prompt_toolkit import print_formatted_text
 from prompt_toolkit.formatted_text import FormattedText
 
 from surefoot.cli.args.parsing import one_of, whole_number
+from surefoot.cli.commands.driving import open_session, require_model, say_how_to_return
 from surefoot.cli.commands.records import list_or_delete_facts
-from surefoot.cli.commands.sessions import open_session, require_model, say_how_to_return
 from surefoot.cli.invocation import Invocation
 from surefoot.cli.keyboard import Quit
 from surefoot.cli.render.message_box import SLASH_COMMANDS, MessageBox, progress_text
@@ -94,8 +94,7 @@ class Chat:
 
         async def load() -> "Session":
             await asyncio.sleep(_FIRST_FRAME)
-            for module in ("surefoot.api.session", "surefoot.cli.render.live_session"):
-                await asyncio.to_thread(import_module, module)
+            await asyncio.to_thread(import_module, "surefoot.cli.render.live_session")
             session = await open_session(self._invocation, self._session_id)
             self._warming = session.warm_up(self._show_progress)
             self._warming.add_done_callback(lambda _: self._box.show_progress(""))

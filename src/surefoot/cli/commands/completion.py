@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from surefoot.cli.args.options import HELP
 from surefoot.cli.args.parsing import ALL_OPTIONS, BY_NAME, one_of
-from surefoot.cli.args.table import CHAT
+from surefoot.cli.args.table import CHAT, HELP
 from surefoot.cli.invocation import Invocation
 from surefoot.core.events import LOCAL_HOST, NO_HOST
 from surefoot.core.values import ExitCode, SurefootError
@@ -36,9 +35,8 @@ complete -c surefoot -f -a '(__surefoot)'""",
 _RECENT_SESSIONS = 50
 
 
-def script(invocation: Invocation) -> int:
+def script(invocation: Invocation) -> None:
     print(_SCRIPTS[one_of(tuple(_SCRIPTS), invocation.args.shell, "SHELL")], flush=True)
-    return ExitCode.FINISHED
 
 
 def complete(invocation: Invocation, words: Sequence[str]) -> int:

@@ -8,24 +8,26 @@ from collections.abc import Sequence
 
 from surefoot.cli.invocation import Invocation
 from surefoot.core.text import ELLIPSIS, one_line
-from surefoot.core.values import ExitCode, UsageError, Value
+from surefoot.core.values import UsageError, Value
 from surefoot.views.text import visible
 
+Rows = Sequence[Sequence[str]]
 
-def sessions(invocation: Invocation) -> int:
+
+def sessions(invocation: Invocation) -> None:
     entries = [entry for entry in invocation.app.sessions() if invocation.args.host in (None, entry.host)]
     rows = [(e.id, when(e.updated), invocation.words(f"cli.status_{e.status}"), e.host, e.title) for e in entries]
-    return print_list(invocation, entries, rows, heading="cli.sessions_heading", if_none="cli.no_sessions")
+    print_list(invocation, entries, rows, "cli.sessions_heading", "cli.no_sessions")
 
 
-def show(invocation: Invocation) -> int:
+def show(invocation: Invocation) -> None:
     snapshot = invocation.app.look(invocation.args.id)
     state = snapshot.state
     if not invocation.json:
         from surefoot.cli.render.plain import print_session
 
         print_session(invocation, snapshot)
-        return ExitCode.FINISHED
+        return
     invocation.write_json(
         {
             **state.info.model_dump(mode="json", include={"id", "host", "mode", "cwd", "rollout"}),
@@ -38,25 +40,22 @@ def show(invocation: Invocation) -> int:
             "usage": state.usage.model_dump(),
         }
     )
-    return ExitCode.FINISHED
 
 
-def report(invocation: Invocation) -> int:
+def report(invocation: Invocation) -> None:
     id = invocation.app.resolve(invocation.args.id)
-    return print_report(invocation, id, invocation.app.report(id))
+    print_report(invocation, id, invocation.app.report(id))
 
 
-def print_report(invocation: Invocation, id: str, markdown: str) -> int:
+def print_report(invocation: Invocation, id: str, markdown: str) -> None:
     if invocation.json:
         invocation.write_json({"id": id, "report": markdown})
     else:
         print(markdown, end="", flush=True)
-    return ExitCode.FINISHED
 
 
-def memory(invocation: Invocation) -> int:
+def memory(invocation: Invocation) -> None:
     list_or_delete_facts(invocation, invocation.args.host, invocation.args.delete)
-    return ExitCode.FINISHED
 
 
 def list_or_delete_facts(invocation: Invocation, host: str | None, delete: int | None) -> None:
@@ -69,18 +68,12 @@ def list_or_delete_facts(invocation: Invocation, host: str | None, delete: int |
         invocation.say("cli.fact_deleted", host=doomed.host, fact=doomed.fact)
     else:
         rows = [(str(fact.id), fact.host, fact.fact) for fact in facts]
-        print_list(invocation, facts, rows, heading="cli.facts_heading", if_none="cli.no_facts", cut=False)
+        print_list(invocation, facts, rows, "cli.facts_heading", "cli.no_facts", cut=False)
 
 
 def print_list(
-    invocation: Invocation,
-    entries: Sequence[Value],
-    rows: Sequence[Sequence[str]],
-    *,
-    heading: str,
-    if_none: str,
-    cut: bool = True,
-) -> int:
+    invocation: Invocation, entries: Sequence[Value], rows: Rows, heading: str, if_none: str, *, cut: bool = True
+) -> None:
     """`entries` for a program, or `rows` for a person."""
     if invocation.json:
         for entry in entries:
@@ -89,7 +82,6 @@ def print_list(
         _print_table([invocation.words(heading).split(","), *rows], cut=cut and sys.stdout.isatty())
     else:
         invocation.say(if_none)
-    return ExitCode.FINISHED
 
 
 def when(moment: float) -> str:
@@ -100,7 +92,7 @@ def _cells(text: str) -> int:
     return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
-def _print_table(rows: Sequence[Sequence[str]], *, cut: bool) -> None:
+def _print_table(rows: Rows, *, cut: bool) -> None:
     """By hand, since importing rich would add half to the time that `sessions` takes."""
     table = [[visible(one_line(cell)) for cell in row] for row in rows]
     widths = [max(map(_cells, column)) + 2 for column in zip(*table, strict=True)]

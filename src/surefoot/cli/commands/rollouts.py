@@ -3,13 +3,11 @@
 import os
 from typing import Any
 
-from surefoot.api.fleet import Fleet, Rollout, RolloutEvents
+from surefoot.api.fleet import Fleet, Rollout
+from surefoot.cli.commands.driving import follow
 from surefoot.cli.commands.records import print_list, print_report, when
 from surefoot.cli.invocation import Invocation
-from surefoot.cli.render.jsonl import JsonRenderer
-from surefoot.core.questions import Event, Question, QuestionKind
 from surefoot.core.values import ExitCode, UsageError
-from surefoot.views.rollout import review
 
 _PACE = ("canary", "batch", "max_fail", "connections", "temporal")
 
@@ -32,8 +30,7 @@ async def apply(invocation: Invocation) -> int:
     options["variables"] = {name.strip(): value for name, _, value in settings}
     place = {"hosts_file": args.hosts, "limit": args.limit, "cwd": args.cwd, "ssh_config": args.ssh_config}
     if args.resume:
-        rollout = fleet.open(args.resume, **options)
-        _require_same(invocation, fleet, rollout)
+        rollout = _reopen(invocation, args.resume, **options)
     elif args.file:
         rollout = fleet.create(args.file, args.host, check=args.check, **place, **options)
     else:
@@ -41,8 +38,9 @@ async def apply(invocation: Invocation) -> int:
     return await follow(invocation, rollout, rollout.run(yes=args.yes))
 
 
-def _require_same(invocation: Invocation, fleet: Fleet, rollout: Rollout) -> None:
+def _reopen(invocation: Invocation, id: str, **options: Any) -> Rollout:
     """The command that started a rollout may be given again with `--resume`, but not changed."""
+    rollout = (fleet := Fleet(invocation.app)).open(id, **options)
     option, description = invocation.option, rollout.record.description
     job, hosts = description.job, option("host") or ()
     paths = {
@@ -59,66 +57,32 @@ def _require_same(invocation: Invocation, fleet: Fleet, rollout: Rollout) -> Non
     }
     if flag := next((flag for flag, is_other in differs.items() if is_other), None):
         raise UsageError("fleet.fixed_at_start", option=flag, id=rollout.id)
-
-
-async def follow(invocation: Invocation, rollout: Rollout, stream: RolloutEvents) -> int:
-    reviewed = False
-
-    def extras(event: Event) -> dict[str, Any]:
-        nonlocal reviewed
-        if not (isinstance(event, Question) and event.kind is QuestionKind.PLAN):
-            return {}
-        reviewed = True
-        return {"review": review(rollout.record, invocation.words).model_dump(mode="json")}
-
-    def awaited(answer: dict[str, Any]) -> bool:
-        """Secrets and host keys are asked for ahead of the confirmation."""
-        return not reviewed and answer["choice"] in ("confirm", "discard")
-
-    if invocation.json:
-        return await JsonRenderer(invocation, rollout, extras, awaited).follow(stream)
-    if invocation.interactive:
-        from surefoot.cli.render.live_rollout import LiveGrid
-
-        return await LiveGrid(invocation, rollout).follow(stream)
-    from surefoot.cli.render.grid import PlainGrid
-
-    return await PlainGrid(invocation, rollout).follow(stream)
+    return rollout
 
 
 async def resume(invocation: Invocation) -> int:
-    fleet = Fleet(invocation.app)
-    rollout = fleet.open(invocation.args.id)
-    _require_same(invocation, fleet, rollout)
+    rollout = _reopen(invocation, invocation.args.id)
     return await follow(invocation, rollout, rollout.run())
 
 
 async def undo(invocation: Invocation) -> int:
-    from surefoot.cli.commands.undo import confirmed
-
-    args, fleet = invocation.args, Fleet(invocation.app)
-    rollout = fleet.open(args.id, temporal=args.temporal)
-    _require_same(invocation, fleet, rollout)
-    if not await confirmed(
-        invocation, invocation.words("fleet.confirm_undo", id=rollout.id, goal=rollout.grid(0).goal)
-    ):
+    rollout = _reopen(invocation, invocation.args.id, temporal=invocation.args.temporal)
+    if not await invocation.confirmed("fleet.confirm_undo", id=rollout.id, goal=rollout.grid(0).goal):
         return ExitCode.FAILED
     return await follow(invocation, rollout, rollout.undo(step=invocation.index("step")))
 
 
 async def forget(invocation: Invocation) -> int:
-    from surefoot.cli.commands.undo import confirmed
-
     fleet = Fleet(invocation.app)
     view = fleet.look(invocation.args.id, 0)
-    if not await confirmed(invocation, invocation.words("fleet.confirm_forget", id=view.id, goal=view.goal)):
+    if not await invocation.confirmed("fleet.confirm_forget", id=view.id, goal=view.goal):
         return ExitCode.FAILED
     fleet.forget(view.id)
     invocation.say("fleet.forgotten", id=view.id)
     return invocation.write_result(ExitCode.FINISHED)
 
 
-def show(invocation: Invocation) -> int:
+def show(invocation: Invocation) -> None:
     view = Fleet(invocation.app).look(invocation.args.id)
     if invocation.json:
         invocation.write_json({**view.model_dump(mode="json"), "plan": None, "question": None})
@@ -127,21 +91,20 @@ def show(invocation: Invocation) -> int:
         from surefoot.cli.render.grid import whole_grid
 
         write(invocation.console, whole_grid(view, invocation.words))
-    return ExitCode.FINISHED
 
 
-def report(invocation: Invocation) -> int:
+def report(invocation: Invocation) -> None:
     fleet = Fleet(invocation.app)
-    return print_report(invocation, fleet.look(invocation.args.id, 0).id, fleet.report(invocation.args.id))
+    print_report(invocation, fleet.look(invocation.args.id, 0).id, fleet.report(invocation.args.id))
 
 
-def rollouts(invocation: Invocation) -> int:
+def rollouts(invocation: Invocation) -> None:
     entries, words = Fleet(invocation.app).rollouts(), invocation.words
     rows = [(e.id, when(e.created), words(f"fleet.status_{e.status}"), str(e.hosts), e.goal) for e in entries]
-    return print_list(invocation, entries, rows, heading="fleet.rollouts_heading", if_none="fleet.no_rollouts")
+    print_list(invocation, entries, rows, "fleet.rollouts_heading", "fleet.no_rollouts")
 
 
-async def worker(invocation: Invocation) -> int:
+async def worker(invocation: Invocation) -> None:
     args = invocation.args
     if not (address := args.temporal or os.environ.get("TEMPORAL_ADDRESS")):
         raise UsageError("fleet.needs_temporal")
@@ -152,4 +115,3 @@ async def worker(invocation: Invocation) -> int:
         connections=args.connections,
         on_ready=lambda zones: invocation.say("fleet.worker_ready", zones=", ".join(zones), address=address),
     )
-    return ExitCode.FINISHED

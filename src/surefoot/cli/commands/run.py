@@ -2,9 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from surefoot.cli.commands.sessions import follow, open_session, require_model, say_how_to_return
+from surefoot.cli.commands.driving import follow, open_session, require_model, say_how_to_return
 from surefoot.cli.invocation import Invocation
-from surefoot.cli.render.jsonl import event_json
 from surefoot.core.values import SurefootError
 
 if TYPE_CHECKING:
@@ -20,7 +19,7 @@ async def run(invocation: Invocation) -> int:
     except SurefootError as error:
         if not invocation.json or not session.is_stored:
             raise
-        invocation.write_json(event_json(session.state.info))
+        invocation.write_json({"type": "session", **session.state.info.model_dump(mode="json")})
         invocation.complain(error)
         plan = session.plan.model_dump(mode="json") if session.plan else None
         resumable = session.id if session.can_resume else None

@@ -3,13 +3,13 @@
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
-from surefoot.cli.commands.sessions import follow, open_session
+from surefoot.cli.commands.driving import follow, open_session
 from surefoot.cli.invocation import Invocation
 from surefoot.cli.layout import Line, line, write
 from surefoot.cli.render.drawing import diff_lines
 from surefoot.core.actions import ABSENT
 from surefoot.core.events import Notice
-from surefoot.core.values import ExitCode, UsageError
+from surefoot.core.values import ExitCode
 from surefoot.views.words import Words
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ async def undo_session(invocation: Invocation, session: "Session", step: int | N
         invocation.write_json({"type": "undo_preview", "paths": scope.paths, "commands": list(scope.commands)})
     else:
         write(invocation.console, preview_lines(scope, invocation.words))
-    if not await confirmed(invocation, invocation.words("cli.undo_question", host=session.state.info.host)):
+    if not await invocation.confirmed("cli.undo_question", host=session.state.info.host):
         return ExitCode.FAILED
     return await follow(invocation, session, _without_preview(session.undo(step=step)))
 
@@ -56,19 +56,8 @@ async def forget(invocation: Invocation) -> int:
     session_id = app.resolve(invocation.args.id)
     # From the list rather than the log, so that a damaged session can be forgotten too.
     title = next((entry.title for entry in app.sessions() if entry.id == session_id), "")
-    if not await confirmed(invocation, invocation.words("cli.forget_question", id=session_id, title=title)):
+    if not await invocation.confirmed("cli.forget_question", id=session_id, title=title):
         return ExitCode.FAILED
     app.forget(session_id)
     invocation.say("cli.forgotten", id=session_id)
     return invocation.write_result(ExitCode.FINISHED)
-
-
-async def confirmed(invocation: Invocation, question: str) -> bool:
-    """True with `--yes`. With nobody to ask it is an error, never a yes."""
-    if invocation.option("yes"):
-        return True
-    if not invocation.interactive:
-        raise UsageError("cli.needs_yes")
-    if not (agreed := await invocation.keyboard.confirm(question)):
-        invocation.say("cli.nothing_changed")
-    return agreed

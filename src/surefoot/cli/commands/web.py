@@ -5,12 +5,11 @@ import asyncio
 from surefoot.api.hosts import checked
 from surefoot.cli.invocation import Invocation
 from surefoot.core.events import LOCAL_HOST
-from surefoot.core.values import ExitCode
 from surefoot.views.overview import Place
 from surefoot.web.server import serve
 
 
-async def web(invocation: Invocation) -> int:
+async def web(invocation: Invocation) -> None:
     args, stop = invocation.args, asyncio.Event()
     start = checked(invocation.app, Place(host=args.host or LOCAL_HOST, cwd=args.cwd, ssh_config=args.ssh_config))
     with invocation.interrupting(stop.set):
@@ -22,4 +21,3 @@ async def web(invocation: Invocation) -> int:
             announce=lambda url: invocation.say("web.serving", url=url),
             stop=stop,
         )
-    return ExitCode.FINISHED

@@ -10,7 +10,7 @@ from surefoot.core import events as ev
 from surefoot.core.questions import Question, QuestionKind
 from surefoot.core.rollouts import HostChanged, HostStatus, RolloutEvent, RolloutResult, RolloutStarted
 from surefoot.core.values import ExitCode
-from surefoot.views.rollout import Grid, HostRow, Review, host_row, review
+from surefoot.views.rollout import Grid, HostRow, Review, host_row
 from surefoot.views.words import Words
 
 _NAME_WIDTH = 32
@@ -94,7 +94,7 @@ class PlainGrid(Renderer[Rollout, RolloutEvent]):
                 *(_trouble_lines(row, words) if row.needs_attention else ()),
             ]
         elif isinstance(event, Question):
-            lines = review_lines(review(record, words), words) if event.kind is QuestionKind.PLAN else []
+            lines = review_lines(self.job.review(), words) if event.kind is QuestionKind.PLAN else []
             lines += question_lines(event, None, words)
             self._advice = words("fleet.needs_yes" if event.kind is QuestionKind.PLAN else "fleet.needs_answer")
         elif isinstance(event, ev.Notice):

@@ -4,25 +4,24 @@ import asyncio
 import contextlib
 import signal
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
+from surefoot.api.session import Session
 from surefoot.cli.invocation import Invocation
 from surefoot.cli.json_input import input_lines, parse_line
-from surefoot.cli.render.renderer import AnyJob, Renderer
+from surefoot.cli.render.renderer import Renderer
 from surefoot.core import events as ev
 from surefoot.core.values import UsageError
+
+if TYPE_CHECKING:
+    from surefoot.api.fleet import Rollout
 
 _INTERNAL: dict[type, Any] = {
     ev.Replied: {"reply": {"replay"}},
     ev.RunStarted: {"attachments": {"__all__": {"content"}}},
     ev.Compacted: {"text", "keep"},
 }
-
-
-def event_json(event: ev.Event) -> dict[str, Any]:
-    line = event.model_dump(mode="json", exclude=_INTERNAL.get(type(event)))
-    return {"type": line["type"], **line}
 
 
 def listen(on_line: Callable[[bytes], None], on_end: Callable[[], None]) -> None:
@@ -39,36 +38,31 @@ def listen(on_line: Callable[[bytes], None], on_end: Callable[[], None]) -> None
     threading.Thread(target=read, name="stdin", daemon=True).start()
 
 
-class JsonRenderer(Renderer[AnyJob, ev.Event]):
-    def __init__(
-        self,
-        invocation: Invocation,
-        job: AnyJob,
-        extras: Callable[[ev.Event], dict[str, Any]],
-        awaited: Callable[[dict[str, Any]], bool],
-    ) -> None:
-        """`extras` adds fields to an event's line. `awaited` knows an answer whose question may come behind others."""
+class JsonRenderer(Renderer["Session | Rollout", ev.Event]):
+    def __init__(self, invocation: Invocation, job: "Session | Rollout") -> None:
         super().__init__(invocation, job)
-        self._extras, self._awaited = extras, awaited
+        self._asked_before = set(job.state.questions) if isinstance(job, Session) else set()
+        self._confirmation_to_come = not isinstance(job, Session)
         self._held: list[dict[str, Any]] = []
         self._shown: set[str] = set()
         self._early_errors: list[UsageError] | None = []
         """They wait for the `session` line, which must be first."""
         self._input_ended = self._finished = False
 
-    @contextlib.asynccontextmanager
-    async def showing(self) -> AsyncIterator[None]:
+    def begin(self, stack: contextlib.AsyncExitStack) -> None:
         listen(self._take_line, self._take_end)
-        try:
-            yield
-        finally:
-            self._finished = True
+        stack.callback(setattr, self, "_finished", True)
 
     def show(self, event: ev.Event) -> None:
         if isinstance(event, ev.PromptFixed | ev.Told):  # Only the model is meant to read these.
             return
-        line = event_json(event) | self._extras(event)
-        if isinstance(event, ev.Result):
+        fields, job = event.model_dump(mode="json", exclude=_INTERNAL.get(type(event))), self.job
+        line = {"type": fields["type"], **fields}
+        if isinstance(job, Session) and isinstance(event, ev.SessionStarted):
+            line["permission"] = job.state.permission
+        elif not isinstance(job, Session) and isinstance(event, ev.Question) and event.kind == "plan":
+            line["review"], self._confirmation_to_come = job.review().model_dump(mode="json"), False
+        elif isinstance(event, ev.Result):
             self._finished = True
             for answer in self._held:
                 self.invocation.complain(UsageError("run.no_such_question", id=answer["id"]))
@@ -104,7 +98,11 @@ class JsonRenderer(Renderer[AnyJob, ev.Event]):
     def _use_held(self) -> None:
         held, self._held = self._held, []
         for answer in held:
-            if answer["id"] not in self._shown and (self._awaited(answer) or not self._waiting()):
+            # Passwords and host keys may be asked for ahead of a resumed question, or of a rollout's confirmation.
+            confirms = self._confirmation_to_come and answer["choice"] in ("confirm", "discard")
+            if answer["id"] not in self._shown and (
+                confirms or answer["id"] in self._asked_before or not self._waiting()
+            ):
                 self._held.append(answer)
                 continue
             details = {key: answer.get(key) for key in ("steps", "check", "note", "value")}

@@ -2,8 +2,7 @@
 
 import asyncio
 from abc import abstractmethod
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack
 
 from rich.live import Live
 from rich.text import Text
@@ -15,6 +14,14 @@ from surefoot.cli.render.renderer import AnyJob, Renderer, Shown
 from surefoot.core import events as ev
 from surefoot.core.questions import Answer
 from surefoot.core.values import UsageError
+
+
+async def _cancel(task: asyncio.Task[None]) -> None:
+    """Raises whatever else ended it."""
+    task.cancel()
+    await asyncio.wait([task])
+    if not task.cancelled():
+        task.result()
 
 
 class LiveRenderer(Renderer[AnyJob, Shown]):
@@ -44,19 +51,13 @@ class LiveRenderer(Renderer[AnyJob, Shown]):
     def finish(self) -> None:
         """Adds the last finished lines."""
 
-    @asynccontextmanager
-    async def showing(self) -> AsyncIterator[None]:
-        with self.invocation.keyboard.watching(self._stop, self._quit):
-            painter = asyncio.create_task(self._paint())
-            painter.add_done_callback(lambda _: self.job.quit())  # Nobody could answer any more.
-            try:
-                yield
-            finally:
-                painter.cancel()
-                with suppress(asyncio.CancelledError):
-                    await painter
-                self.finish()
-                self._clear()
+    def begin(self, stack: AsyncExitStack) -> None:
+        stack.enter_context(self.invocation.keyboard.watching(self._stop, self._quit))
+        painter = asyncio.create_task(self._paint())
+        painter.add_done_callback(lambda _: self.job.quit())  # Nobody could answer any more.
+        stack.callback(self._clear)
+        stack.callback(self.finish)
+        stack.push_async_callback(_cancel, painter)
 
     def _stop(self) -> None:
         self.stopping = True
@@ -87,10 +88,7 @@ class LiveRenderer(Renderer[AnyJob, Shown]):
                 try:
                     await asyncio.wait([self._asking])
                 finally:
-                    self._asking.cancel()
-                    await asyncio.wait([self._asking])
-                if not self._asking.cancelled():
-                    self._asking.result()
+                    await _cancel(self._asking)
                 self._asking = None
                 self._question = None if self._question is question else self._question
             else:

@@ -9,7 +9,6 @@ from surefoot.core import events as ev
 from surefoot.core.questions import Answer, Question, QuestionKind
 from surefoot.core.rollouts import HostChanged, HostStatus, RolloutEvent, RolloutResult
 from surefoot.core.text import one_line
-from surefoot.views.rollout import review
 
 _BAR = 30
 _ROWS_AT_THE_END = 40
@@ -34,7 +33,7 @@ class LiveGrid(LiveRenderer[Rollout, RolloutEvent]):
 
     async def ask(self, question: Question) -> Answer:
         if question.kind is QuestionKind.PLAN:
-            write(self.console, review_lines(review(self.job.record, self.words), self.words))
+            write(self.console, review_lines(self.job.review(), self.words))
         return await ask(self.invocation, question)
 
     def changing_lines(self) -> list[Line]:

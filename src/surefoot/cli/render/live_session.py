@@ -1,8 +1,8 @@
 """A run in a terminal: its transcript, above the reply, the calls and the plan as they stand."""
 
 import time
-from typing import TYPE_CHECKING
 
+from surefoot.api.session import Session
 from surefoot.cli.invocation import Invocation
 from surefoot.cli.layout import Line, line
 from surefoot.cli.render.drawing import output_lines, plan_window
@@ -18,15 +18,12 @@ from surefoot.core.text import one_line
 from surefoot.views.panel import Panel, panel
 from surefoot.views.text import elapsed_text, usage_text
 
-if TYPE_CHECKING:
-    from surefoot.api.session import Session
-
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _TAIL = 4000
 
 
-class LiveTranscript(LiveRenderer["Session", ev.AnyEvent]):
-    def __init__(self, invocation: Invocation, session: "Session") -> None:
+class LiveTranscript(LiveRenderer[Session, ev.AnyEvent]):
+    def __init__(self, invocation: Invocation, session: Session) -> None:
         super().__init__(invocation, session)
         self._transcript = Transcript(self.words, session.plan, most_lines=SHORT)
         self._markdown = MarkdownStream(self.console)

@@ -1,7 +1,7 @@
 """Output for when nobody can be asked: a run without a terminal, and `show`."""
 
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Iterable
+from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
 
 from surefoot.cli.invocation import Invocation
@@ -29,12 +29,8 @@ class PlainTranscript(Renderer["Session", ev.AnyEvent]):
         self._in_line = False
         self._progress = ""
 
-    @asynccontextmanager
-    async def showing(self) -> AsyncIterator[None]:
-        try:
-            yield
-        finally:
-            self._end_line()
+    def begin(self, stack: AsyncExitStack) -> None:
+        stack.callback(self._end_line)
 
     def show(self, event: ev.AnyEvent) -> None:
         lines = self._transcript.take(event)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
-from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
+from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from surefoot.cli.invocation import Invocation
@@ -25,7 +25,9 @@ class Renderer(ABC, Generic[AnyJob, Shown]):
         invocation, exit_code = self.invocation, ExitCode.FAILED
         unattended = not (invocation.json or invocation.interactive)
         with invocation.interrupting(self.job.quit):
-            async with self.showing(), aclosing(stream):
+            async with AsyncExitStack() as stack:
+                self.begin(stack)
+                stack.push_async_callback(stream.aclose)
                 async for event in stream:
                     if unattended and getattr(event, "type", "") == "session":
                         self.job.detach()
@@ -35,9 +37,8 @@ class Renderer(ABC, Generic[AnyJob, Shown]):
                     self.show(event)
         return exit_code
 
-    def showing(self) -> AbstractAsyncContextManager[None]:
-        """Holds the screen or the input while the stream runs."""
-        return nullcontext()
+    def begin(self, stack: AsyncExitStack) -> None:
+        """Takes the screen or the input, and puts on `stack` what gives them back."""
 
     @abstractmethod
     def show(self, event: Shown) -> None: ...

@@ -44,6 +44,10 @@ class LiveJob(ABC, Generic[Taken]):
         fields = dict(answer)
         self.running.answer(fields.pop("id"), **fields)
 
+    def stop(self) -> None:
+        if self.running:
+            self.running.stop()
+
     async def drive(self, job: Session | Rollout, stream: AsyncGenerator[Taken, None]) -> None:
         """Returns once the work is under way, and raises what kept it from starting."""
         self.require_idle()

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from surefoot.api.client import Surefoot
 from surefoot.api.fleet import Fleet, Record, Rollout
 from surefoot.core import events as ev
-from surefoot.core.questions import Answer
 from surefoot.core.rollouts import RolloutEvent, RolloutStatus
 from surefoot.core.values import Phrase
 from surefoot.views.rollout_board import Activity, ListedRollout, listed
@@ -47,14 +46,6 @@ class LiveRollout(LiveJob[RolloutEvent]):
     def fail(self, why: Phrase) -> None:
         self.error = why
 
-    def answer(self, answer: Answer) -> None:
-        self.pass_answer(answer)
-        self._announce()
-
-    def stop(self) -> None:
-        if self.running:
-            self.running.stop()
-
 
 class LiveRollouts:
     def __init__(self, surefoot: Surefoot) -> None:
@@ -86,7 +77,7 @@ class LiveRollouts:
         self._known.pop(id, None)
         for old in [old for old, live in self._known.items() if not live.busy][:-_MOST_KEPT]:
             del self._known[old]
-        live = self._known[id] = LiveRollout(activity, lambda: self._announce(id))
+        live = self._known[id] = LiveRollout(activity, lambda: self.announce(id))
         live.record = rollout.record
         await live.drive(rollout, rollout.undo() if undo else rollout.run())
 
@@ -96,14 +87,14 @@ class LiveRollouts:
         if not live.check:
             self._fleet.forget(record.id)
         self._known.pop(record.id, None)
-        self._announce(record.id)
+        self.announce(record.id)
 
     async def close(self) -> None:
         for live in self._known.values():
             live.stop()
         await asyncio.gather(*(live.task for live in self._known.values() if live.task))
 
-    def _announce(self, id: str) -> None:
+    def announce(self, id: str) -> None:
         for news, watched in self.watchers.items():
             if watched == id:
                 news.set()

@@ -146,7 +146,7 @@ class LiveSession(LiveJob[ev.AnyEvent]):
         await self._settle()
         if self.state.blocks_messages and replace is None:
             raise UsageError("run.plan_in_the_way")
-        await self._drive(lambda session: session.send(text, attach=files, plan=plan, replace=replace))
+        await self.start(lambda session: session.send(text, attach=files, plan=plan, replace=replace))
 
     def message_at(self, seq: int) -> ev.RunStarted:
         known = self._events if self._in_memory else self._surefoot.events(self.id, after=seq - 1, before=seq + 1)
@@ -160,23 +160,17 @@ class LiveSession(LiveJob[ev.AnyEvent]):
         if self.busy:
             self.pass_answer(answer)
         else:
-            await self._drive(lambda session: session.resume(answer))
+            await self.start(lambda session: session.resume(answer))
 
-    async def resume(self) -> None:
+    async def start(self, work: Callable[[Session], Events]) -> None:
         await self._settle()
-        await self._drive(lambda session: session.resume())
+        await self.drive(self._session_to_drive, work(self._session_to_drive))
 
-    async def undo(self, path: str | None) -> None:
-        await self._settle()
-        await self._drive(lambda session: session.undo(path=path))
-
-    async def stop(self) -> ev.RunStarted | None:
-        """Returns the message of a forced proposal that it cut short, for the user to have back."""
-        if not (self.busy and self._session):
-            return None
-        state = self._session.state
-        planning = state.run and state.stretch.phase is ev.Phase.PLANNING and state.live_plan is None
-        self._session.stop()
+    @property
+    def being_planned(self) -> ev.RunStarted | None:
+        """The message for which a forced proposal is being made."""
+        state = self.state
+        planning = self.busy and state.run and state.stretch.phase is ev.Phase.PLANNING and state.live_plan is None
         return state.runs[-1] if planning else None
 
     @asynccontextmanager
@@ -199,9 +193,6 @@ class LiveSession(LiveJob[ev.AnyEvent]):
         if self.task and self._session and (self._pausing or not self._session.busy):
             await asyncio.shield(self.task)
         self.refresh()
-
-    async def _drive(self, start: Callable[[Session], Events]) -> None:
-        await self.drive(self._session_to_drive, start(self._session_to_drive))
 
     def take(self, event: ev.AnyEvent) -> bool:
         self._keep(event)

@@ -50,8 +50,9 @@ async def watch_rollout(socket: WebSocket, rollout_id: str, server: TheServer, w
 
 @router.post("/{rollout_id}/answers", status_code=204)
 async def answer_rollout(rollout_id: str, answer: GivenAnswer, server: TheServer) -> None:
-    _, live = server.rollouts.find(rollout_id)
-    live.answer(answer)
+    record, live = server.rollouts.find(rollout_id)
+    live.pass_answer(answer)
+    server.rollouts.announce(record.id)
 
 
 @router.post("/{rollout_id}/stop", status_code=204)

@@ -135,20 +135,20 @@ async def answer_question(answer: GivenAnswer, live: TheSession) -> None:
 @router.post("/sessions/{session_id}/stop")
 async def stop_run(live: TheSession) -> NewMessage | None:
     """Stopping a forced proposal gives its message back."""
-    start = await live.stop()
-    return (
-        NewMessage(text=start.text, attachments=tuple(map(_as_upload, start.attachments)), plan=True) if start else None
-    )
+    start = live.being_planned
+    live.stop()
+    files = tuple(map(_as_upload, start.attachments)) if start else ()
+    return NewMessage(text=start.text, attachments=files, plan=True) if start else None
 
 
 @router.post("/sessions/{session_id}/resume", status_code=204)
 async def resume_run(live: TheSession) -> None:
-    await live.resume()
+    await live.start(lambda session: session.resume())
 
 
 @router.post("/sessions/{session_id}/undo", status_code=204)
 async def undo_changes(scope: UndoScope, live: TheSession) -> None:
-    await live.undo(scope.path)
+    await live.start(lambda session: session.undo(path=scope.path))
 
 
 @router.post("/sessions/{session_id}/dismiss", status_code=204)

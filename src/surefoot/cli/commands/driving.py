@@ -1,14 +1,23 @@
-"""What the commands that drive a session share."""
+"""What the commands that drive a session or a rollout share."""
 
 import os
-from typing import TYPE_CHECKING
+from collections.abc import AsyncGenerator
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 from surefoot.cli.invocation import Invocation
 from surefoot.core import events as ev
 from surefoot.core.values import ExitCode, UsageError
 
 if TYPE_CHECKING:
-    from surefoot.api.session import Events, Session
+    from surefoot.api.fleet import Rollout
+    from surefoot.api.session import Session
+
+_RENDERERS = {  # For a session, and for a rollout.
+    "json": ("jsonl:JsonRenderer", "jsonl:JsonRenderer"),
+    "terminal": ("live_session:LiveTranscript", "live_rollout:LiveGrid"),
+    "log": ("plain:PlainTranscript", "grid:PlainGrid"),
+}
 
 
 def say_how_to_return(invocation: Invocation, session: "Session") -> None:
@@ -50,24 +59,8 @@ def _real(path: str) -> str:
     return os.path.realpath(os.path.expanduser(path))
 
 
-async def follow(invocation: Invocation, session: "Session", stream: "Events") -> ExitCode:
-    """Takes a stream from `send`, `resume` or `undo` to its end, in whichever form fits."""
-    if invocation.json:
-        from surefoot.cli.render.jsonl import JsonRenderer
-
-        asked_before = set(session.state.questions)  # The host's own questions may come ahead of these.
-        return await JsonRenderer(
-            invocation,
-            session,
-            extras=lambda event: (
-                {"permission": session.state.permission} if isinstance(event, ev.SessionStarted) else {}
-            ),
-            awaited=lambda answer: answer["id"] in asked_before,
-        ).follow(stream)
-    if invocation.interactive:
-        from surefoot.cli.render.live_session import LiveTranscript
-
-        return await LiveTranscript(invocation, session).follow(stream)
-    from surefoot.cli.render.plain import PlainTranscript
-
-    return await PlainTranscript(invocation, session).follow(stream)
+async def follow(invocation: Invocation, job: "Session | Rollout", stream: AsyncGenerator[Any, None]) -> ExitCode:
+    """Takes a stream to its end, in whichever form fits. Only that form's libraries are loaded."""
+    form = "json" if invocation.json else "terminal" if invocation.interactive else "log"
+    name = _RENDERERS[form][invocation.app.is_rollout_id(job.id)]
+    return ExitCode(await resolve_name(f"surefoot.cli.render.{name}")(invocation, job).follow(stream))
