@@ -154,3 +154,22 @@ def test_a_bad_option_ends_the_chat_before_a_message_is_typed(surefoot):
     chat = surefoot.terminal("--cwd", "absent")
     assert chat.finish() == 2
     assert "absent does not exist" in chat.text
+
+
+def test_a_rollout_asks_in_a_terminal_and_ends_with_its_grid(surefoot):
+    steps = [{"title": "Make a", "actions": [{"run": 'test -n "$key" && touch a'}], "check": "test -e a"}]
+    book = {"surefoot": 1, "goal": "Make files", "vars": {"key": None}, "steps": steps}
+    (surefoot.work / "book.yaml").write_text(json.dumps(book))
+    apply = ("apply", "book.yaml", "--host", "local")
+
+    stopped = surefoot.terminal(*apply)
+    stopped.expect("key", "»")
+    stopped.press("\x03")
+    assert (stopped.finish(), (surefoot.work / "a").exists()) == (130, False)
+
+    terminal = surefoot.terminal(*apply)
+    terminal.reply("key", "k3y-0f-the-site")
+    terminal.reply("touch a", "y")
+    terminal.expect("1 changed")
+    assert (terminal.finish(), (surefoot.work / "a").exists()) == (0, True)
+    assert "k3y-0f-the-site" not in terminal.text

@@ -2,9 +2,9 @@
 
 import errno
 import os
-from collections.abc import Awaitable, Callable, Sequence
-from importlib import import_module
+from collections.abc import Awaitable, Sequence
 from itertools import takewhile
+from pkgutil import resolve_name
 
 from surefoot import __version__
 from surefoot.api.client import Surefoot
@@ -51,10 +51,8 @@ def _start(invocation: Invocation, argv: Sequence[str]) -> _Returned | Awaitable
     module, _, function = command.handler.partition(":")
     if command.name != "save" and Surefoot.is_rollout_id(invocation.option("id") or ""):
         module = "rollouts"  # It has a function of the same name for each command that takes an id.
-    handler: Callable[[Invocation], _Returned | Awaitable[_Returned]] = getattr(
-        import_module(f"surefoot.cli.commands.{module}"), function
-    )
-    return handler(invocation)
+    work: _Returned | Awaitable[_Returned] = resolve_name(f"surefoot.cli.commands.{module}:{function}")(invocation)
+    return work
 
 
 def _run_async(invocation: Invocation, work: Awaitable[_Returned], stop_signals: Sequence[int]) -> _Returned:
