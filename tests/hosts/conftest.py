@@ -86,3 +86,13 @@ def proxy(sshd, tmp_path):
     with running_proxy(sshd.port) as proxy:
         proxy.config = sshd.write_config(tmp_path / "through_proxy", port=proxy.port)
         yield proxy
+
+
+@pytest.fixture
+def configure(sshd, tmp_path):
+    return lambda first, **options: sshd.write_config(tmp_path / "config", first=first, **options)
+
+
+@pytest.fixture
+def known_hosts(tmp_path):
+    return tmp_path / "known_hosts"

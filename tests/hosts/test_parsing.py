@@ -19,6 +19,11 @@ quick = settings(derandomize=True, deadline=None, max_examples=60, database=None
         ("me@[::1]:22", ("::1", "me", 22)),
         ("me@::1", ("::1", "me", None)),
         ("ssh://me@web:22", ("web", "me", 22)),
+        (r"CORP\ann@web", ("web", r"CORP\ann", None)),
+        ("ann#root#10.0.0.5@bastion:2222", ("bastion", "ann#root#10.0.0.5", 2222)),
+        ("ann/10.0.0.5/root@bastion", ("bastion", "ann/10.0.0.5/root", None)),
+        ("ann:web@bastion", ("bastion", "ann:web", None)),
+        ("me@web:22?ProxyJump=a,me@b:2", ("web", "me", 22)),
         ("测试机", ("测试机", None, None)),
     ],
 )
@@ -26,7 +31,14 @@ def test_targets(text, expected):
     assert parse_target(text)[1:4] == expected
 
 
-@pytest.mark.parametrize("text", ["", "a b", "-oProxyCommand=x", "web:0", "web:99999", "web:x", "@web", "$(a)"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("", "a b", "-oProxyCommand=x", "web:0", "web:99999", "web:x", "@web", "$(a)", "-l@web", "me@-web", "a\nb"),
+        *("a;b@web", "`a`@web", "a$B@web", "a\\@web", "a'b@web", "a b@web", "web?", "web?x", "web?ProxyCommand=x"),
+        *("web?ProxyJump=-oX", "web?ProxyJump=a,$(b)", "web?HostName=a%0Ab", "web?HostName=%25r", "web?ProxyJump="),
+    ],
+)
 def test_invalid_targets(text):
     with fails("host.invalid_target"):
         parse_target(text)

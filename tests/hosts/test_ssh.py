@@ -15,16 +15,6 @@ OK = (0, "")
 
 
 @pytest.fixture
-def configure(sshd, tmp_path):
-    return lambda first, **options: sshd.write_config(tmp_path / "config", first=first, **options)
-
-
-@pytest.fixture
-def known_hosts(tmp_path):
-    return tmp_path / "known_hosts"
-
-
-@pytest.fixture
 def locked_key(sshd, tmp_path):
     """A configuration whose only key has the passphrase `open`."""
     key = shutil.copy(sshd.key, tmp_path / "locked")
@@ -147,9 +137,11 @@ async def test_no_passphrase_is_asked_for_a_key_that_is_not_needed(connect, conf
     assert await run(connect("box", configure(f"IdentityFile {unwanted}")), "true") == OK
 
 
-async def test_an_agent_holds_the_locked_key(connect, sshd, locked_key):
+@pytest.mark.parametrize("named", ["{address}", "$MY_AGENT", "${{MY_AGENT}}"])
+async def test_an_agent_holds_the_locked_key(connect, sshd, locked_key, monkeypatch, named):
     address = sshd.folder / job_id()
-    locked_key.write_text(f"IdentityAgent {address}\n{locked_key.read_text()}")
+    monkeypatch.setenv("MY_AGENT", str(address))
+    locked_key.write_text(f"IdentityAgent {named.format(address=address)}\n{locked_key.read_text()}")
     with subprocess.Popen(["ssh-agent", "-D", "-a", address], stdout=subprocess.PIPE) as agent:
         try:
             agent.stdout.readline()

@@ -160,10 +160,12 @@ def running_sshd(*, numbered=0, accounts=False, settings=""):
         server.known_hosts.write_text("test-sshd " + (folder / "host_key.pub").read_text())
         server.write_config(server.config, numbered=numbered)
         (folder / "sshd_config").write_text(
-            f"{settings}\nListenAddress 127.0.0.1:{server.port}\nHostKey {folder}/host_key\n"
+            # Of two values for MaxStartups, some versions take the last.
+            f"{settings}\n{'' if 'MaxStartups' in settings else 'MaxStartups 2000'}\n"
+            f"ListenAddress 127.0.0.1:{server.port}\nHostKey {folder}/host_key\n"
             f"PidFile {folder}/pid\nAuthorizedKeysFile {folder}/authorized_keys\nStrictModes no\nUsePAM no\n"
             "PasswordAuthentication no\nKbdInteractiveAuthentication no\nPrintMotd no\nPrintLastLog no\n"
-            "MaxStartups 2000\nSubsystem sftp internal-sftp\n"
+            "Subsystem sftp internal-sftp\n"
             f"Match User {getpass.getuser()}\n  SetEnv HOME={server.home}\n"
         )
         command = [SSHD, "-D", "-f", f"{folder}/sshd_config", "-E", f"{folder}/log"]

@@ -78,6 +78,11 @@ def _written(host: str, user: str | None, port: str | int | None) -> str:
     return f"{f'{user}@' if user else ''}{host}{f':{port}' if port else ''}"
 
 
+def _is_valid(option: str, value: str) -> bool:
+    as_address = {"User": f"{value}@host", "Port": f"host:{value}"}.get(option)
+    return is_route("ProxyJump", as_address) and "," not in value if as_address else is_route(option, value)
+
+
 def _followed(host: str, variable: str, text: str) -> Iterator[tuple[str, str]]:
     try:
         options = list(_options(text))
@@ -92,7 +97,7 @@ def _followed(host: str, variable: str, text: str) -> Iterator[tuple[str, str]]:
                 raise NotFollowed("runbook.route_is_code", host=host, name=variable)
         if name == CONFIG:
             value = os.path.abspath(os.path.expanduser(value))
-        elif name not in ("User", "Port") and not is_route(name, value):
+        elif not _is_valid(name, value):
             raise NotFollowed("runbook.route_not_followed", host=host, name=variable, option=f"{name} {value}".strip())
         yield name, value
 

@@ -3,7 +3,9 @@
 import asyncio
 import os
 import re
+import signal
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from subprocess import DEVNULL, PIPE
 
@@ -64,7 +66,12 @@ class Client:
             )
         except OSError as error:
             raise UsageError("host.no_ssh", detail=error.strerror or "") from None
-        output, errors = await process.communicate()
+        try:
+            output, errors = await process.communicate()
+        except asyncio.CancelledError:
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGTERM)  # with any `Match exec`
+            raise
         if process.returncode:
             raise UsageError("host.bad_ssh_config", detail=" ".join(errors.decode(errors="replace").split()))
         settings: dict[str, str] = {}

@@ -54,11 +54,13 @@ def changed_key(log: Sequence[str], host: str) -> LoginFailed | None:
 
 def explain(log: Sequence[str], **about: str | int) -> LoginFailed:
     lines = said(log)
+    greeted = any("Remote protocol version" in line for line in log)
     for kind, sign in SIGNS.items():
-        if found := re.search(sign, "\n".join(lines), re.MULTILINE):
+        # Before the greeting, a refusal is that of a ProxyCommand's own login.
+        if (found := re.search(sign, "\n".join(lines), re.MULTILINE)) and (greeted or kind is not Failure.REFUSED):
             return LoginFailed(kind, detail=found[0], **about)
     causes = [line for line in lines if not HUNG_UP.fullmatch(line)]
-    if lines and not causes and not any("Remote protocol version" in line for line in log):
+    if lines and not causes and not greeted:
         return LoginFailed(Failure.SHED, **about)
     kind = Failure.KEY_NOT_TRUSTED if "Host key verification failed." in lines else Failure.UNREACHABLE
     return LoginFailed(kind, detail=" ".join((causes or lines)[-3:])[-500:], **about)

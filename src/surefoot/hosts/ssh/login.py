@@ -3,7 +3,7 @@
 import asyncio
 import math
 import os
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 
 from surefoot.core.values import UsageError
@@ -97,3 +97,4 @@ class Connection:
             refusals = [line for each in self._masters[-2:-1] for line in said(each.log) if "open failed" in line]
             raise explain(refusals or master.log, host=target.name, user=settings["user"], seconds=seconds)
         prompts.succeeded()
+        master.log = deque(maxlen=20)

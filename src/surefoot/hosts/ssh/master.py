@@ -57,7 +57,7 @@ async def _reply(control: socket.socket) -> int:
 class Master:
     def __init__(self, arguments: Sequence[str], env: Mapping[str, str], send_env: Sequence[str]) -> None:
         self._sent = [f"{name}={env[name]}" for pattern in send_env for name in fnmatch.filter(env, pattern)]
-        self.log: deque[str] = deque(maxlen=1000)
+        self.log: deque[str] = deque()
         self.prompts: asyncio.Queue[tuple[str, str]] = asyncio.Queue()
         """Each with its hint. The hint `settled` ends the login, whether or not it worked."""
         folder, mark, self._held = _private_folder(), secrets.token_hex(8), b""

@@ -18,7 +18,7 @@ TRIES = 3
 UNKNOWN_KEY = re.compile(r"The authenticity of host '(\S+) .*?\n(\S+) key fingerprint is:? (\S+?)\.?\n.*", re.DOTALL)
 PASSPHRASE = re.compile(r"Enter passphrase for key '(.*)': ")
 PASSWORD = re.compile(r"(.*)@(\S+)'s password: ")
-CHALLENGE = re.compile(r"(?:\((\S*)@(\S+)\) )?(.*)", re.DOTALL)
+CHALLENGE = re.compile(r"(?:\(([^\n]*?)@([^\s@]+)\) )?(.*)", re.DOTALL)
 CHALLENGES_BEGIN = "debug1: Next authentication method: keyboard-interactive"
 
 _passphrases: dict[str, str] = {}
@@ -61,8 +61,7 @@ class Prompts:
             return None
         if hint == "confirm":  # whether to add a key to the agent
             return "no"
-        # A server words its challenges itself, and before version 8.5 ssh does not mark them as the server's.
-        challenged = CHALLENGES_BEGIN in self._log
+        challenged = self._may_be_the_servers()
         if not challenged and (found := UNKNOWN_KEY.fullmatch(prompt)):
             return await self._trust(*found.groups())
         if not challenged and (found := PASSPHRASE.fullmatch(prompt)):
@@ -84,6 +83,11 @@ class Prompts:
         for line in self._log:
             if found := re.fullmatch(r"Failed to add the host to the list of known hosts \((.*)\)\.", line):
                 self._user.emit(Notice(phrase=phrase("host.key_not_saved", host=self._target.name, file=found[1])))
+
+    def _may_be_the_servers(self) -> bool:
+        """A server words its challenges itself, and before version 8.5 ssh does not put the host's name in front."""
+        version = re.search(r"Local version string SSH-2.0-OpenSSH_(\d+)\.(\d+)", "\n".join(self._log))
+        return CHALLENGES_BEGIN in self._log and not (version and (int(version[1]), int(version[2])) >= (8, 5))
 
     def _host(self, name: str | None) -> str:
         """The user's name for the host that ssh calls `name`."""
