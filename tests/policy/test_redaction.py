@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -47,9 +50,40 @@ ORDINARY = [
     "\n".join(armour("PUBLIC KEY")),
 ]
 
+
+def cases(name):
+    lines = (Path(__file__).with_name("secrets") / name).read_text().splitlines()
+    return [line.replace("⏎", "\n").replace("␀", "\0") + "\n" for line in lines if not line.startswith("## ")]
+
+
+def unmarked(case):
+    return re.sub("[«»]", "", case)
+
+
+HIDDEN = cases("hidden.txt")
+ORDINARY += cases("plain.txt")
+PREFIXES = [
+    "    {n}\t",
+    "{n}  ",
+    "{n}:",
+    "/etc/my app/a.conf:{n}:",
+    "/etc/a.conf-{n}-",
+    "+",
+    "> ",
+    "! ",
+    " {n} │ ",
+    "[pod/cache-0/redis] ",
+    "Jan 02 16:06:{n} web1 app[2498]: ",
+    "2027-01-02T16:06:{n}+0000 web1 app[2498]: ",
+    "2027-01-02T16:06:{n}.120Z ",
+    "cache-1  | ",
+    "4f9a1c77 (Ann Lee 2027-01-02 16:06:50 +0000 {n}) ",
+]
+
 fragments = st.sampled_from(
     [text for _, text, _ in PLANTED]
     + ORDINARY
+    + [unmarked(case) for case in HIDDEN]
     + armour("PRIVATE" + " KEY", size=100)
     + [SUDO, "\n", "\r\n", " ", "password=", "token: ", '"', "\udcff", "://", "@", redactor.redact(SUDO)]
 )
@@ -69,6 +103,22 @@ def test_a_planted_secret_is_hidden_and_comes_back(text, secret):
     assert secret[-10:] not in hidden and secret[:12] not in hidden
     assert streamed(text, 1) == hidden
     assert redactor.restore("# edited\n" + hidden, text) == "# edited\n" + text
+
+
+@pytest.mark.parametrize("case", HIDDEN)
+def test_just_the_marked_secrets_are_hidden_behind_any_prefix(case):
+    for prefix in ["", *PREFIXES]:
+        marked = "".join(prefix.format(n=n) + line for n, line in enumerate(case.splitlines(keepends=True), 19))
+        text = unmarked(marked)
+        hidden = redactor.redact(text)
+        assert re.sub(r"\[REDACTED-\w+]", "█", hidden) == re.sub("«.*?»", "█", marked)
+        assert streamed(text, 7) == hidden == redactor.redact(hidden)
+        assert redactor.restore(hidden + "#", text) == text + "#"
+
+
+def test_a_described_pods_arguments_are_read_as_one_command():
+    described = "    Command:\n      redis-cli\n    Args:\n      -a\n      {}\n      ping\n"
+    assert redactor.redact(described.format("plainword")) == described.format(redactor.redact("pw=plainword")[3:])
 
 
 @pytest.mark.parametrize("text", ORDINARY)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable
 
+from surefoot.policy.secrets.context import PREFIX, compiled
+
 _ARMOUR = re.compile(r"---- ?(BEGIN|END) ([A-Za-z0-9 ]{1,40}?) ?----")
 _PRIVATE = re.compile(r"PRIVATE|SECRET|Static key|tls-crypt")
 _PUTTY = re.compile(r"(Public|Private)-Lines: \d")
@@ -12,7 +14,7 @@ _HEADER = re.compile(r"(?:Proc-Type|DEK-Info|Version|Comment|Charset): |^\W*$|^\
 _REVERSED_BODY = re.compile(r"[ \t\r\n\"',;$]*+(?:M\^)?(?:n\\)?([A-Za-z0-9+/=]+)")
 # A line without any of this cannot begin a key.
 KEY_HINT = r"----|-Lines: |[A-Za-z0-9+/=]{12}(?:\\n)?(?:\^M)?[ \t\r\"',;$]*+$"
-_PREFIX = re.compile(r"(?:\S*[:-]|\s*\d+\t)?[\s+<>#\"'-]*+")
+_PREFIX = rf"""{PREFIX}[\s"'-]*+"""
 _WIDTHS = (64, 70, 76)
 _SHORTEST_GUESS = 12
 _MOST_HELD = 200
@@ -45,7 +47,7 @@ class KeyBlocks:
         if self._private is not None:
             if _HEADER.search(line[:200]):
                 return line
-            if body and (len(body) >= 32 or _PREFIX.fullmatch(before[-200:]) or _is_tail(before, body)):
+            if body and (len(body) >= 32 or compiled(_PREFIX).fullmatch(before[-200:]) or _is_tail(before, body)):
                 return before + self._hide(body) + after if self._private else line
             self._private = None
         follows = self._held and len(self._held[-1][1]) in _WIDTHS and body and _is_tail(before, body)
@@ -95,5 +97,5 @@ def _is_random(body: str) -> bool:
 def _is_tail(before: str, body: str) -> bool:
     """Whether this can be the short last line of a key, behind a prefix."""
     padded = body.endswith("=") and len(body) - len(body.rstrip("=")) <= 2 and body != "=="
-    prefixed = _PREFIX.fullmatch(before[-200:]) is not None
+    prefixed = compiled(_PREFIX).fullmatch(before[-200:]) is not None
     return padded or _is_random(body) or (prefixed and not (body.islower() or body.isdigit()))

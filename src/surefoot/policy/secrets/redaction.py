@@ -6,12 +6,15 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from surefoot.core.values import SurefootError
+from surefoot.policy.secrets.arguments import argument_spans
+from surefoot.policy.secrets.context import Span, compiled
 from surefoot.policy.secrets.key_blocks import KEY_HINT, KeyBlocks
-from surefoot.policy.secrets.settings import NEXT_LINE_HINT, NextLineValues, setting_spans
-from surefoot.policy.secrets.shapes import Span, shape_spans
+from surefoot.policy.secrets.next_lines import NEXT_LINE_HINT, NextLineValues
+from surefoot.policy.secrets.settings import setting_spans
+from surefoot.policy.secrets.shapes import shape_spans
 
 _PLACEHOLDER = re.compile(r"\[REDACTED-[0-9a-f]{12}\]")
-_HINT = re.compile(f"{KEY_HINT}|{NEXT_LINE_HINT}", re.MULTILINE)
+_HINT = f"(?m){KEY_HINT}|{NEXT_LINE_HINT}"
 _WINDOW = 65536  # A longer line is handled in pieces that overlap by the margin.
 _MARGIN = 8192
 _PASSES = 4
@@ -93,7 +96,7 @@ class StreamRedactor:
         self._hide = hide
         self._literals = literals
         self._keys = KeyBlocks(hide)
-        self._values = NextLineValues(hide)
+        self._values = NextLineValues(hide, self._spans)
         self._pending = ""
 
     def feed(self, text: str) -> str:
@@ -113,7 +116,7 @@ class StreamRedactor:
         at = 0
         while at < end:
             if self._keys.idle and self._values.idle:  # Most lines need no second look.
-                hint = _HINT.search(lines, at)
+                hint = compiled(_HINT).search(lines, at)
                 start = max(lines.rfind("\n", at, hint.start()) + 1, at) if hint else end
                 pieces.append(lines[at:start])
                 at = start
@@ -134,7 +137,12 @@ class StreamRedactor:
         return self._scrub(self._keys.flush()) + window[:cut]
 
     def _spans(self, text: str) -> list[Span]:
-        return [*shape_spans(text), *setting_spans(text), *_literal_spans(text, self._literals())]
+        return [
+            *shape_spans(text),
+            *argument_spans(text),
+            *setting_spans(text),
+            *_literal_spans(text, self._literals()),
+        ]
 
     def _scrub(self, text: str) -> str:
         # A placeholder can change how its neighbours read; repeating keeps redaction idempotent.

@@ -1,14 +1,25 @@
 """What a secret looks like within one line. No pattern crosses a line end or backtracks without bound."""
 
-import re
 from collections.abc import Iterator
-from functools import cache
 
-Span = tuple[int, int]
+from surefoot.policy.secrets.context import Span, compiled, is_pointer
 
 _START = r"(?<![A-Za-z0-9_-])"
-_VALUE = r"""(?:"((?:[^"\\\r\n]|\\[^\r\n])++)"|'([^'\r\n]++)'|([^\s"']\S*+))"""
-_ARGUMENTS = r"(?: [^\s|;&]{1,200}+){0,16}?"
+_MIXED = r"(?=[^\s,]{0,40}[a-z])(?=[^\s,]{0,40}[A-Z])(?=[^\s,]{0,40}\d)"
+_WIREGUARD = r"[A-Za-z0-9+/]{43}="
+# A URL's password can hold any character, so it runs to the last `@`, or to the first before a plain host name.
+_HOST = r"""(?:[\w-]++(?:\.[\w-]++)++(?::\d++)?|[\w-]++:\d++|localhost)(?![^\s/?"',;)])"""
+_URL_USER = r"""[^\s:/@"'\[]{0,200}+"""
+_URL_PASSWORD = rf"""((?:(?!://|@{_HOST})[^\s"]){{1,300}})@(?!sha256:)(?=[\w\[$%{{/])"""
+CHINESE_NAME = "(?:密[码碼钥鑰匙]|[秘私金][钥鑰]|口令|令牌|權杖|凭[证据]|授权码)"
+_CHINESE_IS = r"(?:如下|[已就]?(?:重置|重设|修改|更改|更新|设置|设定|默认|改|设|换)?[为為是成]了?)"
+_CHINESE_LEAD = (
+    rf"""(?:{CHINESE_NAME}|(?i:password|passwd|pwd|token|secret|api.?key)(?= ?[^\0-~]))"""
+    r"""(?:[(（][^)）\n]{1,20}[)）])?["'*】」]{0,2}[ 　]?"""
+    rf"(?:{_CHINESE_IS} ?[:：]?|[:：=]|\|(?= \S*\d))"
+)
+_CHINESE_HINTS = "密 钥 鑰 口令 令牌 權杖 凭 授权码 ： 为 是"
+_IN_PROSE = r"""((?:(?!["'`*,;.)}]{1,3}(?![!-~]))[!-~]){4,}+)"""
 
 # Each row: lower-case hints, one of which the text must hold, and a pattern. Its last group, or else the
 # whole match, is the secret.
@@ -42,9 +53,10 @@ _SHAPES: tuple[tuple[str, str], ...] = (
     ("grub.pbkdf2", r"grub\.pbkdf2\.sha512\.[0-9A-F.]{20,}+"),
     ("* md5", r"(?<![\w*])(?:\*[0-9A-F]{40}|md5[0-9a-f]{32})\b"),
     (":::", r"(?<=\w):!?([A-Za-z0-9./]{13}):\d{1,6}:\d{0,6}:"),
-    ("://", r"://[^\s:/@\"']{0,200}+:(?![$%{<])([^\s/\"]{1,300})@(?=[\w\[])"),
-    ("://", r"://[\w.-]{0,200}+:(?![$%{<]|\d*+/)([\w+/=]{1,300}+)@(?=\w)"),
-    ("chpasswd", r"""[\w-]:(?!\$)([^\s"']{1,200}+)["']? ?\| ?(?:sudo )?chpasswd"""),
+    ("://", rf"""://{_URL_USER}:(?!\d{{1,5}}(?:[/,;')<]|\?\w*+=)){_URL_PASSWORD}"""),
+    # Digits after the colon are a port, except behind a database's user.
+    ("://", rf"(?:sql|postgres|rediss?|amqps?|mongodb)://(?!localhost)[\w-]*+:(?=\d++[/?#][^\s=@]*+@){_URL_PASSWORD}"),
+    ("://", rf"://{_URL_USER}@[\w.-]++:(?!\d{{1,5}}\b|[\w.-]++/){_URL_PASSWORD}"),
     ("community", r"\br[ow]community6? (\S++)"),
     ("://", r"https?://([A-Za-z0-9_-]{20,200}+)@"),
     ("@tcp( @unix(", r"(?<=\w):([^\s:\"']{1,200})@(?:tcp|unix)\("),
@@ -66,17 +78,36 @@ _SHAPES: tuple[tuple[str, str], ...] = (
         r"BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\\+[nr]| )*+([A-Za-z0-9+/][\w+/=\\ ]{15,}+)",
     ),
     ("private key", r"(?<![\w+/=\\])([A-Za-z0-9+/=\\]{16,}+)-----END [A-Z ]{0,20}PRIVATE KEY"),
-    ("mysql mariadb", rf"\b(?:mysql|mariadb)[a-z-]{{0,10}}{_ARGUMENTS} -p{_VALUE}"),
-    ("sshpass", rf"\bsshpass -p ?{_VALUE}"),
-    ("redis-cli", rf"\bredis-cli{_ARGUMENTS} -a {_VALUE}"),
-    ("mongo login", rf"\b(?:mongo[a-z]{{0,8}}|(?:docker|podman|registry) login){_ARGUMENTS} -p {_VALUE}"),
-    ("ldap", rf"\bldap[a-z]{{3,8}}{_ARGUMENTS} -w {_VALUE}"),
-    ("ipmitool", rf"\bipmitool{_ARGUMENTS} -P {_VALUE}"),
-    ("curl", rf"\bcurl{_ARGUMENTS} (?:-u ?|--user[ =])[\"']?[^\s:]{{1,100}}+:(?!\$)([^\s\"']++)"),
     (" pass:", r"-pass(?:in|out|word)? pass:(\S++)"),
-    ("identified password", r"(?i)\b(?:identified (?:with \w{1,40} )?by|password)[ (]'([^'\r\n]++)'"),
+    ("identified password", r"(?i)\b(?:identified (?:with \w{1,40} )?by|password)[ (]\\?'((?:(?!\\')[^'\r\n])++)\\?'"),
     ("login machine", r"\b(?:login|machine) \S{1,200}+[ \t]++password[ \t]++(\S++)"),
-    (": psk", r': PSK "([^"\r\n]++)"'),
+    (": psk : eap : xauth", r': (?:PSK|EAP|XAUTH) "([^"\r\n]++)"'),
+    ("private", rf"(?i)private:? ++({_WIREGUARD})"),
+    # `wg show dump`: the interface's private key, and a peer's preshared one.
+    ("=\t", rf"({_WIREGUARD})\t{_WIREGUARD}\t\d++\t|=\t({_WIREGUARD})\t(?=\S++\t\S*/)"),
+    ("= aq", r"\bkey = (AQ[A-Za-z0-9+/]{36}==)"),
+    ("{plain}", r"\{PLAIN\}([^\s:]++)"),
+    ("hex:", r"\d (?:MD5|SHA\d++|AES\d++) HEX:(\w++)"),
+    # Postfix's sasl_passwd, Squid's peers, PPP's chap-secrets and debconf's answers.
+    (":587 :465 ]:25", r"(?m):(?:587|465|25)[ \t]++[\w.@+-]++:(?!\d++\b)(\S++)(?=\r?$)"),
+    ("user=", r"(?m)(?<![^\s:+-])user=[a-z]\w*+:(?=\w*[A-Z])(?=\w*\d)(\S++)(?=\r?$)"),
+    ('"encrypt"', r'"encrypt": ?"([\w+/]{22,}+=*+)"'),
+    (":thin: :oci:", r":(?:thin|oci):\w++/([^\s@]{1,200}+)@"),
+    ("set password", r"(?i)\bset password(?: for \S++)? ?= ?'([^'\r\n]++)'"),
+    (".auth( userpassword(", r"""\.(?:auth|changeUserPassword)\(["'][^"'\r\n]++["'], ?["']([^"'\r\n]++)"""),
+    # A name that goes on after its telling word may hold anything, so its value must look random.
+    (
+        "password_ passwd_ pass_ secret_ token_",
+        rf"""(?i:(?:pass(?:w(?:or)?d)?|secret|token)_\w{{1,30}}+)["']? ?[:=] ?["']?{_MIXED}([^\s"',;&]{{8,}}+)""",
+    ),
+    ("login=", r"\blogin=[\w.@-]++:(\S++)"),
+    ("pptpd l2tpd", r"""(?m)[\w"][ \t]++(?:pptpd|x?l2tpd)[ \t]++"?([^\s"]++)"?[ \t]++[*\d.]++(?=\r?$)"""),
+    (" password ", r"""\w/[\w/-]{1,60}+ password (?=\S*\d)([^\s"']++)"""),
+    (
+        "password passphrase",
+        r"(?i:\bpass(?:word|phrase)(?: for \S++)?(?: is| was| has been)?(?: generated for \S+:| (?:re)?set to| is)):?"
+        rf""" ["'`]?(?=\S{{0,80}}[0-9])(?=\S{{0,80}}[a-z]){_IN_PROSE}""",
+    ),
     # .pgpass: host, port, database, user, password.
     (":543 :643 :*:", r"(?m)(?<=[\w*]):(?:[56]43\d|\*):(?!\d+:)[\w*-]{1,64}+:[\w*.@-]{1,64}+:(\S++)(?=\r?$)"),
     ("define", r"define\( ?['\"]\w{0,30}(?:PASSWORD|_KEY|_SALT|SECRET|TOKEN)['\"], ?'([^'\r\n]++)'"),
@@ -87,14 +118,26 @@ _SHAPES: tuple[tuple[str, str], ...] = (
     ('value="', r'(?i)(?:password|secret|token|api_?key)" value="(?!\$\{)([^"\r\n]++)"'),
     ('"value":', r'(?i)(?:password|secret|token|_key)", ?"value": ?"((?:[^"\\\r\n]|\\.)++)"'),
     ("_key=", r"""(?<!PUBLIC)(?<!GPG)(?<!PUB)_KEY=["']?(?![/$~.])((?=\S{0,40}\d)[\w+/=.:-]{16,}+)"""),
-    ("密码 口令 密钥", r"(?:密码|口令|密钥) ?[:：=] ?([!-~]{4,}+)"),
+    (
+        _CHINESE_HINTS,
+        rf"""{_CHINESE_LEAD} ?["'“‘「『`]([^\s"'”’」』`][^"'”’」』`\r\n]*+)""",
+    ),
+    # A word between Chinese characters, as in 令牌是JWT格式, is part of the sentence.
+    (
+        _CHINESE_HINTS,
+        rf"""{_CHINESE_LEAD}[ \t　*]*+(?!["'`]|[A-Za-z]++ ?[一-鿿]|\d++ ?[位个天次]){_IN_PROSE}""",
+    ),
+    (
+        "密 钥 口令 令牌",
+        rf"{CHINESE_NAME}[ \t　]*+(?=[!-~]*\d)(?=[!-~]*[A-Za-z]|\d{{6}})(?=\w)(?![A-Z0-9]++ ?[一-鿿]){_IN_PROSE}",
+    ),
 )
 _HINTED = tuple((hint, pattern) for hints, pattern in _SHAPES for hint in hints.split())
-
-compiled = cache(re.compile)  # Compiling on first use keeps start-up short.
 
 
 def shape_spans(text: str) -> Iterator[Span]:
     lower = text.lower()
     for pattern in dict.fromkeys(pattern for hint, pattern in _HINTED if hint in lower):
-        yield from (match.span(match.lastindex or 0) for match in compiled(pattern).finditer(text))
+        for match in compiled(pattern).finditer(text):
+            if not (match.lastindex and is_pointer(match[match.lastindex])):
+                yield match.span(match.lastindex or 0)
