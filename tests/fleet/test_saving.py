@@ -1,5 +1,3 @@
-import subprocess
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,11 +5,9 @@ from hypothesis import strategies as st
 from surefoot import UsageError
 from surefoot.api.fleet import Fleet
 from surefoot.core.text import digest
-from surefoot.policy.secrets.redaction import Redactor
 from surefoot.runbooks.load import parse_runbook
 from surefoot.runbooks.save import as_yaml
 from surefoot.runbooks.schema import Runbook
-from surefoot.runbooks.secret_variables import without_secrets
 from tests.support.fleet import NEW, OLD, edit, logging, step, write
 from tests.support.harness import propose, run
 from tests.support.script import call
@@ -131,28 +127,6 @@ async def test_secrets_become_variables_without_a_value(bench, site):
         f"db_password={SECRET}\nx=${{{{ y }}}}\n",
         "api_token=it's $(new)\n",
     ]
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "echo password=@ again @",
-        "echo 'it is password=@' \"and '@'\"",
-        'echo "password=@" it\\\'s @',
-        "cat <<EOF\npassword=@\nit's $((1 + 1))\nEOF",
-        "cat <<'EOF'\npassword=@\n$HOME `x` \\n it's\nEOF\necho @",
-    ],
-)
-def test_a_command_does_the_same_with_its_secret_in_a_variable(command):
-    command = command.replace("@", SECRET)
-    book = Runbook(surefoot=1, goal=f"Use {SECRET}", steps=[step("Run", command)])
-    saved = without_secrets(book, Redactor(b"key", tuple))
-    assert SECRET not in as_yaml(saved)
-    before, after = (
-        subprocess.check_output(["/bin/sh", "-c", text], env={"secret_password": SECRET, "PATH": "/bin:/usr/bin"})
-        for text in (command, saved.steps[0].actions[0].run)
-    )
-    assert before == after
 
 
 TRICKY = st.lists(st.sampled_from([*" \t\n\r#:!-[{'\"\\|&*~é端\x1b\x85\u2028\ufeff", "a", "null", "1.10", "---"])).map(

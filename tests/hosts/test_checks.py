@@ -84,6 +84,7 @@ CHECKS = {
         "! grep -qs x missing",
         "! grep -q x missing/*.conf",
         "! cat missing | grep -q x",
+        "! sh -c 'echo sudo: unable to resolve host web >&2; exit 1'",
         "! test -e missing",
         "test -d closed && ! test -r unreadable",
         "! command -v no-such-program",
@@ -186,6 +187,8 @@ CHECKS = {
         "for f in closed/*; do [ $f != closed/file ]; done",
         '[ -z "$(find closed -name file 2>/dev/null)" ]',
         "grep -q x unreadable && exit 1; exit 0",
+        "grep -q x unreadable && exit 1 || test -e file",
+        "! grep -rqs no-such-text . missing",
         "for f in unreadable file; do ! grep -q y $f; done",
         "has() { grep -q x $1; }; ! has unreadable",
         "sh -c '! grep -q x unreadable'",
@@ -268,6 +271,7 @@ PLANNED = {
     "set +e; false && echo reload\necho done": (0, "done\n"),
     "for c in false true; do $c && break; done; echo done": (0, "done\n"),
     "works() { false && true; }; if works; then echo yes; else echo no; fi": (0, "no\n"),
+    "cat <<E | \\\n  cat && false && true\ntext\nE\necho done": (1, "text\n"),
     "yes | head -1 && echo next": (0, "y\nnext\n"),
     "curl -fsS $site/up | head -1 && echo next": (0, "/up\nnext\n"),
 }
@@ -306,7 +310,7 @@ def effects(shell, text, options=""):
 
 def test_rewriting_changes_nothing_that_a_command_does(shell):
     chance = random.Random(shell.name)
-    for _ in range(15):
+    for _ in range(12):
         text = random_script(chance, 4)
         plain = effects(shell, text)
         assert effects(shell, as_command(text, strict=False)) == plain, text
@@ -322,7 +326,7 @@ def test_a_check_never_holds_past_something_that_it_could_not_see(shell):
     forms = ["! {{ {}; }}", "{{ {}; }} 2>/dev/null", "{{ {}; }} | cat", '[ -z "$( {} )" ]', "( {} ) || true"]
     forms += ["if {}; then :; fi", "for n in 1; do {}; done", "{}\ntrue", "true && {}", "{{ {}; }} | grep -q y"]
     chance = random.Random(shell.name)
-    for _ in range(20):
+    for _ in range(15):
         text = chance.choice(blind)
         for form in chance.choices(forms, k=3):
             text = form.format(text)

@@ -3,6 +3,7 @@
 import random
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -59,6 +60,7 @@ SEEDS = [
     "for x in mark; do { ls $x; }; done",
     "echo $(ls <<E\nmark\nE\n) mark",
     "! { ls mark; }",
+    "{ ls <<E; }; ls 'a\nE\n'\nmark\nE",
     "ls <<E <<-F; ls\nmark\nE\n\tmark\n\tF\nls",
     "ls <<E | ls 'a\nE\nmark'\nmark\nE",
     'echo "$(case x in x) ls mark;; esac) ; mark"',
@@ -101,7 +103,9 @@ def changes_made(shell, commands, folder):
             yield command
 
 
-@pytest.mark.parametrize("shell", ["bash", "dash", "busybox"])
+@pytest.mark.parametrize(
+    "shell", ["bash", pytest.param(f"{sys.prefix}/bash44/bin/bash", id="old_bash"), "dash", "busybox"]
+)
 def test_what_is_proved_a_read_changes_nothing(shell, tmp_path):
     if not shutil.which(shell):
         pytest.skip(f"needs {shell}")

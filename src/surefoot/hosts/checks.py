@@ -11,7 +11,6 @@ from shlex import quote
 from surefoot.hosts.rewriting import Rewriting, library, writers
 from surefoot.policy.shell import analyse, lines, syntax
 from surefoot.policy.shell.lines import calls
-from surefoot.policy.shell.parser import parse
 from surefoot.policy.shell.statuses import can_fail, can_pass
 
 # These act on the shell that runs them, or cannot be kept from an answer.
@@ -30,7 +29,6 @@ _STARTS_A_SHELL = re.compile(
     r"(?:(?:sudo|env|timeout|busybox|docker|podman|kubectl) (?:.* )?)?"
     r"(?:\S*/)?(?:ba|da|a)?sh(?: -\w+| pipefail)* -\w*c"
 )
-_UNSEEN_SCRIPT = r"eval|ssh|su|runuser|(?:.* )?(?:\S*/)?(?:ba|da|a|z)?sh"
 _NEGATION = re.compile(r"""(?:^|[;&|({"'\n]|\b(?:then|do|if|else)\s)\s*!\s""")
 
 
@@ -44,24 +42,31 @@ def as_check(text: str, *, required: bool = True) -> str:
     return f'{code(library("stages") + library("checks"))}sf_body() {{ eval {quote(body)}; }}; sf_check "$@"'
 
 
+def _answers_instead(fallback: syntax.Pipeline, chain: syntax.Chain) -> bool:
+    """Whether it is a real test, and its success makes what came before it of no account."""
+    by_itself = lines.alone(*fallback.stages, negated=fallback.negated)
+    earlier = (each for each in syntax.statements([chain]) if each.start < fallback.start)
+    return can_fail(by_itself) and can_pass(by_itself) and not any(calls(each, "exit|return") for each in earlier)
+
+
 class _Check(Rewriting):
     def __init__(self, text: str, required: bool) -> None:
         super().__init__(text)
-        script = parse(text, lenient=True)
-        self._functions = {each.name for each in syntax.statements(script) if isinstance(each, syntax.Function)}
-        for place in lines.places(text, script, lines.Context(required)):
+        self._functions = {each.name for each in syntax.statements(self.script) if isinstance(each, syntax.Function)}
+        for place in lines.places(text, self.script, lines.Context(required)):
             if not place.around.background:
                 self._pipeline(place)
             elif place.chain.background:  # What outlives the check must not hold up its notes.
                 for stage in place.pipeline.stages:
                     self.wrap(stage.start, stage.end, "", self.with_free_descriptors(" 8>&- 9>&-"))
+        if self.left_out:
+            raise syntax.Unparsed
 
     def _pipeline(self, place: lines.Place) -> None:
         chain, pipeline, reader = place.chain, place.pipeline, place.pipeline.stages[-1]
         if place.counts and pipeline is chain.pipelines[0]:
             self.wrap(chain.start, chain.end, "", f"; sf_if_failed failed {chain.start} && :")
-        by_itself = lines.alone(*pipeline.stages, negated=pipeline.negated)
-        if pipeline.joint == "||" and can_fail(by_itself) and can_pass(by_itself):
+        if pipeline.joint == "||" and _answers_instead(pipeline, chain):
             self.wrap(pipeline.start, pipeline.end, "{ ", f"; sf_if_passed forget {chain.start} {pipeline.start}; }}")
         needed = place.needed and not pipeline.negated
         for writer, relay in writers(pipeline):
@@ -112,7 +117,7 @@ class _Check(Rewriting):
                 self.wrap(command.start, command.end, "cat ")  # `$(< file)` reads only while it stands alone.
             return
         program, texts = command.words[0], [word.literal or word.source for word in command.words]
-        if calls(command, _UNSEEN_SCRIPT) and not self._nested(command, texts, place):
+        if lines.runs_a_script(command) and not self._nested(command, texts, place):
             unseen = (word.literal or word.source for word in syntax.words_of(command)[1:])
             if any(map(_NEGATION.search, unseen)):
                 self.wrap(

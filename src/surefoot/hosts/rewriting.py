@@ -26,18 +26,29 @@ def library(name: str) -> str:
 
 class Rewriting:
     def __init__(self, text: str) -> None:
-        self.text = text
+        self.text, self.script = text, parse(text, lenient=True)
+        self.left_out = False
         self._edits: list[tuple[int, int, str, int]] = []
         free = [digit for digit in "3456789" if not re.search(rf"\b{digit}[<>]|[<>]& *{digit}", text)]
         if len(free) < 3:
             raise syntax.Unparsed
         self._descriptors = dict(zip("789", free[-3:], strict=True))
+        # Older bash misreads a block that ends after `<<END` while that command goes on for another line.
+        self._no_block_ends = [
+            range(each.delimiter.end, text.rfind("\n", 0, each.target.start - 1) + 1)
+            for statement in syntax.statements(self.script)
+            for each in statement.redirections
+            if each.delimiter
+        ]
 
     def with_free_descriptors(self, code: str) -> str:
         return _DESCRIPTOR.sub(lambda digit: self._descriptors[digit[0]], code)
 
     def wrap(self, start: int, end: int, before: str, after: str = "") -> None:
         """Outer parts must be wrapped first."""
+        if "}" in after and any(end in stretch for stretch in self._no_block_ends):
+            self.left_out = True
+            return
         order = len(self._edits) + 1
         self._edits += [(start, order, before, start), (end, -order, after, end)]
 
@@ -71,7 +82,7 @@ def as_command(text: str, *, strict: bool) -> str:
         return text
     try:
         rewriting = Rewriting(text)
-        for place in lines.places(text, parse(text, lenient=True), stopping=True):
+        for place in lines.places(text, rewriting.script, stopping=True):
             pipeline = place.pipeline
             if strict and _is_overlooked(place):
                 rewriting.wrap(pipeline.start, pipeline.end, "{ ", " || sf_stop; }")

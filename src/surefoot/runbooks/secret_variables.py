@@ -1,53 +1,103 @@
 """Turns the secrets in a runbook's text into variables without a value."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 from surefoot.core.actions import Action, RunAction
+from surefoot.core.text import one_line
+from surefoot.core.values import UsageError
 from surefoot.policy.secrets.redaction import Redactor
 from surefoot.runbooks.schema import HOST_NAME, Runbook, RunbookStep, file_of
+from surefoot.runbooks.secret_commands import Inexact, Obstacle, Span, with_variables
 from surefoot.tools.editing import VARIABLE
 
 _PLACEHOLDER = re.compile(r"\[REDACTED-[0-9a-f]{12}\]")
-_HEREDOC = r"<<-?[ \t]*(?P<quote>['\"]?)(?P<end>\w+)(?P=quote)[^\n]*\n(?P<body>.*?)^\t*(?P=end)$"
-_SHELL_PIECE = re.compile(
-    rf"{_HEREDOC}|\\.|'[^']*'|\"(?:\\.|[^\"\\])*\"|{_PLACEHOLDER.pattern}", re.DOTALL | re.MULTILINE
-)
+_WORD = re.compile(r"[A-Za-z]?[a-z]{1,11}|[A-Z]{1,12}|\d{1,8}|.{1,5}")  # It could be there by chance.
+_IN_A_NAME = re.compile(r"[\w/]|[.-]\w", re.ASCII)
+_FOLDER = re.compile(r"""(?:^|[\s="'])[.~]*/(?:[\w./-]*/)?\Z""")
+_UNMISTAKABLE = 12
 
 
 def without_secrets(runbook: Runbook, redactor: Redactor) -> Runbook:
-    found: dict[str, str] = {}
+    """Raises `UsageError` for a secret that no variable could replace exactly."""
     variables = dict(runbook.vars)
+    secrets: dict[str, str] = {}  # Each with its placeholder, which is how the model wrote those that it never saw.
     names: dict[str, str] = {}
 
     def collect(text: str) -> str:
-        for placeholder in set(_PLACEHOLDER.findall(redactor.redact(text))) - set(_PLACEHOLDER.findall(text)):
-            found[redactor.restore(placeholder, text)] = placeholder
+        secrets.update({secret: placeholder for placeholder, secret in redactor.secrets_in(text).items()})
         return text
 
     # A secret that is plain to see in one place is hidden in every other too.
     _rewritten(runbook, collect, collect, collect)
-    by_value = re.compile("|".join(map(re.escape, sorted(found, key=len, reverse=True))) or "(?!)")
 
-    def hide(text: str) -> str:
-        text = by_value.sub(lambda secret: found[secret[0]], text)
-        for placeholder in _PLACEHOLDER.finditer(text):
-            if placeholder[0] not in names:
-                names[placeholder[0]] = name = _name(text[: placeholder.start()], variables)
-                variables[name] = None
-        return text
+    def named(text: str) -> dict[Span, str]:
+        found = {}
+        for (start, end), certain in _places(text, secrets, redactor):
+            if not certain:
+                raise Inexact(Obstacle.PLAIN_WORD)
+            if (secret := secrets.get(text[start:end], text[start:end])) not in names:
+                names[secret] = _name(text[:start], variables)
+                variables[names[secret]] = None
+            found[start, end] = names[secret]
+        return found
+
+    def in_prose(text: str) -> str:
+        return _replaced(text, {span: "…" for span, _ in _places(text, secrets, redactor)})
 
     def in_file(text: str) -> str:
         for literal in VARIABLE.finditer(text):  # The file's own `${{ name }}` stands for itself.
             if literal[1] != HOST_NAME:
                 variables.setdefault(literal[1], literal[0])
-        return _PLACEHOLDER.sub(lambda placeholder: f"${{{{ {names[placeholder[0]]} }}}}", hide(text))
+        return _replaced(text, {span: f"${{{{ {name} }}}}" for span, name in named(text).items()})
 
-    def in_prose(text: str) -> str:
-        return _PLACEHOLDER.sub("…", by_value.sub("…", text))
+    def or_refuse(rewrite: Callable[[str], str]) -> Callable[[str], str]:
+        def attempt(text: str) -> str:
+            try:
+                return rewrite(text)
+            except Inexact as inexact:
+                # What follows a secret may be more of it.
+                (start, _), _ = _places(text, secrets, redactor)[0]
+                shown = one_line(text[:start])[-60:] + "…"
+                raise UsageError(f"runbook.secret_{inexact.obstacle}", text=shown) from None
 
-    rewritten = _rewritten(runbook, in_prose, lambda text: _in_shell(hide(text), names), in_file)
-    return rewritten.model_copy(update={"vars": variables})
+        return attempt
+
+    in_command = or_refuse(lambda text: with_variables(text, named(text)))
+    return _rewritten(runbook, in_prose, in_command, or_refuse(in_file)).model_copy(update={"vars": variables})
+
+
+def _recognised(text: str, redactor: Redactor) -> Iterator[Span]:
+    hidden, longer = redactor.secrets_in(text), 0
+    for placeholder in _PLACEHOLDER.finditer(redactor.redact(text)):
+        start = placeholder.start() + longer
+        if placeholder[0] in hidden and text.startswith(secret := hidden[placeholder[0]], start):
+            longer += len(secret) - len(placeholder[0])
+            yield start, start + len(secret)
+
+
+def _places(text: str, secrets: Iterable[str], redactor: Redactor) -> list[tuple[Span, bool]]:
+    """Where the secrets stand, and whether that is certain. A short one inside a name or a path is there by chance."""
+    recognised = set(_recognised(text, redactor))
+    places = [(placeholder.span(), True) for placeholder in _PLACEHOLDER.finditer(text)]
+    for secret in sorted(secrets, key=len, reverse=True):
+        is_word = _WORD.fullmatch(secret)
+        for start, end in (found.span(1) for found in re.finditer(f"(?=({re.escape(secret)}))", text)):
+            before = text[max(start - 200, 0) : start]
+            if any(start < taken[1] and taken[0] < end for taken, _ in places):
+                continue
+            unmistakable = len(secret) >= _UNMISTAKABLE and not is_word
+            if unmistakable or ((start, end) in recognised and not _FOLDER.search(before)):
+                places.append(((start, end), True))
+            elif not (_IN_A_NAME.match(text, end) or _IN_A_NAME.match(before[::-1])):
+                places.append(((start, end), not is_word))
+    return sorted(places)
+
+
+def _replaced(text: str, replacements: dict[Span, str]) -> str:
+    for (start, end), replacement in sorted(replacements.items(), reverse=True):
+        text = text[:start] + replacement + text[end:]
+    return text
 
 
 def _rewritten(
@@ -75,24 +125,3 @@ def _name(before: str, taken: dict[str, str | None]) -> str:
     key = re.search(r"([A-Za-z][\w.-]*)[\"']?[ \t]*[=: ][ \t]*[\"']?\Z", before[-80:], re.ASCII)
     stem = "secret" + ("_" + re.sub(r"\W", "_", key[1].lower()) if key and key[1].lower() != "secret" else "")
     return next(name for n in range(1, len(taken) + 2) if (name := stem if n == 1 else f"{stem}_{n}") not in taken)
-
-
-def _in_shell(command: str, names: dict[str, str]) -> str:
-    """Each placeholder becomes a quoted expansion, in whatever quotes it stood."""
-
-    def expand(text: str, form: str) -> str:
-        return _PLACEHOLDER.sub(lambda placeholder: form.format(names[placeholder[0]]), text)
-
-    def piece(found: re.Match[str]) -> str:
-        if not _PLACEHOLDER.search(found[0]):
-            return found[0]
-        if found["end"] is None:
-            return expand(found[0], {"'": "'\"${}\"'", '"': "${{{}}}"}.get(found[0][0], '"${}"'))
-        start, end = (position - found.start() for position in found.span("body"))
-        opening, body = found[0][:start], found["body"]
-        if quote := found["quote"]:  # Nothing expands in a quoted here-document.
-            opening = opening.replace(f"{quote}{found['end']}{quote}", found["end"], 1)
-            body = re.sub(r"[\\$`]", r"\\\g<0>", body)
-        return _in_shell(opening, names) + expand(body, "${{{}}}") + found[0][end:]
-
-    return _SHELL_PIECE.sub(piece, command)

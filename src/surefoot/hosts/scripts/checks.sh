@@ -9,7 +9,7 @@
 sf_newline=$(printf '\n.')
 sf_newline=${sf_newline%.}
 
-sf_note() { printf '%s %s %.300s\n' "$1" "$2" "${3%%"$sf_newline"*}" >&9; }
+sf_note() { printf '%s %s %.2000s\n' "$1" "$2" "${3%%"$sf_newline"*}" >&9; }
 
 sf_tell() {
   set -- $? "$@"
@@ -62,7 +62,8 @@ sf_weigh() {
     esac
     case $sf_traits in
       *",$sf_code,"*) ;;
-      *) sf_found_no_file "$@" || case $sf_traits in *,answers,*) sf_note unsure "$sf_at" "$sf_why"; return ;; *) return ;; esac ;;
+      *,answers,*) sf_found_no_file "$@" || { sf_note unsure "$sf_at" "$sf_why"; return; } ;;
+      *) sf_found_no_file "$@"; return ;;
     esac
     echo "no $sf_code" >&8
   fi
@@ -72,10 +73,11 @@ sf_was_kept_out() {
   case $sf_code$sf_traits in 12[567],* | 124*,timeout,* | 137*,timeout,* | 143*,timeout,*) return 0 ;; esac
   case $sf_errors in *'not seeing messages from'*) return 0 ;; esac
   [ "$sf_code" != 0 ] || return 1
-  sf_rest=$sf_newline$sf_errors
+  sf_rest=$sf_newline$sf_errors$sf_newline
   while :; do
     case $sf_rest in
-      ?'sudo: unable to resolve'*"$sf_newline"* | ?'sudo: setrlimit'*"$sf_newline"* | ?'sudo: unable to send audit'*"$sf_newline"* | ?'sudo: 无法解析'*"$sf_newline"*) sf_rest=$sf_newline${sf_rest#?*"$sf_newline"} ;;
+      # These are only warnings.
+      ?'sudo: unable to resolve'* | ?'sudo: setrlimit'* | ?'sudo: unable to send audit'* | ?'sudo: 无法解析'*) sf_rest=$sf_newline${sf_rest#?*"$sf_newline"} ;;
       *"$sf_newline"sudo:* | *"$sf_newline"sudo-rs:* | *"$sf_newline"doas:* | *sudoers\ * | *'not allowed to '* | *'may not run sudo'*) return 0 ;;
       *'ermission denied'* | *'peration not permitted'* | *'ccess denied'* | *'uthentication required'* | *'nsufficient p'*) return 0 ;;
       *' be root'* | *' as root'* | *' root priv'* | *'requires root'* | *superuser* | *权限不够* | *不允许的操作* | *无权*) return 0 ;;
@@ -89,7 +91,9 @@ sf_was_kept_out() {
 sf_found_no_file() {
   case $sf_traits in *,files,*) ;; *) return 1 ;; esac
   case $sf_traits in *,sudo,*) ;; *) shift; sf_look "$sf_at" -r "$@" || : ;; esac
-  for sf_path in "$@"; do :; done
+  for sf_path in "$@"; do
+    [ -n "$sf_errors" ] || [ ! -d "$sf_path" ] || return 1
+  done
   case $sf_errors in *'No such file'* | *没有那个文件*) ;; '') [ ! -e "${sf_path-}" ] ;; *) return 1 ;; esac
 }
 

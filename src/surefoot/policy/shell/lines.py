@@ -12,6 +12,12 @@ _WRAPPERS = re.compile(
     r"(?:(?:\S*/)?(?:sudo|doas|env|timeout|nice|stdbuf|busybox|command(?! -[vV]))(?: -[ugk] \S+| [-\d]\S*| \w+=\S*)* )*"
     r"(?:[^\s(]*/)?"
 )
+_SHELL = r"(?:\S*/)?(?:ba|da|a|z|k)?sh(?: -\S+| pipefail)*"
+_SCRIPT_RUNNERS = (
+    rf"eval|ssh|su|runuser|watch|trap|at|(?:.* )?{_SHELL} -\w*c|(?:(?:docker|podman|kubectl) .* )?{_SHELL}\Z"
+)
+_SUDO_SHELL = re.compile(r"sudo(?: -[ug] \S+| -\S+)* -(?:[A-Za-z]*[is][ug]?|-login|-shell)(?: |\Z)")
+_FARTHEST = 4000  # How far on, in characters, a variable's test is looked for.
 # Programs that ask a question, and the exit codes with which they say no.
 _QUESTIONS = {
     r"test|\[\[?|\(\(.*|[ezf]?grep|rg|diff|cmp|ls|stat|which|type|hash|command -[vV]|id|ps|pgrep|pidof|lsof|fuser"
@@ -48,6 +54,12 @@ def called(statement: Statement) -> str:
 
 def calls(statement: Statement, pattern: str) -> bool:
     return re.match(rf"(?:{pattern})(?: |\Z)", called(statement), re.DOTALL) is not None
+
+
+def runs_a_script(statement: Statement) -> bool:
+    """Whether it hands its arguments or its input to a shell."""
+    words = " ".join(word.source for word in statement.words) if isinstance(statement, syntax.Simple) else ""
+    return bool(_SUDO_SHELL.match(words)) or calls(statement, _SCRIPT_RUNNERS)
 
 
 def codes_for_no(statement: Statement) -> tuple[int, ...]:
@@ -115,8 +127,10 @@ class _Walk:
                 yield Place(chain, pipeline, here, needed, counts=required and not guard)
                 inside = replace(here, required=needed and not pipeline.negated, tested=here.tested or bool(rest))
                 *writers, reader = pipeline.stages
+                judged = writers and (
+                    can_fail(alone(*pipeline.stages)) or any(map(may_leave_early, pipeline.stages[1:]))
+                )
                 for writer in writers:
-                    judged = can_fail(alone(writer, reader)) or any(map(may_leave_early, pipeline.stages[1:]))
                     yield from self._statement(
                         writer, replace(inside, required=inside.required and not judged, captured=True)
                     )
@@ -157,7 +171,7 @@ class _Walk:
         only = chain.pipelines[0].stages[-1]
         if self.stopping or chain.pipelines[1:] or not isinstance(only, syntax.Simple) or only.words:
             return False
-        lines = self.source[chain.end : later[-1].end].splitlines()
+        lines = self.source[chain.end : min(later[-1].end, chain.end + _FARTHEST)].splitlines()
         tests = "\n".join(line for line in lines if re.search(r"\[ |\b(test|case|grep) ", line))
         return any(re.search(rf"\$\{{?{name}\b", tests) for name, _ in only.assignments)
 

@@ -57,6 +57,7 @@ class _Parser(Lexer):
     _pending: list[Redirection] = field(default_factory=list)  # Here-documents that begin on the next line.
     _nested: bool = False  # Inside `$(…)`.
     _last: int = 0  # Where the last word or token ended.
+    _closed: int | None = None  # Where a block first ended while a here-document was waiting.
 
     def whole(self, closer: str) -> Script:
         script = self._script(may_be_empty=True)
@@ -108,6 +109,9 @@ class _Parser(Lexer):
         found = False
         while self._accept("\n"):
             found = True
+            if self._closed is not None and "\n" in self.source[self._closed : self.at - 1]:
+                raise Unparsed  # Older bash has taken the next line for the text, even one inside quotes.
+            self._closed = None
             while self._pending:
                 self._here_document(self._pending.pop(0))
         return found
@@ -127,6 +131,8 @@ class _Parser(Lexer):
                 break
         if not (script or may_be_empty):
             raise Unparsed
+        if self._pending and self._closed is None:
+            self._closed = self.at
         if closer:
             self._expect(closer)
         return script
