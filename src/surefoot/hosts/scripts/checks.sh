@@ -48,7 +48,7 @@ sf_run() {
   sf_errors=${sf_errors%.*}
   case $sf_code$sf_traits in 127*,lookup,*) sf_code=1 ;; esac
   sf_weigh "$@" || :
-  printf %s "$sf_errors" >&2 || :
+  [ -z "$sf_errors" ] || printf %s "$sf_errors" >&2 || :
   return "$sf_code"
 }
 
