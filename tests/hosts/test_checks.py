@@ -158,6 +158,7 @@ CHECKS = {
         "no-such-program",
         "! no-such-program",
         "! ./file",
+        'die="kill -9 \\$$"; ! sh -c "$die"',
         "! no-such-program 2>/dev/null | grep -q x",
         "! env A=1 no-such-program >/dev/null 2>&1",
         '[ -z "$(no-such-program 2>/dev/null)" ]',

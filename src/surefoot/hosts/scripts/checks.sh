@@ -70,7 +70,8 @@ sf_weigh() {
 }
 
 sf_was_kept_out() {
-  case $sf_code$sf_traits in 12[567],* | 124*,timeout,* | 137*,timeout,* | 143*,timeout,*) return 0 ;; esac
+  # 134 to 139 are for a program that crashed or was killed.
+  case $sf_code$sf_traits in 12[567],* | 13[4-9],* | 124*,timeout,* | 143*,timeout,*) return 0 ;; esac
   case $sf_errors in *'not seeing messages from'*) return 0 ;; esac
   [ "$sf_code" != 0 ] || return 1
   sf_rest=$sf_newline$sf_errors$sf_newline
