@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from enum import Flag, auto
 
 from surefoot.core.text import clip, one_line
 from surefoot.core.values import SurefootError, UsageError
@@ -39,12 +40,23 @@ RATE_LIMIT = re.compile(r"rate.?limit|code=130[25]\b", re.IGNORECASE)
 BAD_REQUEST = re.compile(r"invalid.request|invalid.prompt|content.(filter|policy)", re.IGNORECASE)
 
 
+class Suspect(Flag):
+    """What on our side may have caused a fault."""
+
+    NOTHING = 0
+    SETUP = auto()
+    """The key, the model's name or the address."""
+    CONTENT = auto()
+    """Something in the history, such as an image."""
+
+
 @dataclass(eq=False)
 class Fault(Exception):
     """A failed attempt: the error to raise in the end, and the waits to try before that."""
 
     error: SurefootError
     waits: tuple[float, ...] = ()
+    suspect: Suspect = Suspect.NOTHING
     retry_after: float | None = None
 
 
@@ -67,13 +79,13 @@ def judge(model: str, status: int | None, code: str, message: str) -> Fault:
     if status == 413 or OVERFLOW.search(said):
         return Fault(ContextOverflow("model.context_overflow", model=model, detail=detail))
     if status == 401 or BAD_KEY.search(said):
-        return Fault(UsageError("model.key_rejected", model=model, detail=detail))
+        return Fault(UsageError("model.key_rejected", model=model, detail=detail), (), Suspect.SETUP)
     if status == 403:
         return Fault(UsageError("model.access_denied", model=model, detail=detail))
     if status in (408, 409) or (status or 0) >= 500:
-        return Fault(ModelError("model.server_error", model=model, detail=detail), PATIENT)
+        return Fault(ModelError("model.server_error", model=model, detail=detail), PATIENT, Suspect.CONTENT)
     if status in (404, 405) or UNKNOWN_MODEL.search(said):
-        return Fault(UsageError("model.unknown_model", model=model, detail=detail))
+        return Fault(UsageError("model.unknown_model", model=model, detail=detail), (), Suspect.SETUP | Suspect.CONTENT)
     if status is None and not BAD_REQUEST.search(said):
-        return Fault(ModelError("model.server_error", model=model, detail=detail), PATIENT)
-    return Fault(RequestRejected("model.request_rejected", model=model, detail=detail))
+        return Fault(ModelError("model.server_error", model=model, detail=detail), PATIENT, Suspect.CONTENT)
+    return Fault(RequestRejected("model.request_rejected", model=model, detail=detail), (), Suspect.CONTENT)

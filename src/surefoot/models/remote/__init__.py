@@ -16,7 +16,7 @@ from surefoot.core.settings import Settings
 from surefoot.core.values import phrase
 from surefoot.models import ollama
 from surefoot.models.base import ModelError, Request
-from surefoot.models.faults import Fault
+from surefoot.models.faults import Fault, Suspect
 from surefoot.models.keys import find_key, secrets
 from surefoot.models.providers import OLLAMA, Endpoint
 
@@ -26,8 +26,6 @@ if TYPE_CHECKING:
 # A guess that is too high costs one overflow error; one that is too low loses history for nothing.
 DEFAULT_WINDOW = 128_000
 LONGEST_WAIT = 120.0
-# After these the next request loads afresh, and so finds a corrected key or a newly started Ollama.
-SETUP_FAULTS = ("model.key_rejected", "model.unknown_model", "model.unreachable")
 
 
 class RemoteModel:
@@ -78,7 +76,8 @@ class RemoteModel:
                 if streamed:
                     emit(ReplyDropped())
                     streamed = False
-                if not fault.waits and fault.error.phrase.code in SETUP_FAULTS:
+                # Loading afresh finds a corrected key or a newly started Ollama.
+                if not fault.waits and Suspect.SETUP in fault.suspect:
                     self._loading = None
                 await _wait_to_retry(fault, next(attempts), self.name, emit)
 

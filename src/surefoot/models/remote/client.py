@@ -30,7 +30,7 @@ from surefoot.core.messages import Reply, Said, Turn, Usage
 from surefoot.core.text import valid_text
 from surefoot.core.values import UsageError, phrase
 from surefoot.models.base import ModelError, Request
-from surefoot.models.faults import BRIEF, PATIENT, Fault, brief, judge
+from surefoot.models.faults import BRIEF, PATIENT, Fault, Suspect, brief, judge
 from surefoot.models.keys import SHORTEST_SECRET
 from surefoot.models.providers import OLLAMA, Endpoint, address
 from surefoot.models.remote.build import build_model, http_client, model_settings, parameters
@@ -126,9 +126,11 @@ class Client:
             unreachable = ModelError(
                 "model.unreachable", address=self._address, detail=self._detail(_connect_failure(error))
             )
-            return Fault(unreachable, BRIEF if self._has_answered else ())
+            return Fault(unreachable, BRIEF if self._has_answered else (), Suspect.SETUP)
         if isinstance(error, UserError):
-            return Fault(ModelError("model.request_rejected", model=name, detail=self._detail(error)))
+            return Fault(
+                ModelError("model.request_rejected", model=name, detail=self._detail(error)), (), Suspect.CONTENT
+            )
         if not isinstance(error, ModelAPIError) or isinstance(error.__cause__, json.JSONDecodeError):
             # The libraries meet a malformed stream with whatever exception comes first.
             return Fault(ModelError("model.unreadable", model=name, detail=self._detail(error)), BRIEF[:1])
@@ -144,11 +146,7 @@ class Client:
     def _leave_out_refused(self, fault: Fault, request: Request, emit: Emit) -> bool:
         """History never shrinks, so one thing that the provider refuses would end the session for good."""
         detail = str(fault.error.phrase.values.get("detail", ""))
-        if fault.error.phrase.code not in (
-            "model.request_rejected",
-            "model.unknown_model",
-            "model.server_error",
-        ):
+        if Suspect.CONTENT not in fault.suspect:
             return False
         with_images = [each for each in request.messages if isinstance(each, Said) and each.images]
         if IMAGE_REFUSED.search(detail.replace(self._endpoint.model, "")) and self._history.make_plain(with_images):

@@ -4,6 +4,7 @@ import hmac
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 
 from surefoot.core.values import SurefootError
 from surefoot.policy.secrets.arguments import argument_spans
@@ -31,6 +32,8 @@ class Redactor:
     def __init__(self, key: bytes, literals: Callable[[], Iterable[str]]) -> None:
         self._key = key
         self._literals = literals
+        # An edit asks several questions about the same two texts.
+        self._scanned = lru_cache(maxsize=2)(self._scan_anew)
 
     def redact(self, text: str) -> str:
         return self._scan(text)[0]
@@ -57,7 +60,7 @@ class Redactor:
 
     def secrets_in(self, text: str) -> dict[str, str]:
         """What `redact` hides in `text`, by placeholder."""
-        return self._scan(text)[1]
+        return dict(self._scan(text)[1])
 
     def exposes(self, new: str, old: str, typed: str) -> bool:
         """Whether a secret of `old` stands in `new` unrecognised, and not just because `typed` has the same word."""
@@ -75,13 +78,16 @@ class Redactor:
 
     def _scan(self, text: str) -> tuple[str, dict[str, str]]:
         """The redacted text, and its secrets by placeholder."""
+        return self._scanned(text, tuple(self._literals()))
+
+    def _scan_anew(self, text: str, literals: tuple[str, ...]) -> tuple[str, dict[str, str]]:
         found: dict[str, str] = {}
 
         def remember(secret: str) -> str:
             found[placeholder := self._placeholder(secret)] = secret
             return placeholder
 
-        stream = StreamRedactor(remember, self._literals)
+        stream = StreamRedactor(remember, lambda: literals)
         return stream.feed(text) + stream.flush(), found
 
     def _placeholder(self, secret: str) -> str:

@@ -8,12 +8,13 @@ from surefoot.policy.secrets.context import PREFIX, Span, compiled, is_pointer
 
 HINTS = "pass|pw|psw|secret|tok|key|psk|cred|auth|salt|_sk|_sec|_cookie"
 NAME = (
-    r"(?:(?i:pass(?:w|word|wd|phrase|code)|(?<![a-z])(?:pass|pw|pswd?|pword|auth(?:tok)?|creds|salt)|_tok|(?<=\w{3})_s(?:k|ec)|erlang_cookie|pwd"
+    r"(?:(?i:pass(?:w|word|wd|phrase|code)|(?<![a-z])(?:pass|pw|pswd?|pword|auth(?:tok)?|creds|salt)|_tok"
+    r"|(?<=\w{3})_s(?:k|ec)|erlang_cookie|pwd"
     r"|(?:require|db|store|key|auth|ssh|pg|sql|admin|root|user|bind|smtp|mail|ftp|redis|ldap|new)(?:pass|pw)"
     r"|secret|token|psk|credentials?|(?:master|primary)auth|secret[_-]?(?:key[_-]base|id)|key-data|(?:api|access|secret"
     r"|private|priv|account|app|auth|client|encryption|enc|signing|master|license|preshared|shared)[_.-]?key"
     r"|(?:api|secret|private|preshared) key)|(?<=[a-z])P(?:ass|w))"
-    r"(?i:[_-]?(?:hash|b64|base64|plain|(?<=_)value|prod|dev|test|in|old|new|v?\d{1,2}))?(?![A-Za-z0-9_-])"
+    r"(?i:[_-]?(?:hash|b64|base64|plain|(?<=_)(?:value|in)|prod|dev|test|old|new|v?\d{1,2}))?(?![A-Za-z0-9_-])"
 )
 _NAME_LETTERS = string.ascii_letters + string.digits + "_.-"
 _OTHER_NAME = (
@@ -38,7 +39,7 @@ _QUOTED = r"""\\"([^"\\\r\n]*+)|"((?:[^"\\\r\n]|\\[^\r\n])*+)|'((?:[^'\r\n]|'')*
 _SETTER = r"(?i)(?:\b(?:set|define|option)|env|param|header)[ \t]+$"
 _LINE_END = r"[ \t;]{0,80}(?:\r?\n|\r?\Z|[ \t]#)"
 _NO_SECRET = (
-    r"(?i)(?:|yes|no|true|false|on|off|none|null|nil|~|x|\d:[\d.]{3}.*|\\|\d{1,3}|\*+|\(\w+\)?|<.*>|[|>][-+]?|[{\[\]}\"',]+"
+    r"(?i)(?:|yes|no|true|false|on|off|none|null|nil|~|x|\d:[\d.]{3}.*|\\|\d{1,3}|\(\w+\)?|[|>][-+]?|[{\[\]}\"',]+"
     r"|required|optional|requisite|sufficient|include|prompt|ask|always|never|(?:en|dis)abled|all|files|compat"
     r"|md5|scram-sha-256|not|invalid|expired|missing|incorrect|unknown"
     r"|(?:os\.(?:environ|getenv)|process\.env|ENV\[).*)[,;]?"
