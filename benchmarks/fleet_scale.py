@@ -38,27 +38,33 @@ def prepare(folder: Path, hosts: int, zones: int = 1) -> None:
     (folder / "hosts").write_text("".join(lines))
 
 
-def sockets(pid: int) -> int:
+def connections(pid: int) -> int:
+    """Each has a named pipe open for ssh's log."""
     try:
-        return sum(os.readlink(fd).startswith("socket") for fd in Path(f"/proc/{pid}/fd").iterdir())
+        return sum(os.readlink(fd).endswith("/log") for fd in Path(f"/proc/{pid}/fd").iterdir())
     except OSError:
         return 0
 
 
-def apply(folder: Path, expected: dict[str, int], *options: str, count_sockets: bool = False) -> dict[str, float]:
+def apply(folder: Path, expected: dict[str, int], *options: str, count_connections: bool = False) -> dict[str, float]:
     """One `surefoot apply` as a process of its own, start-up included."""
     command = [*SUREFOOT, "apply", f"{folder}/runbook.yaml", "--hosts", f"{folder}/hosts", "--yes", "--json", *options]
     with open(folder / "events", "w") as events:
         started, peak = time.monotonic(), 0
         environment = {**os.environ, "SUREFOOT_HOME": f"{folder}/home"}
         process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=events)
-        while not (ended := os.wait4(process.pid, os.WNOHANG if count_sockets else 0))[0]:
-            peak = max(peak, sockets(process.pid))
+        while not (ended := os.wait4(process.pid, os.WNOHANG if count_connections else 0))[0]:
+            peak = max(peak, connections(process.pid))
             time.sleep(0.05)
         seconds, usage, process.returncode = time.monotonic() - started, ended[2], ended[1]
     lines = (folder / "events").read_text().splitlines()
     assert json.loads(lines[-1]).get("counts") == expected, (len(lines), lines[-2:])
-    return {"seconds": seconds, "cpu": usage.ru_utime + usage.ru_stime, "mb": usage.ru_maxrss / 1024, "sockets": peak}
+    return {
+        "seconds": seconds,
+        "cpu": usage.ru_utime + usage.ru_stime,
+        "mb": usage.ru_maxrss / 1024,
+        "connections": peak,
+    }
 
 
 def aliases(folder: Path, hosts: int = 1000) -> None:
@@ -66,7 +72,7 @@ def aliases(folder: Path, hosts: int = 1000) -> None:
     with running_sshd(numbered=hosts) as server:
         for count in (hosts // 10, hosts):
             prepare(folder, count)
-            figures.append(apply(folder, {"changed": count}, "--ssh-config", server.config, count_sockets=True))
+            figures.append(apply(folder, {"changed": count}, "--ssh-config", server.config, count_connections=True))
             print(f"{count} aliases:", ", ".join(f"{value:.1f} {name}" for name, value in figures[-1].items()))
     print("ten times the hosts:", ", ".join(f"{figures[1][n] / figures[0][n]:.1f}× {n}" for n in figures[0]))
 

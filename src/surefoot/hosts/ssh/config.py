@@ -44,13 +44,12 @@ class Client:
     env: Mapping[str, str]
 
     def arguments(self, target: Target, options: Mapping[str, object]) -> list[str]:
-        """Of two values for an option ssh takes the first, so `options` win over the target's."""
-        given = {**options, **{name: value for name, value in target.options if name not in options}}
+        given = {**dict(target.options), **options}
         if "ProxyCommand" in given:
             given.pop("ProxyJump", None)
         flags = {"-F": self.config and os.path.expanduser(self.config), "-l": target.user, "-p": target.port}
         words = [word for flag, value in flags.items() if value for word in (flag, str(value))]
-        return [*words, *(f"-o{name}={value}" for name, value in given.items()), "--", target.host]
+        return ["-N", *words, *(f"-o{name}={value}" for name, value in given.items()), "--", target.host]
 
     async def settings(self, target: Target, options: Mapping[str, object] = {}) -> dict[str, str]:
         """By names in lower case. The values of an option that repeats are joined."""
@@ -59,7 +58,8 @@ class Client:
             raise UsageError("host.ssh_config_missing", path=self.config)
         if target.config and os.path.realpath(target.config) != os.path.realpath(own):
             raise UsageError("host.needs_ssh_config", host=target.name, path=target.config)
-        command = ["ssh", "-G", *self.arguments(target, {"RequestTTY": "no", "LogLevel": "ERROR", **options})]
+        # On Debian, BatchMode would stretch ServerAliveInterval to five minutes.
+        command = ["ssh", "-G", *self.arguments(target, {"BatchMode": "no", "LogLevel": "ERROR", **options})]
         try:
             process = await asyncio.create_subprocess_exec(
                 *command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, env=self.env, start_new_session=True

@@ -35,8 +35,10 @@ class Connection:
     async def log_in(self, target: Target) -> None:
         try:
             await self._reach(target, MAX_HOPS)
-        except BaseException:
+        except BaseException as error:
             await self.close()
+            if isinstance(error, OSError):  # this machine is out of processes, descriptors or room
+                raise LoginFailed(Failure.UNREACHABLE, host=target.name, detail=error.strerror or "") from error
             raise
 
     async def close(self) -> None:

@@ -75,7 +75,7 @@ class Master:
             "SUREFOOT_SSH_MARK": mark,
         }
         self._keeper = subprocess.Popen(
-            ["/bin/sh", HERE / "master.sh", "-N", "-S", self.path, *arguments],
+            ["/bin/sh", HERE / "master.sh", "-S", self.path, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
