@@ -215,12 +215,13 @@ async def test_a_missing_working_folder(connect, tmp_path):
 
 async def test_hidden_variables(connect, monkeypatch):
     monkeypatch.setenv("HIDDEN", "secret")
+    monkeypatch.setenv("SUREFOOT_SUDO_PASSWORD", "secret")
     monkeypatch.setenv("SHOWN", "plain")
     monkeypatch.setenv("SHELL", "/bin/sh")
     host = connect("local", hidden_env=["HIDDEN"])
-    assert await run(host, "echo $HIDDEN$SHOWN") == (0, "plain\n")
+    assert await run(host, "echo $HIDDEN$SUREFOOT_SUDO_PASSWORD$SHOWN") == (0, "plain\n")
     terminal = await host.open_terminal(80, 24)
-    terminal.write(b"echo [$HIDDEN$SHOWN]; exit\n")
+    terminal.write(b"echo [$HIDDEN$SUREFOOT_SUDO_PASSWORD$SHOWN]; exit\n")
     assert b"[plain]" in await read_to_end(terminal)
 
 
@@ -238,6 +239,11 @@ async def test_a_host_with_dash_and_no_setsid(connect, tmp_path, monkeypatch):
     assert (await process.kill(), running(sleep)) == ((), 0)
 
 
+async def test_administrators_programs_are_on_the_path(connect, monkeypatch):
+    monkeypatch.setenv("PATH", "/usr/sbin:/usr/bin:/bin")
+    assert await run(connect("local"), "echo $PATH") == (0, "/usr/sbin:/usr/bin:/bin:/usr/local/sbin:/sbin\n")
+
+
 async def test_facts(host, tmp_path):
     facts = await host.facts()
     assert f"working folder: {tmp_path}" in facts and f"uid={os.getuid()}" in facts
@@ -250,8 +256,15 @@ async def read_to_end(terminal):
     return output
 
 
+@pytest.fixture
+def nohup():
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    yield
+    signal.signal(signal.SIGHUP, before)
+
+
 @pytest.mark.parametrize("kind", ["local", "ssh"])
-async def test_terminal(kind, host, tmp_path, monkeypatch):
+async def test_terminal(kind, host, tmp_path, monkeypatch, nohup):
     if kind == "ssh" and not can_open_terminals():
         pytest.skip("needs root")
     monkeypatch.setenv("SHELL", "/bin/sh")

@@ -79,6 +79,19 @@ async def test_extended_attributes_are_kept(host, tmp_path):
     assert (file.read_text(), os.getxattr(file, "user.note")) == ("new", b"\0kept")
 
 
+async def test_new_files_and_folders_get_their_selinux_label(connect, tmp_path, monkeypatch):
+    restorecon = tmp_path / "restorecon"
+    restorecon.write_text(f'#!/bin/sh\nls -d "$@" >> {tmp_path}/labelled')
+    restorecon.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    host = connect("local", cwd=tmp_path)
+    for content in (b"created", b"replaced"):
+        await edit(host, "a/b/file", content)
+    await edit(host, "top", b"")
+    labelled = (tmp_path / "labelled").read_text().split()
+    assert labelled == [f"{tmp_path}/{name}" for name in ("a", "a/b", "a/b/file", "top")]
+
+
 async def test_refusals_change_nothing(host, tmp_path):
     file = tmp_path / "file"
     file.write_text("theirs")

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import secrets
+import shutil
 
 import pytest
 
@@ -128,6 +129,126 @@ async def test_survivors_are_reported(login, folder):
     survivors = await process.kill()
     (folder / "end").touch()
     assert int((folder / "pid").read_text()) in survivors
+
+
+@pytest.fixture
+def rules(sudo_sshd):
+    """Replaces the rule of `sudoer` for one test."""
+    sudoers = sudo_sshd.folder / "etc/sudoers"
+    usual = sudoers.read_text()
+    yield lambda *rules: sudoers.write_text(
+        usual.replace("sudoer ALL=(ALL:ALL) ALL\n", "".join(f"sudoer ALL=(ALL) {rule}\n" for rule in rules))
+    )
+    sudoers.write_text(usual)
+
+
+async def test_mixed_rules_ask_only_when_the_password_is_needed(login, rules):
+    rules("ALL", "NOPASSWD: /usr/bin/true, /usr/bin/id -u")
+    host = login("sudoer", person := Person("wrong", PASSWORD))
+    assert await run(host, "sudo true; sudo id -u", sudo=True) == (0, "0\n") and not person.asked
+    results = await asyncio.gather(*(run(host, "echo once; sudo id -un; sudo id -g", sudo=True) for _ in range(3)))
+    assert results == [(0, "once\nroot\n0\n")] * 3
+    assert person.asked == ["host.sudo_password", "host.sudo_password_again"]
+    assert (await login("sudoer", Person(PASSWORD)).read_file("/etc/sudoers", sudo=True)).content
+
+    rules("NOPASSWD: /usr/bin/id")
+    assert await run(login("sudoer"), "sudo id -u", sudo=True) == (0, "0\n")
+
+
+@pytest.fixture
+def script(folder):
+    def script(text):
+        (folder / "script").write_text(f"#!/bin/sh\n{text}\n")
+        (folder / "script").chmod(0o755)
+        return "./script"
+
+    return script
+
+
+async def test_a_script_that_calls_sudo_inside(login, script):
+    host, sleep = login("sudoer", person := Person("cancel", EOFError(), PASSWORD)), unique_sleep()
+    assert await run(host, script("echo plain"), job=job_id()) == (0, "plain\n") and not person.asked
+    inside = script("sudo id -u || exit 7; sudo -n -u plain id -un")
+    assert (await run(host, inside, job=job_id()))[0] == 7
+    with pytest.raises(EOFError):
+        await run(host, inside, job=job_id())
+    for _ in range(2):
+        assert await run(host, inside, job=job_id()) == (0, "0\nplain\n")
+    process = await host.start(ShellCommand(script(f"sudo sh -c 'trap \"\" TERM; {sleep}'"), job=job_id()), print)
+    await until(lambda: running(sleep))
+    assert (await process.kill(), running(sleep)) == ((), 0)
+
+
+async def test_a_scripts_sudo_after_surefoot_has_gone(login, script, folder):
+    text = script("until [ -e go ]; do sleep 0.02; done; sudo id -u")
+    knows, does_not = login("sudoer", Person(PASSWORD)), login("sudoer")
+    await knows.prepare_sudo()
+    for host, job in (jobs := {knows: job_id(), does_not: job_id()}).items():
+        await host.start(ShellCommand(f"{text} {job}", job=job), print)
+        await host.close()
+    (folder / "go").touch()
+    assert [(await login("sudoer").recover(job)).exit_code for job in jobs.values()] == [0, 1]
+
+
+async def test_stopping_a_command_that_waits_for_the_password(login, script):
+    host = login("sudoer", person := Person(asyncio.Future(), PASSWORD))
+    process = await host.start(ShellCommand(script("sudo id -u"), job=job_id()), print)
+    await until(lambda: len(person.replies) == 1)
+    assert await process.kill() == ()
+    assert await run(host, "sudo id -u", sudo=True) == (0, "0\n")
+
+
+@pytest.mark.skipif(not os.path.isdir("/etc/dpkg"), reason="needs Debian or its kin")
+async def test_debconf_is_told_not_to_prompt_wherever_the_rules_allow(login, rules, script):
+    text = "sudo printenv DEBIAN_FRONTEND || echo none; sudo -u plain -- id -un"
+    for given, expected in {
+        ("ALL",): "noninteractive",
+        ("NOPASSWD: ALL",): "noninteractive",
+        ("ALL", "NOPASSWD: /usr/bin/true"): "noninteractive",
+        ("NOPASSWD:SETENV: /usr/bin/printenv", "NOPASSWD: /usr/bin/id"): "noninteractive",
+        ("ALL", "NOPASSWD: /usr/bin/printenv"): "none",
+        ("NOPASSWD: /usr/bin/",): "none",
+        ("NOPASSWD:NOSETENV: ALL",): "none",
+    }.items():
+        rules(*given)
+        host = login("sudoer", Person(PASSWORD))
+        assert await run(host, script(text), job=job_id()) == (0, f"{expected}\nplain\n"), given
+        await host.close()
+
+
+async def test_sudo_where_no_folder_allows_programs(login, sudo_sshd):
+    places = f"/var/tmp /dev/shm {sudo_sshd.home_of('sudoer')}"
+    blocked = f"/tmp/surefoot-{ACCOUNTS['sudoer']}"
+    sudo_sshd.inside(
+        f"mkdir -p {blocked}; for place in {places} {blocked}; do mount -t tmpfs -o noexec tmpfs $place; done"
+    )
+    try:
+        text = "sudo -n id -u; timeout 20 sudo id -u"
+        assert await run(login("sudoer", Person(PASSWORD)), text, sudo=True) == (0, "0\n0\n")
+    finally:
+        sudo_sshd.inside(f"umount -l {places} {blocked}; rmdir --ignore-fail-on-non-empty {blocked}")
+
+
+SUDO_RS = """#!/bin/sh
+# Like sudo-rs, this uses askpass only when told to, and wraps the prompt.
+[ "$1" != -V ] || exec echo sudo-rs 0.2.13
+unset DISPLAY
+[ "$1" != -A ] || set -- -p "[sudo: $SUDO_PROMPT] Password: " "$@"
+exec {real} "$@"
+"""
+
+
+async def test_a_sudo_that_wraps_its_prompt(login, sudo_sshd, folder):
+    (folder / "sudo").write_text(SUDO_RS.format(real=shutil.which("sudo")))
+    (folder / "sudo").chmod(0o755)
+    profile = sudo_sshd.home_of("sudoer") / ".bashrc"
+    profile.write_text(f"PATH={folder}:$PATH")
+    try:
+        text = "sudo id -u; echo -u | xargs sudo id; /usr/bin/sudo id -u; echo $PATH"
+        code, output = await run(login("sudoer", Person(PASSWORD)), text, sudo=True, strict=True)
+    finally:
+        profile.unlink()
+    assert code == 0 and output.startswith("0\n0\n0\n") and f":{folder}:" in output
 
 
 async def test_editing_roots_file(host, folder):

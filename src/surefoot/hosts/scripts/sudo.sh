@@ -35,15 +35,15 @@ as_login() {
 
 make_fifo() { mkfifo -m 600 "$1/askpass.$sf_mark" && sf_fifo=$1/askpass.$sf_mark; }
 
-install_program() {
-  [ -s "$1" ] || { put "#!/bin/sh$newline$2$newline" >"$1.$$" && chmod 700 "$1.$$" && mv -f "$1.$$" "$1"; }
-}
-
 install_helpers() {
   set -- "$1/$sf_helpers_name"
-  mkdir -p "$1" && install_program "$1/sudo" "$sf_wrapper" &&
-    install_program "$1/askpass" 'exec head -n 1 "$SUDO_PROMPT"' &&
-    SUDO_PROMPT=/dev/null "$1/askpass" && sf_helpers=$1
+  mkdir -p "$1" || return
+  for helper in "$1/askpass" "$1/sudo"; do
+    [ -s "$helper" ] || {
+      put "#!/bin/sh$newline$sf_wrapper$newline" >"$helper.$$" && chmod 700 "$helper.$$" && mv -f "$helper.$$" "$helper"
+    } || return
+  done
+  SUDO_PROMPT=/dev/null "$1/askpass" && sf_helpers=$1
 }
 
 prepare_sudo() {
@@ -64,15 +64,15 @@ export_sudo_settings() {
   export SUREFOOT_SUDO_READY="${sf_password:+1}"
 }
 
-# Each copy is one write of 512 bytes, so each of several readers starts at the beginning of one. sudo reads
-# up to the carriage return. The writer ends when descriptor 7, the last reader, closes.
+# Each copy is one write whose length divides 512, so each of several readers starts at the beginning of one.
+# sudo reads up to the carriage return. The writer ends when descriptor 7, the last reader, closes.
 feed_password() {
   sf_checked=1
   exec 7<>"$sf_fifo"
   (
     exec >"$sf_fifo" 3<&- 5>&- 7<&-
     copy=$sf_password$(printf '\r')
-    while [ ${#copy} -lt 511 ]; do copy="$copy "; done
+    while [ ${#copy} -lt 127 ] || [ $((512 % (${#copy} + 1))) != 0 ]; do copy="$copy "; done
     while put "$copy$newline"; do :; done
   ) &
 }

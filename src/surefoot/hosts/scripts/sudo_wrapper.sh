@@ -1,4 +1,7 @@
 # Stands first on a command's PATH as `sudo`, so that it also serves behind `xargs` and inside scripts.
+# Under the name `askpass`, it prints the password.
+
+case $0 in */askpass) head -n 1 "$SUDO_PROMPT" | LC_ALL=C cut -d "$(printf '\r')" -f 1; exit ;; esac
 
 set -f
 IFS=:
@@ -64,7 +67,10 @@ if [ -p "${SUDO_PROMPT-}" ] && [ -z "$sf_stdin" ]; then
     # These have no askpass, but remember a password for the children of one process.
     *':sudo-rs 0.2.'[0-9] | *':sudo-rs 0.2.10')
       sf_exec=
-      "$sf_real" -n -v 2>/dev/null || "$SUDO_ASKPASS" | "$sf_real" -S -p '' -v
+      "$sf_real" -n -v 2>/dev/null || {
+        sf_typed=$("$SUDO_ASKPASS")
+        [ -z "$sf_typed" ] || printf '%s\n' "$sf_typed" | "$sf_real" -S -p '' -v
+      }
       ;;
     *) sf_ask=-A ;;
   esac
