@@ -51,7 +51,9 @@ allows_variables() {
 
 # Asks for a password only if the command itself would.
 list_rules() {
-  if [ -z "$sf_ask" ] || [ -z "${SUREFOOT_SUDO_READY-}" ]; then
+  if [ -n "$sf_rules" ]; then
+    printf '%s\n' "$sf_rules"
+  elif [ -z "$sf_ask" ] || [ -z "${SUREFOOT_SUDO_READY-}" ]; then
     "$sf_real" -n -l || [ -z "$sf_ask" ] || "$sf_real" -n true || "$sf_real" -A -l
   else
     "$sf_real" -A -l
@@ -59,7 +61,7 @@ list_rules() {
 }
 
 read_options "$@"
-sf_ask= sf_exec=exec
+sf_ask= sf_rules= sf_exec=exec
 if [ -p "${SUDO_PROMPT-}" ] && [ -z "$sf_stdin" ]; then
   case ${1-} in -n | --non-interactive) shift ;; esac
   case $*:$("$sf_real" -V 2>&1) in
@@ -71,6 +73,7 @@ if [ -p "${SUDO_PROMPT-}" ] && [ -z "$sf_stdin" ]; then
         sf_typed=$("$SUDO_ASKPASS")
         [ -z "$sf_typed" ] || printf '%s\n' "$sf_typed" | "$sf_real" -S -p '' -v
       }
+      sf_rules=$("$sf_real" -n -l 2>/dev/null)
       ;;
     *) sf_ask=-A ;;
   esac
