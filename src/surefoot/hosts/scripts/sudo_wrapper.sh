@@ -68,7 +68,7 @@ if [ -p "${SUDO_PROMPT-}" ] && [ -z "$sf_stdin" ]; then
     -[kKVh]:* | --version:* | --help:*) ;;
     # These have no askpass, but remember a password for the children of one process.
     *':sudo-rs 0.2.'[0-9] | *':sudo-rs 0.2.10')
-      sf_exec=
+      sf_exec= sf_ask=-n
       "$sf_real" -n -v 2>/dev/null || {
         sf_typed=$("$SUDO_ASKPASS")
         [ -z "$sf_typed" ] || printf '%s\n' "$sf_typed" | "$sf_real" -S -p '' -v
