@@ -134,7 +134,8 @@ relay() {
   cat <&6 &
   copier=$!
   note_process copier $copier
-  (exec 6<&-; watch) </dev/null &
+  # Descriptor 6 stays open: bash before 5.0 corrupts its memory on closing both stdin and a copy of it.
+  watch &
   if ! wait $copier; then
     cat >/dev/null
     [ -n "$sf_record" ] && read_record && [ -n "$status" ] && say exit "$status"
