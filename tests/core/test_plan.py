@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from surefoot.core.plan import Evidence, IllegalTransition, Mode, Plan, PlanState, Step, StepState
 from surefoot.core.text import head_and_tail, size
-from surefoot.engine.brief import step_brief, summary_brief
+from surefoot.engine.context.brief import step_brief, summary_brief
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
 moves = st.lists(st.sampled_from(PlanState) | st.tuples(st.integers(0, 2), st.sampled_from(StepState)), max_size=40)

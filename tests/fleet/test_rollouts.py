@@ -243,6 +243,7 @@ async def test_undo_restores_every_host_but_one_changed_since(site):
     assert (undone.exit_code, undone.statuses) == (1, ["undone", "undone", "not_undone"])
     assert site.contents() == [OLD, OLD, "by hand\n"]
     assert [e.message for e in undone.events if e.type == "notice"] == ["Cannot be undone: echo ran >> restarts"]
+    assert site.fleet().look(id).status == "partly_undone"
     with pytest.raises(UsageError, match="no step 0"):
         await site.undo(id, step=-1)
     with pytest.raises(UsageError, match="undone"):
@@ -391,3 +392,19 @@ async def test_finished_hosts_leave_memory(site):
     gc.collect()
     engines = [each for each in gc.get_objects() if type(each) is Engine]
     assert outcome.exit_code == 0 and not [each for each in engines if each.state.info.rollout == outcome.rollout.id]
+
+
+async def test_only_a_command_that_names_a_secret_gets_it(site, monkeypatch):
+    monkeypatch.setenv("pw", "named-Zq81xK")
+    monkeypatch.setenv("PGPASSWORD", "unnamed-Wm52k")
+    steps = step("Named", 'echo "$pw" | base64 | tee named'), step("Other", "env > other"), step("Stop", "false")
+    failed = await site.hosts(1).book(*steps, pw=None, PGPASSWORD=None).apply()
+    assert "bmFtZWQtWnE4MXhLCg" in site.contents("named")[0] and "named-Zq81xK" not in site.contents("other")[0]
+    assert "unnamed-Wm52k" in site.contents("other")[0]
+    model = ScriptedModel(run("env | rev"), run('echo "$pw" | rev'), "Denied.")
+    session = site.fleet(model=model, permission="full")._app.open(failed.hosts["h1"].session)
+    await session.set_permission("full")
+    trace = await follow(session, session.resume(), ["retry", "deny"])
+    assert [event.phrase.code for event in trace.events if event.type == "question"][1] == "tool.uses_secret"
+    stored = b"".join(path.read_bytes() for path in site.home.glob("surefoot.db*"))
+    assert not [text for text in (b"bmFtZWQtWnE4MXhLCg", b"Kx18qZ", b"k25mW") if text in stored]

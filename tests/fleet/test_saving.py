@@ -139,3 +139,23 @@ TRICKY = st.lists(st.sampled_from([*" \t\n\r#:!-[{'\"\\|&*~é端\x1b\x85\u2028\u
 def test_any_text_survives_saving_and_reading(text):
     book = Runbook(surefoot=1, goal="g", vars={"v": text}, steps=[step("t", write(text), text + "x", write(text))])
     assert parse_runbook(as_yaml(book), "file") == book
+
+
+async def test_one_plan_is_saved_under_its_own_goal(bench, site):
+    plans = [propose(*(step(f"Make {name}{n}", f"touch {name}{n}") for n in range(3))) for name in "ab"]
+    bench.start(plans[0], "Summary.", run("touch loose"), "Ok.", plans[1], "Summary.", permission="full")
+    for message, answers in (("First", ["confirm"]), ("Aside", []), ("Second", ["confirm"])):
+        await bench.send(message, *answers)
+    for number, goal, title in ((None, "Second", "Make b0"), (0, "First", "Make a0")):
+        text, notes = Fleet(bench.app).draft(bench.session.id, plan=number)
+        book = parse_runbook(text, "file")
+        assert (book.goal, len(book.steps), book.steps[0].title) == (goal, 3, title) and "outside the plan" in notes[0]
+
+
+async def test_a_full_disk_leaves_the_old_runbook_whole(bench, site):
+    await record(bench, site, call("write_file", path="new", content="x\n" * 20_000), "Done.", answers=())
+    site.runbook.write_text("old\n")
+    save = ("save", bench.session.id, site.runbook, "--force")
+    code, said = site.command(*save, home=bench.home, wrapper=("prlimit", "--fsize=100000"))
+    assert (code, "Cannot write" in said, site.runbook.read_text()) == (2, True, "old\n")
+    assert [path.name for path in site.folder.glob("*runbook*")] == ["runbook.yaml"]

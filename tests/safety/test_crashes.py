@@ -13,8 +13,8 @@ import pytest
 
 from surefoot import SurefootError
 from surefoot.core import events as ev
-from surefoot.core import fold
-from surefoot.tools import recovery
+from surefoot.core.state import fold
+from surefoot.tools import toolbox
 from tests.safety.doomed import NEW, OLD, PLAN
 from tests.support.harness import follow, propose, run, step, touching, until
 from tests.support.proxy import running_proxy
@@ -62,7 +62,7 @@ async def finish_carefully(bench):
         plan, index = bench.session.plan, bench.session.state.current_step
         if plan is None:
             return PLAN
-        if index is None or bench.session.state.stretch.rounds:
+        if index is None or bench.session.state.loop.rounds:
             return "That is all."
         actions = [action.model_dump(exclude_none=True) for action in plan.steps[index].actions]
         tools = {"edit": "edit_file", "write": "write_file"}
@@ -156,7 +156,7 @@ async def test_a_change_outlives_its_connection(bench, sshd, tmp_path):
 
 
 async def test_a_host_that_stays_away_gives_outcome_unknown(bench, sshd, tmp_path, monkeypatch):
-    monkeypatch.setattr(recovery, "RECONNECT_DELAYS", ())
+    monkeypatch.setattr(toolbox, "RECONNECT_DELAYS", ())
     with running_proxy(sshd.port) as proxy:
 
         def vanish(event):

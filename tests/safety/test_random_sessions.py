@@ -13,8 +13,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from surefoot import UsageError
 from surefoot.core import events as ev
-from surefoot.core import fold
 from surefoot.core.messages import Turn
+from surefoot.core.state import fold
 from surefoot.engine import steps
 from tests.support.harness import Bench, propose, run, step, touching
 from tests.support.script import call, fail, say

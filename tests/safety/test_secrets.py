@@ -3,9 +3,9 @@
 import logging
 import re
 
+from surefoot.actions import KINDS
 from surefoot.core import events as ev
 from surefoot.hosts.base import JobRecord
-from surefoot.tools.recovery import find_outcome
 from tests.support.harness import follow, propose, run, step
 from tests.support.model_server import ModelServer
 from tests.support.script import call
@@ -126,5 +126,5 @@ async def test_a_recovered_tail_starts_on_a_whole_line(bench, monkeypatch):
         return JobRecord(0, b"word=hunter2hunter2\n" + b"more\n" * 3272)
 
     monkeypatch.setattr(bench.session.engine.host, "recover", cut_tail)
-    (_, started), context = bench.session.state.commands[0], bench.session.engine.toolbox.context
-    assert (await find_outcome(context, started, look=True)).output.startswith("more\n")
+    (change,), context = bench.session.state.ledger, bench.session.engine.toolbox.context
+    assert (await KINDS["run"].recover(context, change)).output.startswith("more\n")

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from surefoot.actions.text import as_bytes, as_text, occurrences, replaced, safe_diff
 from surefoot.core import events as ev
 from surefoot.core.text import unified_diff
 from surefoot.policy.secrets.redaction import Redactor
-from surefoot.tools.editing import as_bytes, as_text, replaced_once, safe_diff
 from tests.support.harness import propose, step
 from tests.support.script import call
 
@@ -51,7 +51,8 @@ async def test_a_read_is_limited_and_a_tail_keeps_the_end(bench):
 @settings(derandomize=True, deadline=None)
 @given(st.binary(max_size=50), st.binary(max_size=50))
 def test_every_byte_outside_an_edit_stays(before, after):
-    edited = replaced_once(as_text(before + b"<<old text>>" + after), "<<old text>>", "new")
+    text = as_text(before + b"<<old text>>" + after)
+    edited = replaced(text, *occurrences(text, "<<old text>>"), "<<old text>>", "new")
     assert as_bytes(edited) == before + b"new" + after
 
 
@@ -70,8 +71,8 @@ def test_every_byte_outside_an_edit_stays(before, after):
 )
 async def test_edits(bench, content, change, expected):
     (bench.work / "f").write_bytes(content)
-    trace = await bench.start(change, "Ok.", permission="full").send()
-    assert ((bench.work / "f").read_bytes(), trace.statuses) == (expected, ["failed" if expected == content else "ok"])
+    trace = await bench.start(call("read_file", path="f"), change, "Ok.", permission="full").send()
+    assert ((bench.work / "f").read_bytes(), trace.statuses[1]) == (expected, "failed" if expected == content else "ok")
 
 
 async def test_a_file_changed_since_the_approved_diff_is_not_written(bench):
@@ -118,7 +119,7 @@ async def test_a_symlink_does_not_hide_a_secret_file(bench):
     assert "the-key" not in bench.results()[0]
 
 
-async def test_undo_restores_bytes_owner_and_mode(bench):
+async def test_undo_restores_bytes_and_keeps_a_later_mode(bench):
     originals = {"gbk": GBK, "crlf": b"a\r\nb\r\n", "target": b"old\n"}
     for name, content in originals.items():
         (bench.work / name).write_bytes(content)
@@ -128,6 +129,8 @@ async def test_undo_restores_bytes_owner_and_mode(bench):
         os.chown(bench.work / "crlf", 1234, 5678)
     before = (bench.work / "crlf").stat()
     turns = [
+        call("read_file", path="crlf"),
+        call("propose_command", command="cat link"),
         edit("gbk", "80", "81"),
         edit("gbk", "81", "82"),
         write("crlf", "c\n"),
@@ -135,15 +138,15 @@ async def test_undo_restores_bytes_owner_and_mode(bench):
         write("made", "x"),
     ]
     trace = await bench.start(
-        turns, call("propose_command", command="chmod 777 crlf"), "Done.", permission="full"
+        turns, call("propose_command", command="chmod 600 crlf"), "Done.", permission="full"
     ).send()
-    assert (trace.statuses, (bench.work / "target").read_text()) == (["ok"] * 6, "new\n")
+    assert (trace.statuses, (bench.work / "target").read_text()) == (["ok"] * 8, "new\n")
     await bench.restart()
     undone = await bench.undo()
-    assert (undone.exit_code, undone.of(ev.Notice)[-1].message) == (0, "Cannot be undone: chmod 777 crlf")
+    assert (undone.exit_code, undone.of(ev.Notice)[-1].message) == (0, "Cannot be undone: chmod 600 crlf")
     assert {name: (bench.work / name).read_bytes() for name in originals} == originals
     after = (bench.work / "crlf").stat()
-    assert (stat.S_IMODE(after.st_mode), after.st_uid, after.st_gid) == (0o640, before.st_uid, before.st_gid)
+    assert (stat.S_IMODE(after.st_mode), after.st_uid, after.st_gid) == (0o600, before.st_uid, before.st_gid)
     assert (bench.files, (bench.work / "link").is_symlink()) == (["crlf", "gbk", "link", "target"], True)
     assert "run.nothing_to_undo" in (await bench.undo()).codes
 
@@ -184,11 +187,52 @@ async def test_content_past_the_limit_is_refused(bench):
     assert (trace.of(ev.CallEnded)[0].message, bench.files) == ("The content is over 64 KB.", [])
 
 
-@pytest.mark.parametrize(("look", "status"), [("cat big", "failed"), ("head -1 ./big", "failed"), ("wc -l big", "ok")])
-async def test_a_file_that_a_command_showed_in_part_is_not_overwritten(bench, look, status):
+@pytest.mark.parametrize("tier", ["risky", "full"])
+@pytest.mark.parametrize("look", ["cat big", "head -1 ./big", "sed -n 1,20p big", "wc -l big", "grep -c . big", "true"])
+async def test_what_a_command_did_not_show_whole_is_not_overwritten(bench, look, tier):
     (bench.work / "big").write_text("line\n" * 3000)
-    trace = await bench.start(call("propose_command", command=look), write("big", "x"), "Oh.", permission="full").send()
-    assert trace.statuses == ["ok", status]
+    trace = await bench.start(call("propose_command", command=look), write("big", "x"), "Oh.", permission=tier).send()
+    assert trace.statuses == ["ok", "failed"]
+
+
+async def test_a_line_added_since_the_read_is_not_overwritten(bench):
+    (file := bench.work / "f").write_text("a\n")
+
+    def meddle(request):
+        file.write_text("a\ntheirs\n")
+        return write("f", "b\n")
+
+    again = [call("read_file", path="f"), write("f", "b\ntheirs\n"), edit("f", "b", "c"), write("f", "d\ntheirs\n")]
+    trace = await bench.start(call("read_file", path="f"), meddle, *again, "Ok.", permission="risky").send()
+    assert (trace.statuses, file.read_text()) == (["ok", "failed", "ok", "ok", "ok", "ok"], "d\ntheirs\n")
+
+
+async def test_regenerating_forgets_what_was_seen_after_the_message(bench):
+    (bench.work / "f").write_text("a\n")
+    first = await bench.start(call("read_file", path="f"), "Seen.", write("f", "b"), "Oh.", permission="risky").send()
+    assert (await bench.send("Again", replace=first.of(ev.RunStarted)[0].seq)).statuses == ["failed"]
+
+
+async def test_the_user_can_approve_the_loss_of_unseen_bytes_and_sees_it(bench):
+    (file := bench.work / "f").write_bytes("Café\nport=80\n".encode("latin-1"))
+    bench.start(call("propose_command", command="cat f"), write("f", "Caf\ufffd\nport=81\n"), "Ok.")
+    trace = await bench.send("Go", "allow")
+    asked = trace.of(ev.Question)[0]
+    assert (asked.phrase.code, asked.options) == ("tool.overwrites_unseen", ("allow", "deny"))
+    assert "-Caf\\xe9\n" in asked.diff and "not UTF-8" in trace.of(ev.CallEnded)[0].message
+    assert file.read_text() == "Caf\ufffd\nport=81\n"
+
+
+async def test_a_planned_write_asks_in_every_tier_if_the_file_changed_since_the_draft(bench):
+    (file := bench.work / "f").write_text("a\n")
+    planned = {"title": "Write", "actions": [{"write": {"path": "f", "content": "b\n"}}]}
+
+    def meddle(question):
+        file.write_text("a\ntheirs\n")
+        return "confirm"
+
+    trace = await bench.start(propose(planned, step("B", "ls"), step("C", "ls")), permission="full").send("Go", meddle)
+    assert (trace.of(ev.Question)[-1].phrase.code, file.read_text()) == ("tool.differs_from_draft", "a\ntheirs\n")
 
 
 async def test_a_session_grant_on_a_file_is_for_that_exact_content(bench):

@@ -4,9 +4,10 @@ import asyncio
 
 import pytest
 
+from surefoot import tool
+from surefoot.actions import process
 from surefoot.core import events as ev
 from surefoot.core.text import size
-from surefoot.tools import commands
 from tests.support.harness import is_alive, run
 from tests.support.script import ScriptedCall, call
 
@@ -78,7 +79,8 @@ async def test_long_output_reaches_the_model_as_head_and_tail(bench):
 
 async def test_invalid_utf8_is_survived(bench):
     await bench.start(run(r"printf 'a\377b'"), "Ok.").send()
-    assert bench.results() == ["Exit code 0\na\ufffdb"]
+    heading, output = bench.results()[0].split("\n")
+    assert ("not UTF-8" in heading, output) == (True, "a\ufffdb")
 
 
 async def test_a_read_that_overruns_is_killed(bench):
@@ -108,7 +110,7 @@ async def test_a_change_that_overruns_is_waited_for(bench, response):
 
 
 async def test_unattended_waiting_has_an_end(bench, monkeypatch):
-    monkeypatch.setattr(commands, "UNATTENDED_WAIT", 0.1)
+    monkeypatch.setattr(process, "UNATTENDED_WAIT", 0.1)
     assert (await bench.start(run(WAITS, timeout=0.1), "Killed.", permission="full").send()).statuses == ["failed"]
 
 
@@ -135,3 +137,22 @@ async def test_a_pause_at_one_read_costs_its_neighbours_nothing(bench):
 async def test_a_cycle_ends_within_a_round_too(bench):
     await bench.start([run("echo x >> log")] * 60, permission="full").send()
     assert (bench.work / "log").read_text() == "x\n" * 7
+
+
+@pytest.mark.parametrize(
+    "misspelt",
+    [
+        call("propose_command", command="touch made", cwd="elsewhere"),
+        call("write_file", path="made", content="x", append=True),
+        call("read_file", path=".", host="other"),
+        call("propose_plan", steps=[{"title": "A", "cwd": "elsewhere", "actions": [{"run": "touch made"}]}] * 3),
+        call("propose_plan", steps=[{"title": "A", "actions": [{"run": "touch made", "cwd": "elsewhere"}]}] * 3),
+        call("touch", name="made", folder="elsewhere"),
+    ],
+)
+async def test_an_unknown_argument_makes_a_call_invalid(bench, misspelt):
+    def touch(name: str) -> None:
+        (bench.work / name).touch()
+
+    trace = await bench.start(misspelt, "Oh.", permission="full", tools=[tool(touch)]).send()
+    assert (trace.statuses, bench.files) == (["invalid"], [])

@@ -18,11 +18,11 @@ from surefoot.store.store import SessionEntry as SessionEntry
 from surefoot.views.words import Words, system_language
 
 if TYPE_CHECKING:
+    from surefoot.actions.base import Tool
     from surefoot.api.session import Session
     from surefoot.api.snapshot import Snapshot
     from surefoot.engine.workspace import Workspace
     from surefoot.models.base import Model
-    from surefoot.tools.base import Tool
 
 StrPath = str | os.PathLike[str]
 

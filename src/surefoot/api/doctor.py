@@ -10,7 +10,7 @@ from surefoot.core.messages import Said, ToolSpec
 from surefoot.core.questions import Answer, QuestionKind
 from surefoot.core.text import one_line, size
 from surefoot.core.values import ExitCode, Phrase, SurefootError, phrase
-from surefoot.engine import prompts
+from surefoot.engine.context import prompts
 from surefoot.models.answers import answer
 from surefoot.models.base import ContextOverflow, Request
 from surefoot.policy.secrets.redaction import Redactor

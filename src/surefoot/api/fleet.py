@@ -1,6 +1,5 @@
 """Runbooks and rollouts as objects: save, load, apply, resume, undo and look."""
 
-import asyncio
 import os
 import re
 import secrets
@@ -11,45 +10,35 @@ from typing import Any
 
 from surefoot.api.client import StrPath, Surefoot
 from surefoot.api.errors import in_words
-from surefoot.core.questions import Answer, Question
-from surefoot.core.rollouts import HostChanged, RolloutEvent, RolloutResult, RolloutStarted, RolloutStatus
+from surefoot.api.job import JobHandle
+from surefoot.core.rollouts import RolloutEvent, RolloutResult, RolloutStarted, RolloutStatus
 from surefoot.core.values import ExitCode, UsageError
-from surefoot.fleet.members import SecretValues, check_variables, enlist
-from surefoot.fleet.model import CONNECTIONS, DEFAULT_ZONE, Description, Job
+from surefoot.fleet.members import MemberSecrets, check_variables, enlist
+from surefoot.fleet.model import CONNECTIONS, DEFAULT_ZONE, Assignment, Description
 from surefoot.fleet.record import Record as Record
-from surefoot.fleet.rollout import RolloutDriver
+from surefoot.fleet.rollout import RolloutJob
 from surefoot.fleet.temporal import require_temporal
 from surefoot.policy.secrets.redaction import Redactor
 from surefoot.runbooks import inventory
 from surefoot.runbooks.load import parse_runbook, read_runbook
 from surefoot.runbooks.schema import Runbook
+from surefoot.store.home import write_whole
 from surefoot.store.rollouts import PREFIX, RolloutEntry, Rollouts
-from surefoot.views.rollout import Grid, Review, grid, review, summary, worded_host
-from surefoot.views.worded import worded
+from surefoot.views.rollout import Grid, Review, grid, review, summary
 from surefoot.views.words import Words
 
 RolloutEvents = AsyncGenerator[RolloutEvent, None]
 """Starts with `RolloutStarted` and ends with `RolloutResult`. What cannot go on raises `SurefootError` instead."""
 
 
-class Rollout:
-    def __init__(self, app: Surefoot, record: Record, secrets: SecretValues) -> None:
-        self.record, self.words = record, app.words
-        self._driver = RolloutDriver(app.workspace, record, secrets)
-        self._task: asyncio.Task[ExitCode] | None = None
+class Rollout(JobHandle):
+    def __init__(self, app: Surefoot, record: Record, secrets: MemberSecrets) -> None:
+        self.record, self._rollout = record, RolloutJob(app.workspace, record, secrets)
+        super().__init__(self._rollout, app.words)
 
     @property
     def id(self) -> str:
         return self.record.id
-
-    @property
-    def question(self) -> Question | None:
-        asked = self._driver.inbox.question
-        return worded(asked, self.words) if asked else None
-
-    @property
-    def busy(self) -> bool:
-        return self._task is not None and not self._task.done()
 
     @property
     def can_resume(self) -> bool:
@@ -64,62 +53,26 @@ class Rollout:
 
     def run(self, *, yes: bool = False) -> RolloutEvents:
         """Starts it, or goes on with the hosts that have not succeeded. `yes` answers the one confirmation."""
-        return self._stream(lambda: self._driver.run(yes=yes))
+        return self._events(lambda: self._rollout.run(yes=yes))
 
     def undo(self, *, step: int | None = None) -> RolloutEvents:
         """Restores the files that it changed on every host, or those of one step (from 0)."""
-        return self._stream(lambda: self._driver.undo(step))
+        return self._events(lambda: self._rollout.undo(step))
 
-    def answer(self, question: Question | str, choice: str, *, value: str | None = None, **unused: object) -> None:
-        """An answer that does not fit raises `UsageError`, and the question stays open."""
-        with in_words(self.words):
-            if not isinstance(value, str | None):
-                raise UsageError("run.value_missing")
-            question_id = question if isinstance(question, str) else question.id
-            self._driver.inbox.answer(Answer(id=question_id, choice=choice, value=value))
+    def _events(self, work: Callable[[], Coroutine[Any, Any, ExitCode]]) -> RolloutEvents:
+        record, runbook = self.record, self.record.description.job.runbook
 
-    def stop(self) -> None:
-        """Kills the running commands and starts no more hosts. It undoes nothing."""
-        if self.busy:
-            self._driver.stop()
+        def opening() -> list[RolloutStarted]:
+            steps, hosts = tuple(step.title for step in runbook.steps), tuple(record.hosts.values())
+            kind = "check" if record.description.check else "rollout"
+            return [RolloutStarted(kind=kind, id=self.id, goal=runbook.goal, steps=steps, hosts=hosts)]
 
-    quit = stop
+        def result(exit_code: ExitCode) -> RolloutResult:
+            return RolloutResult(
+                exit_code=exit_code, id=self.id, counts=record.counts, text=summary(record, self.words)
+            )
 
-    def detach(self) -> None:
-        """Nobody will answer. Before the confirmation a question pauses the rollout; after it, it is declined."""
-        if self.busy:
-            self._driver.detach()
-
-    async def _stream(self, work: Callable[[], Coroutine[Any, Any, ExitCode]]) -> RolloutEvents:
-        with in_words(self.words):
-            if self.busy:
-                raise UsageError("run.already_running")
-            queue: asyncio.Queue[RolloutEvent | None] = asyncio.Queue()
-            record, runbook = self.record, self.record.description.job.runbook
-            self._driver.listener = queue.put_nowait
-            self._task = task = asyncio.create_task(work())
-            task.add_done_callback(lambda _: queue.put_nowait(None))
-            try:
-                await asyncio.sleep(0)  # The id is shown only once the rollout is locked and stored.
-                if task.done():
-                    task.result()
-                yield RolloutStarted(
-                    kind="check" if record.description.check else "rollout",
-                    id=self.id,
-                    goal=runbook.goal,
-                    steps=tuple(step.title for step in runbook.steps),
-                    hosts=tuple(worded_host(host, self.words) for host in record.hosts.values()),
-                )
-                while event := await queue.get():
-                    if isinstance(event, HostChanged):
-                        event = event.model_copy(update={"host": worded_host(event.host, self.words)})
-                    yield worded(event, self.words)
-                text = summary(record, self.words)
-                yield RolloutResult(exit_code=task.result(), id=self.id, counts=record.counts, text=text)
-            finally:
-                if not task.done():
-                    self.stop()
-                    await asyncio.gather(task, return_exceptions=True)
+        return self._stream(work, opening, result, RolloutEvent)
 
 
 class Fleet:
@@ -143,8 +96,7 @@ class Fleet:
         text, notes = self.draft(session_id, plan=plan)
         with in_words(self._words):
             try:
-                with open(file, "w" if overwrite else "x", encoding="utf-8") as saved:
-                    saved.write(text)
+                write_whole(Path(file), text, overwrite=overwrite)
             except FileExistsError:
                 raise UsageError("fleet.file_exists", file=os.fspath(file)) from None
             except OSError as error:
@@ -181,7 +133,9 @@ class Fleet:
             listed = inventory.read_hosts(Path(hosts_file), book.vars) if hosts_file else listed
             listed = inventory.with_named(listed, hosts)
             listed = inventory.limited(listed, limit) if limit else listed
-            job = Job(id=id, runbook=book, file=file, cwd=cwd, ssh_config=_absolute(ssh_config), origin=os.getcwd())
+            job = Assignment(
+                id=id, runbook=book, file=file, cwd=cwd, ssh_config=_absolute(ssh_config), origin=os.getcwd()
+            )
             description = Description(
                 job=job, created=time.time(), hosts_file=_absolute(hosts_file), limit=tuple(limit), check=check
             )
@@ -211,7 +165,7 @@ class Fleet:
             given = {*variables, *(name for host in listed for name in host.variables)}
             if name := next((name for member in record.members for name in member.secret_names if name in given), None):
                 raise UsageError("fleet.secret_belongs_on_workers", name=name)
-        return Rollout(self._app, record, SecretValues(record.description.job.runbook, variables, listed))
+        return Rollout(self._app, record, MemberSecrets(record.description.job.runbook, variables, listed))
 
     def record(self, rollout_id: str) -> Record:
         """A stored rollout, for `views/` to draw."""

@@ -5,38 +5,34 @@ import os
 from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
 from typing import Any
 
-from pydantic import ValidationError
-
 from surefoot.api.errors import in_words
+from surefoot.api.job import JobHandle
 from surefoot.core import events as ev
 from surefoot.core.messages import Attachment
 from surefoot.core.plan import Plan
-from surefoot.core.questions import Answer, EditedStep, Question
+from surefoot.core.questions import Answer
 from surefoot.core.settings import Permission
 from surefoot.core.state import SessionState
-from surefoot.core.values import ExitCode, UsageError
+from surefoot.core.state.ledger import Undoable
+from surefoot.core.values import ExitCode
 from surefoot.engine.session import Engine
 from surefoot.engine.workspace import Workspace
 from surefoot.hosts.base import Host
 from surefoot.store.attachments import read_attachments
 from surefoot.store.journal import Journal
-from surefoot.tools.schema import complaint
-from surefoot.tools.undo import Undoable as Undoable
-from surefoot.tools.undo import undoable
-from surefoot.views.worded import worded, worded_plan
+from surefoot.views.worded import worded_plan
 from surefoot.views.words import Words
 
 Events = AsyncGenerator[ev.AnyEvent, None]
 """Starts with `SessionStarted` and ends with `Result`. What cannot even start raises `SurefootError` instead."""
 
 
-class Session:
+class Session(JobHandle):
     def __init__(
         self, workspace: Workspace, journal: Journal, words: Words, registry: set["Session"], host: Host | None = None
     ) -> None:
         self.engine = Engine(workspace, journal, host=host)
-        self.words = words
-        self._task: asyncio.Task[ExitCode] | None = None
+        super().__init__(self.engine.runner, words)
         self._registry = registry
         registry.add(self)
 
@@ -51,16 +47,6 @@ class Session:
     @property
     def plan(self) -> Plan | None:
         return worded_plan(self.state.plan, self.words) if self.state.plan else None
-
-    @property
-    def question(self) -> Question | None:
-        """The question that a running stream is waiting on."""
-        asked = self.engine.inbox.question
-        return worded(asked, self.words) if asked else None
-
-    @property
-    def busy(self) -> bool:
-        return self._task is not None and not self._task.done()
 
     @property
     def is_stored(self) -> bool:
@@ -92,54 +78,20 @@ class Session:
         async def work() -> ExitCode:
             return await self.engine.send(text, read_attachments(attach), force_plan=plan, replace=replace)
 
-        return self._stream(work)
+        return self._events(work)
 
     def resume(self, answer: Answer | None = None) -> Events:
         """Asks the open question again (or uses `answer` for it), or goes on with a run that broke."""
-        return self._stream(lambda: self.engine.resume(answer), with_plan=True)
+        return self._events(lambda: self.engine.resume(answer), with_plan=True)
 
-    def undo(self, *, step: int | None = None, path: str | None = None) -> Events:
-        """Restores the files of the latest plan that changed any, of one step (from 0), or one file."""
-        return self._stream(lambda: self.engine.undo(step=step, path=path))
+    def undo(self, *, plan: int | None = None, step: int | None = None, path: str | None = None) -> Events:
+        """Restores the files of the latest plan that changed any, or of one plan, step (both from 0) or file."""
+        return self._events(lambda: self.engine.undo(plan=plan, step=step, path=path))
 
-    def undoable(self, *, step: int | None = None) -> Undoable:
+    def undoable(self, *, plan: int | None = None, step: int | None = None) -> Undoable:
         """What `undo` would restore, and what it cannot."""
-        return undoable(self.state, step=step)
-
-    def answer(
-        self,
-        question: Question | str,
-        choice: str,
-        *,
-        steps: Sequence[EditedStep | dict[str, Any] | str] | None = None,
-        check: str | None = None,
-        note: str | None = None,
-        value: str | None = None,
-    ) -> None:
-        """An answer that does not fit raises `UsageError`, and the question stays open."""
-        question_id = question if isinstance(question, str) else question.id
-        fields = {"id": question_id, "choice": choice, "steps": steps, "check": check, "note": note, "value": value}
         with in_words(self.words):
-            try:
-                answer = Answer.model_validate(fields)
-            except ValidationError as error:
-                raise UsageError("run.bad_answer", detail=complaint(error)) from None
-            self.engine.inbox.answer(answer)
-
-    def stop(self) -> None:
-        """Cuts the stream, kills the running command and fails the step. It undoes nothing."""
-        if self.busy:
-            self.engine.runner.stop()
-
-    def detach(self) -> None:
-        """Nobody will answer: the run goes on to its next question, and waits there for `resume`."""
-        if self.busy:
-            self.engine.runner.detach()
-
-    def quit(self) -> None:
-        """A stop, after which any open question waits for `resume`."""
-        if self.busy:
-            self.engine.runner.quit()
+            return self.state.undoable(plan=plan, step=step)
 
     async def set_permission(self, permission: str) -> None:
         with in_words(self.words):
@@ -162,40 +114,11 @@ class Session:
         await self.engine.close()
         self._registry.discard(self)
 
-    async def _wind_down(self) -> None:
-        if self._task:
-            self.quit()
-            await asyncio.gather(self._task, return_exceptions=True)
+    def _events(self, work: Callable[[], Coroutine[Any, Any, ExitCode]], *, with_plan: bool = False) -> Events:
+        def opening() -> list[ev.Event]:
+            return [self.state.info, *([ev.PlanChanged(plan=self.plan)] if with_plan and self.plan else [])]
 
-    async def _stream(self, work: Callable[[], Coroutine[Any, Any, ExitCode]], *, with_plan: bool = False) -> Events:
-        with in_words(self.words):
-            if self.busy:
-                raise UsageError("run.already_running")
-            queue: asyncio.Queue[ev.AnyEvent | None] = asyncio.Queue()
-            journal, earlier_listener = self.engine.journal, self.engine.journal.listener
-            opening: list[ev.AnyEvent] = [self.state.info]
-            opening += [ev.PlanChanged(plan=self.plan)] if with_plan and self.plan else []
-
-            def finish(task: asyncio.Task[ExitCode]) -> None:
-                journal.listener = earlier_listener
-                if not task.cancelled() and task.exception() is None:
-                    queue.put_nowait(self._result(task.result()))
-                queue.put_nowait(None)
-
-            journal.listener = queue.put_nowait
-            self.engine.runner.reset()
-            self._task = task = asyncio.create_task(work())
-            task.add_done_callback(finish)
-            try:
-                while event := await queue.get():
-                    while opening:
-                        yield opening.pop(0)
-                    if not isinstance(event, ev.SessionStarted):
-                        yield worded(event, self.words)
-                task.result()
-            finally:
-                if not task.done():
-                    await self._wind_down()
+        return self._stream(work, opening, self._result, ev.Event)
 
     def _result(self, exit_code: ExitCode) -> ev.Result:
         latest = self.state.run or self.state.last_end

@@ -10,9 +10,21 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from surefoot.core.actions import Action
+from surefoot.core.actions import AnyAction
 from surefoot.core.messages import Attachment, Call, Reply, ToolSpec, Usage
-from surefoot.core.plan import CheckKind, Evidence, Mode, Outcome, Plan, PlanState, Step, StepState, Tally
+from surefoot.core.plan import (
+    Break,
+    Cause,
+    CheckKind,
+    Conclusion,
+    Evidence,
+    Mode,
+    Plan,
+    PlanState,
+    Step,
+    StepState,
+    Tally,
+)
 from surefoot.core.questions import Event as Event
 from surefoot.core.questions import Question as Question
 from surefoot.core.questions import QuestionKind
@@ -56,6 +68,21 @@ class Category(StrEnum):
     EXPLORATION = "exploration"
 
 
+class Authority(StrEnum):
+    """Why a call may run."""
+
+    TIER = "tier"
+    USER = "user"  # an approval, or an undo that the user ordered
+    PLAN = "plan"  # `confirm_and_allow`, or a rollout
+
+
+class Finding(StrEnum):
+    """What a file action found in place of what it expected."""
+
+    DRIFT = "drift"
+    SUPERSEDED = "superseded"
+
+
 class SessionStarted(Event):
     type: Literal["session"] = "session"
     id: str
@@ -69,6 +96,8 @@ class SessionStarted(Event):
     """A runbook's variables, without its secrets. Commands get them as environment variables."""
     secret_names: tuple[str, ...] = ()
     """The variables whose values are never stored."""
+    claim: str | None = None
+    """What it locks on the host while it drives its runbook."""
 
 
 class PermissionChanged(Event):
@@ -138,10 +167,9 @@ class CallStarted(Event):
     call: Call
     change: bool
     step: int | None = None
-    action: Action | None = None
+    action: AnyAction | None = None
     """The call as a plan action, where it has that shape."""
-    authority: str = "tier"
-    """Why it may run: `tier`, `user` (an approval) or `plan` (`confirm_and_allow`, or a rollout)."""
+    authority: Authority = Authority.TIER
 
 
 class CallEnded(Event):
@@ -160,6 +188,7 @@ class CallEnded(Event):
     message: str = ""
     remark: str = ""
     """What the model reads above the output."""
+    finding: Finding | None = None
 
 
 class Answered(Event):
@@ -204,14 +233,14 @@ class PlanMoved(Event):
 
 class PlanConcluded(Event):
     type: Literal["plan_concluded"] = "plan_concluded"
-    outcome: Outcome
+    outcome: Conclusion
     reason: str
 
 
 class PlanInterrupted(Event):
     type: Literal["plan_interrupted"] = "plan_interrupted"
     reason: Literal["run_interrupted"] = "run_interrupted"
-    cause: str
+    cause: Break
 
 
 class PlanDismissed(Event):
@@ -225,6 +254,7 @@ class StepMoved(Event):
     state: StepState
     evidence: Evidence | None = None
     result: str | None = None
+    cause: Cause | None = None
     reason: Phrase | None = None
 
 
@@ -245,9 +275,11 @@ class CheckCorrected(Event):
 
 
 class FileRead(Event):
+    """The model was shown a file. `digest` is that of the bytes, if it saw all of them."""
+
     type: Literal["file_read"] = "file_read"
     path: str
-    whole: bool
+    digest: str | None = None
 
 
 class FileChanging(Event):
@@ -255,16 +287,11 @@ class FileChanging(Event):
 
     type: Literal["file_changing"] = "file_changing"
     call_id: str
-    plan_id: str | None
-    step: int | None
     path: str
     before: str
     after: str
     diff: str
     sudo: bool = False
-    mode: int | None = None
-    uid: int | None = None
-    gid: int | None = None
 
 
 class FileSettled(Event):
@@ -273,7 +300,7 @@ class FileSettled(Event):
     type: Literal["file_settled"] = "file_settled"
     call_id: str
     path: str
-    state: Literal["written", "untouched", "undone"]
+    state: Literal["written", "untouched", "withdrawn", "undone", "left"]
 
 
 class Remembered(Event):

@@ -32,7 +32,7 @@ class Call(Value):
     arguments: str
     """JSON as the model wrote it, which may be invalid."""
     provider_id: str = ""
-    origin: Literal["model", "plan", "check"] = "model"
+    origin: Literal["model", "plan", "check", "undo"] = "model"
 
 
 class Usage(Value):

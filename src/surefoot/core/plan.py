@@ -4,8 +4,8 @@ from collections import Counter
 from enum import StrEnum
 from typing import Any, Literal, Self
 
-from surefoot.core.actions import Action, EditAction, RunAction, action_key
-from surefoot.core.text import digest, unified_diff
+from surefoot.core.actions import Action, AnyAction
+from surefoot.core.text import digest
 from surefoot.core.values import Phrase, Value
 
 
@@ -50,7 +50,38 @@ class When(StrEnum):
     ALWAYS = "always"
 
 
-Outcome = Literal["resolved", "blocked"]
+class Cause(StrEnum):
+    """Why a step failed, or was skipped."""
+
+    CHECK_FAILED = "check_failed"
+    ACTION_FAILED = "action_failed"
+    DRIFTED = "drifted"
+    DENIED = "denied"
+    GAVE_UP = "gave_up"
+    CUT_SHORT = "cut_short"
+
+    HOLDS = "holds"
+    EARLIER = "earlier"
+    NOTHING_CHANGED = "nothing_changed"
+    SUPERSEDED = "superseded"
+    BY_USER = "by_user"
+    CONCLUDED = "concluded"
+
+
+class Break(StrEnum):
+    """What cut a run short."""
+
+    STOP = "stop"
+    CRASH = "crash"
+    CONNECTION_LOST = "connection_lost"
+    PROVIDER_ERROR = "provider_error"
+    ERROR = "error"
+    CYCLE = "cycle"
+    ROUND_LIMIT = "round_limit"
+    NUDGES_EXHAUSTED = "nudges_exhausted"
+
+
+Conclusion = Literal["resolved", "blocked"]
 
 PLAN_MOVES: dict[Mode, dict[PlanState, set[PlanState]]] = {
     Mode.GUIDED: {
@@ -85,14 +116,19 @@ class Step(Value):
     id: str = ""
     title: str
     detail: str = ""
-    actions: tuple[Action, ...] = ()
+    actions: tuple[AnyAction, ...] = ()
     check: str | None = None
     check_kind: CheckKind | None = None
     when: When = When.ALWAYS
+    owed: bool = False
+    """An earlier session left it due, so it runs whatever `when` says."""
+    done: int = 0
+    """How many of its actions an earlier session has run."""
     state: StepState = StepState.PENDING
     result: str | None = None
+    cause: Cause | None = None
     reason: Phrase | None = None
-    """Why the engine failed or skipped the step. Interfaces get it worded, as `result`."""
+    """The cause in more detail, for people. Interfaces get it worded, as `result`."""
     evidence: Evidence | None = None
     reworded: bool = False
     """The user wrote the title, so it overrides the detail."""
@@ -107,6 +143,11 @@ class Step(Value):
     @property
     def is_closed(self) -> bool:
         return self.state in _CLOSING
+
+    @property
+    def was_met(self) -> bool:
+        """The engine ran it, or saw that there was no need. Nobody merely passed it over."""
+        return self.is_closed and self.cause not in (Cause.BY_USER, Cause.CONCLUDED)
 
     @property
     def usable_check(self) -> str | None:
@@ -139,9 +180,9 @@ class Plan(Value):
     steps: tuple[Step, ...]
     reason: str | None = None
     """`run_interrupted` on a terminated plan; the model's reason on one concluded early."""
-    cause: str | None = None
+    cause: Break | None = None
     """Why a checklist is not moving: what cut it short, or `nudges_exhausted` on one that is still executing."""
-    outcome: Outcome | None = None
+    outcome: Conclusion | None = None
     replaced: tuple[Step, ...] = ()
     """The steps that the latest replan took out."""
     previews: dict[str, Preview] = {}
@@ -186,14 +227,9 @@ class Plan(Value):
 
     def diff_of(self, action: Action) -> str | None:
         """What a file action will do, as far as the draft can know. `None` for a command."""
-        if isinstance(action, RunAction):
-            return None
-        if isinstance(action, EditAction):
-            old, new = (text.removesuffix("\n") + "\n" for text in (action.edit.old_text, action.edit.new_text))
-            return unified_diff(action.edit.path, old, new if action.edit.new_text else "")
         preview = self.previews.get(preview_key(action))
-        return preview.diff if preview else unified_diff(action.write.path, None, action.write.content)
+        return preview.diff if preview else action.diff
 
 
 def preview_key(action: Action) -> str:
-    return digest(action_key(action).encode())[:16]
+    return digest(action.key.encode())[:16]

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
-from surefoot.core.actions import Action
+from surefoot.core.actions import AnyAction
 from surefoot.core.values import Phrase, Value
 
 
@@ -78,7 +78,7 @@ class EditedStep(Value):
     id: str | None = None
     title: str
     detail: str | None = None
-    actions: tuple[Action, ...] | None = None
+    actions: tuple[AnyAction, ...] | None = None
     check: str | None = None
     keep: bool = False
     """Keep the proposed actions and check although the title changed."""

@@ -18,8 +18,11 @@ class Cell(StrEnum):
     HOLDS = "holds"
     EARLIER = "earlier"  # an interrupted or failed session did it
     SKIPPED = "skipped"
+    PASSED_OVER = "passed_over"  # by a person, or by the model
     FAILED = "failed"
     DRIFTED = "drifted"
+    UNDONE = "undone"
+    PARTLY_UNDONE = "partly_undone"
 
 
 class HostStatus(StrEnum):
@@ -33,6 +36,7 @@ class HostStatus(StrEnum):
     INTERRUPTED = "interrupted"
     LEFT_OUT = "left_out"
     UNDONE = "undone"
+    PARTLY_UNDONE = "partly_undone"
     NOT_UNDONE = "not_undone"
 
 
@@ -44,6 +48,7 @@ class RolloutStatus(StrEnum):
     INTERRUPTED = "interrupted"
     CANCELLED = "cancelled"
     UNDONE = "undone"
+    PARTLY_UNDONE = "partly_undone"
 
 
 class HostProgress(Value):
@@ -57,6 +62,16 @@ class HostProgress(Value):
     """The end of what the failing command or check printed."""
     store: str | None = None
     """Under Temporal: the workers' store that holds this host's record."""
+    undoable: int = 0
+    restored: int = 0
+    """How many of its file changes stand, and how many an undo has reversed."""
+    commands: tuple[str, ...] = ()
+    """After an undo: what it could not reverse."""
+    at: float = 0
+
+    @property
+    def has_failed(self) -> bool:
+        return not self.succeeded and self.status is not HostStatus.LEFT_OUT
 
     @property
     def succeeded(self) -> bool:

@@ -7,16 +7,21 @@ from typing import Any
 
 from pydantic import Field, field_validator, model_validator
 
-from surefoot.core.actions import Action
+from surefoot.actions.schema import read_json
+from surefoot.core.actions import Action, AnyAction, Strict
 from surefoot.core.plan import CheckKind, Plan, Step
 from surefoot.core.questions import EditedStep
 from surefoot.core.text import clip, one_line
-from surefoot.core.values import UsageError, Value
+from surefoot.core.values import UsageError
 from surefoot.policy.shell import analyse
-from surefoot.tools.schema import read_json
 
 MOST_STEPS = 8
 TITLE_LENGTH = 50
+RESULT_LENGTH = 150
+
+
+def as_result(text: str) -> str | None:
+    return one_line(text)[:RESULT_LENGTH] or None
 
 
 def new_id() -> str:
@@ -32,10 +37,10 @@ def listed(steps: Any) -> Any:
     return [step for step in steps if not isinstance(step, dict) or str(step.get("title") or "").strip()]
 
 
-class ProposedStep(Value):
+class ProposedStep(Strict):
     title: str
     detail: str = ""
-    actions: tuple[Action, ...] = ()
+    actions: tuple[AnyAction, ...] = ()
     check: str | None = None
 
     @model_validator(mode="before")
@@ -49,7 +54,7 @@ class ProposedStep(Value):
         return step
 
 
-class Proposal(Value):
+class Proposal(Strict):
     steps: list[ProposedStep] = Field(json_schema_extra={"minItems": 1, "maxItems": MOST_STEPS})
 
     _listed = field_validator("steps", mode="before")(listed)

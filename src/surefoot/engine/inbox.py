@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from surefoot.core.events import Answered, QuestionWithdrawn
-from surefoot.core.questions import Answer, Question, QuestionKind
+from surefoot.core.questions import PLAN_QUESTIONS, Answer, Ask, Question, QuestionKind
 from surefoot.core.state import SessionState
 from surefoot.core.text import digest
 from surefoot.core.values import UsageError
@@ -34,7 +34,7 @@ class _Waiting:
 
 
 class Inbox:
-    def __init__(self, journal: Journal, validate: Callable[[Question, Answer], None]) -> None:
+    def __init__(self, journal: Journal, validate: Callable[[Question, Answer], None] = lambda *_: None) -> None:
         self._journal, self._validate = journal, validate
         self._turn = asyncio.Lock()
         self._waiting: _Waiting | None = None
@@ -43,6 +43,8 @@ class Inbox:
         self.scrub: Callable[[str], str] = str
         """Takes known keys and passwords out of a note."""
         self.on_waiting: Callable[[Question], None] = lambda question: None
+        self.deputy: Ask | None = None
+        """Answers in the user's place whatever comes up while a plan runs."""
 
     @property
     def question(self) -> Question | None:
@@ -58,6 +60,8 @@ class Inbox:
                     early, self.early_answer = self.early_answer, None
                     self.answer(early)
                     self._journal.withhold(question.id)
+                elif self.deputy and question.kind not in PLAN_QUESTIONS:
+                    waiting.answer.set_result(await self.deputy(question))
                 else:
                     await self._journal.commit()
                     if not waiting.answer.done():

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Iterable
 from typing import TypeVar
 
+from surefoot.core.plan import Break
 from surefoot.core.values import ExitCode, Phrase, SurefootError, phrase
 from surefoot.hosts.base import ConnectionLost
 from surefoot.models.base import ModelError
@@ -12,25 +13,21 @@ Result = TypeVar("Result")
 
 
 class Interruption(Exception):
-    def __init__(self, cause: str, reason: Phrase, exit_code: ExitCode = ExitCode.FAILED) -> None:
+    def __init__(self, cause: Break, reason: Phrase, exit_code: ExitCode = ExitCode.FAILED) -> None:
         self.cause, self.reason, self.exit_code = cause, reason, exit_code
 
     @classmethod
     def stop(cls) -> "Interruption":
-        return cls("stop", phrase("run.stopped_by_the_user"), ExitCode.INTERRUPTED)
+        return cls(Break.STOP, phrase("run.stopped_by_the_user"), ExitCode.INTERRUPTED)
 
     @classmethod
     def crash(cls) -> "Interruption":
-        return cls("crash", phrase("run.interrupted"))
+        return cls(Break.CRASH, phrase("run.interrupted"))
 
     @classmethod
     def of(cls, error: SurefootError) -> "Interruption":
-        if isinstance(error, ConnectionLost):
-            cause = "connection_lost"
-        else:
-            cause = (
-                "provider_error" if isinstance(error, ModelError) or error.phrase.code.startswith("model.") else "error"
-            )
+        causes = ((ConnectionLost, Break.CONNECTION_LOST), (ModelError, Break.PROVIDER_ERROR))
+        cause = next((cause for kind, cause in causes if isinstance(error, kind)), Break.ERROR)
         return cls(cause, error.phrase, error.exit_code)
 
 

@@ -4,17 +4,17 @@ from collections.abc import Callable
 
 from pydantic import Field
 
+from surefoot.actions.base import BookkeepingTool, Context, Halt
+from surefoot.core.actions import Strict
 from surefoot.core.events import CallStatus, Remembered
 from surefoot.core.text import one_line, size
-from surefoot.core.values import Value
 from surefoot.policy.secrets.redaction import Redactor
 from surefoot.store.guidance import Guidance
-from surefoot.tools.base import BookkeepingTool, Context, Halt
 
 MEMORY_LIMIT = 8 * 1024
 
 
-class Fact(Value):
+class Fact(Strict):
     fact: str = Field(max_length=500, pattern=r"\S")
 
 
@@ -39,7 +39,7 @@ class Remember(BookkeepingTool[Fact]):
         return "Remembered."
 
 
-class SkillName(Value):
+class SkillName(Strict):
     name: str
 
 

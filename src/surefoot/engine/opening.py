@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from surefoot.actions.schema import complaint
 from surefoot.core.events import LOCAL_HOST, SessionStarted
 from surefoot.core.values import UsageError
 from surefoot.engine.workspace import Workspace
 from surefoot.store.journal import Journal
-from surefoot.tools.schema import complaint
 
 
 def new_journal(workspace: Workspace, host: str, **details: Any) -> Journal:

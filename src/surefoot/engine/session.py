@@ -1,42 +1,43 @@
 """One session: its parts wired together, and what can be done with it."""
 
-import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, nullcontext, suppress
+from collections import ChainMap
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, nullcontext, suppress
 
+from surefoot.actions.base import Context
 from surefoot.core import events as ev
 from surefoot.core.events import LOCAL_HOST, NO_HOST
 from surefoot.core.messages import Attachment
 from surefoot.core.plan import Mode, PlanState
-from surefoot.core.questions import Answer, Question, QuestionKind, question
+from surefoot.core.questions import Answer, Question, QuestionKind
 from surefoot.core.text import size, valid_text
 from surefoot.core.values import ExitCode, SurefootError, UsageError, phrase
-from surefoot.engine import prompts
-from surefoot.engine.checklist import ChecklistDriver
-from surefoot.engine.conversation import Conversation
+from surefoot.engine.context import prompts
+from surefoot.engine.context.conversation import Conversation
 from surefoot.engine.drafting import confirmed_steps
-from surefoot.engine.guided import GuidedDriver
+from surefoot.engine.drivers.checklist import ChecklistDriver
+from surefoot.engine.drivers.guided import GuidedDriver
+from surefoot.engine.drivers.loop import Driver
 from surefoot.engine.inbox import Inbox
 from surefoot.engine.interruption import Interruption
 from surefoot.engine.knowledge import LoadSkill, Remember
-from surefoot.engine.loop import Driver
-from surefoot.engine.runner import Paused, Runner
+from surefoot.engine.runner import Runner
+from surefoot.engine.secrets import Secrets
 from surefoot.engine.settlement import end_run, interrupt, settle_crash
+from surefoot.engine.undoing import undo
 from surefoot.engine.workspace import Workspace
 from surefoot.hosts import open_host
-from surefoot.hosts.base import Host
+from surefoot.hosts.base import ConnectionLost, Host
 from surefoot.models import KEY_VARIABLES
 from surefoot.policy.secrets.redaction import Redactor
 from surefoot.store.attachments import check_count
 from surefoot.store.database import StoreFailure
 from surefoot.store.guidance import Guidance, load_guidance
 from surefoot.store.journal import Journal
-from surefoot.tools.base import Context
-from surefoot.tools.gate import Gate
+from surefoot.tools.approvals import Approvals
 from surefoot.tools.mcp import available_tools
 from surefoot.tools.toolbox import HOST_TOOLS, Toolbox
-from surefoot.tools.undo import undo, undoable
 
 MESSAGE_LIMIT = 1024 * 1024
 _DRIVERS: dict[Mode, Callable[..., Driver]] = {Mode.GUIDED: GuidedDriver, Mode.CHECKLIST: ChecklistDriver}
@@ -46,13 +47,14 @@ class Engine:
     """Events go to `journal.listener`. Each method that works takes the session's lock while it does."""
 
     def __init__(
-        self, workspace: Workspace, journal: Journal, secret_variables: Mapping[str, str] = {}, host: Host | None = None
+        self, workspace: Workspace, journal: Journal, secrets: Mapping[str, str] = {}, host: Host | None = None
     ) -> None:
         """`host` is a connection that the caller has opened already."""
         self.workspace, self.journal, self.state = workspace, journal, journal.state
         self.busy = False
         info = self.state.info
-        self._variables = variables = {**info.variables, **secret_variables}
+        self.secrets = Secrets(secrets)
+        variables = ChainMap(self.secrets.values, info.variables)
         self.inbox = Inbox(journal, self._validate)
         self.host = host or open_host(
             LOCAL_HOST if info.host == NO_HOST else info.host,
@@ -60,14 +62,13 @@ class Engine:
             ssh_config=info.ssh_config,
             ask=self.inbox.ask,
             emit=journal.emit,
-            hidden_env=KEY_VARIABLES,
+            hidden_env=(*KEY_VARIABLES, *info.secret_names),
         )
         self.redactor = Redactor(workspace.store.redaction_key, self._known_secrets)
         self.inbox.scrub = self.redactor.redact_literals
-        gate = Gate(journal, self.inbox.ask, workspace.settings, workspace.home.protected, variables)
-        self.toolbox = Toolbox(
-            Context(self.host, journal, gate, self.inbox.ask, self.redactor, variables), prompts.describe
-        )
+        gate = Approvals(journal, self.inbox.ask, workspace.settings, workspace.home.protected, variables)
+        context = Context(self.host, journal, workspace.store, gate, self.inbox.ask, self.redactor, variables)
+        self.toolbox = Toolbox(context, prompts.describe)
         self.conversation = Conversation(self.toolbox, workspace, self._guidance)
         self.driver = _DRIVERS[info.mode](self.toolbox, self.conversation, workspace.settings)
         self.runner = Runner(self.toolbox, self.inbox)
@@ -80,7 +81,7 @@ class Engine:
 
     def _known_secrets(self) -> Iterator[str]:
         yield from self.host.secrets
-        yield from (value for name, value in self._variables.items() if name not in self.state.info.variables)
+        yield from self.secrets.spellings()
         yield from self.workspace.secrets()
 
     def _guidance(self) -> Guidance:
@@ -173,11 +174,12 @@ class Engine:
 
     async def resume(self, answer: Answer | None = None) -> ExitCode:
         """Asks the open question again, or goes on with a run that broke."""
-        async with self.driving():
+        async with self.driving(), AsyncExitStack() as held:
             if answer:
                 self.inbox.check(self.state.question, answer)
             self.inbox.early_answer = answer
-            if self.state.live_plan and self.state.info.secret_names and (left := await self.errand(self._get_secrets)):
+            is_runbook = self.state.runbook and self.state.runbook_plan.is_live
+            if is_runbook and (left := await self.runner.errand(lambda: self._take_over(held))):
                 return left
             if self.state.run:
                 self.journal.emit(ev.RunResumed())
@@ -188,16 +190,12 @@ class Engine:
             self.workspace.model()
             return await self._run(ev.RunStarted(text="", continued=True))
 
-    async def _get_secrets(self) -> ExitCode:
-        """Without them, a runbook's remaining steps would put blanks where its secrets belong."""
-        for name in self.state.info.secret_names:
-            value = self._variables.get(name) or os.environ.get(name)
-            if not value:
-                answer = await self.inbox.ask(question(QuestionKind.PASSWORD, phrase("fleet.secret_value", name=name)))
-                if answer.choice != "submit":
-                    raise UsageError("fleet.secret_missing", name=name)
-                value = answer.value or ""
-            self._variables[name] = value
+    async def _take_over(self, held: AsyncExitStack) -> ExitCode:
+        """A runbook's remaining steps need its secrets, and the host to themselves."""
+        await self.secrets.obtain(self.state.info.secret_names, self.inbox.ask)
+        await self.toolbox.recover()
+        with suppress(ConnectionLost):  # The plan can still be cancelled.
+            await held.enter_async_context(self.host.claim(self.state.info.claim or self.state.info.id))
         return ExitCode.FINISHED
 
     def _abandon_paused_run(self) -> None:
@@ -236,41 +234,14 @@ class Engine:
             if not isinstance(event, ev.PlanDismissed) or (self.state.plan and not self.state.blocks_messages):
                 self.journal.emit(event)
 
-    async def undo(self, *, step: int | None = None, path: str | None = None) -> ExitCode:
-        async def work() -> ExitCode:
-            await self.toolbox.recover()
-            scope = undoable(self.state, step=step, path=path)
-            restored = await undo(self.toolbox.context, scope)
-            if restored:
-                self.conversation.tell("plan", prompts.UNDONE.format(paths=", ".join(restored)))
-            if not scope.changes:
-                self.journal.emit(ev.Notice(phrase=phrase("run.nothing_to_undo")))
-            return ExitCode.FINISHED if len(restored) == len(scope.paths) else ExitCode.FAILED
-
+    async def undo(self, *, plan: int | None = None, step: int | None = None, path: str | None = None) -> ExitCode:
         async with self.driving():
-            steps = len(self.state.plan.steps) if self.state.plan else 0
-            if step is not None and not 0 <= step < steps:
-                raise UsageError("run.no_such_step", number=step + 1, steps=steps)
-            return await self.errand(work)
+            scope = self.state.undoable(plan=plan, step=step, path=path)
 
-    async def errand(self, work: Callable[[], Awaitable[ExitCode]]) -> ExitCode:
-        """Work outside a run. It may ask the host's questions, and can be stopped."""
-        earlier, exit_code = set(self.state.questions), ExitCode.FAILED
+            async def work() -> ExitCode:
+                return ExitCode.FINISHED if await undo(self.toolbox, self.conversation, scope) else ExitCode.FAILED
 
-        async def attempt() -> None:
-            nonlocal exit_code
-            await self.journal.commit()
-            exit_code = await work()
-
-        try:
-            await self.runner.interruptibly(attempt)
-        except Paused:
-            exit_code = ExitCode.WAITING
-        except Interruption as why:
-            self.journal.emit(ev.Error(phrase=why.reason))
-            exit_code = why.exit_code
-        self.journal.emit(*(ev.QuestionWithdrawn(id=id) for id in self.state.questions if id not in earlier))
-        return exit_code
+            return await self.runner.errand(work)
 
     async def warm_up(self) -> None:
         """Loads the model while the user types. Whatever fails here fails again, visibly, in the run."""

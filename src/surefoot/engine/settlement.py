@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 
+from surefoot.actions.base import Outcome
 from surefoot.core import events as ev
 from surefoot.core.events import CallStatus, Phase
-from surefoot.core.plan import Mode, Plan, PlanState, StepState
+from surefoot.core.plan import Cause, Mode, Plan, PlanState, StepState
 from surefoot.core.questions import PLAN_QUESTIONS, Question, QuestionKind, question
 from surefoot.core.state import SessionState
 from surefoot.core.values import ExitCode, phrase
-from surefoot.engine import prompts
+from surefoot.engine.context import prompts
 from surefoot.engine.inbox import identified
 from surefoot.engine.interruption import Interruption
-from surefoot.tools.base import Outcome
 
 Record = Callable[[ev.StoredEvent], None]
 """Folds the event into the state at once."""
@@ -46,8 +46,9 @@ def interrupt(state: SessionState, why: Interruption, record: Record) -> None:
         if plan.open_steps:
             record(ev.PlanInterrupted(cause=why.cause))
     elif (index := state.current_step) is not None:
-        record(ev.StepMoved(index=index, title=plan.steps[index].title, state=StepState.FAILED, reason=why.reason))
-    elif state.stretch.phase is Phase.REPLANNING:
+        title = plan.steps[index].title
+        record(ev.StepMoved(index=index, title=title, state=StepState.FAILED, cause=Cause.CUT_SHORT, reason=why.reason))
+    elif state.loop.phase is Phase.REPLANNING:
         record(ev.PhaseEntered(phase=Phase.STEP))
         record(ev.Told(kind="plan", text=prompts.REPLAN_FAILED))
     elif not plan.open_steps and plan_question(plan) is None:  # Only the last look at the checks was left.

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from surefoot.actions.base import Tool
 from surefoot.core.settings import Settings
 from surefoot.models import KEY_VARIABLES, open_model
 from surefoot.models.base import Model
 from surefoot.policy.gate import validate_rule
 from surefoot.store.home import Home
 from surefoot.store.store import Store
-from surefoot.tools.base import Tool
 from surefoot.tools.mcp import McpConnection
 
 

@@ -2,31 +2,30 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
-from surefoot.core.actions import RunAction
+from surefoot.core.actions import fill
 from surefoot.core.events import LOCAL_HOST, Emit
 from surefoot.core.questions import Answer, Ask, Question
 from surefoot.core.values import SurefootError
 from surefoot.engine.workspace import Workspace
-from surefoot.fleet.model import Job, Member
-from surefoot.fleet.sudo import PASSWORD_VARIABLE, SharedSudo
+from surefoot.fleet.members import MemberSecrets
+from surefoot.fleet.model import Assignment, Member
+from surefoot.fleet.sudo import SharedSudo
 from surefoot.hosts import open_host
 from surefoot.hosts.base import Host
 from surefoot.models import KEY_VARIABLES
 from surefoot.policy.gate import ChangeFile, Decision, Intent, RunCommand, Standing, judge
-from surefoot.runbooks.schema import HOST_NAME, file_of
+from surefoot.runbooks.schema import HOST_NAME
 from surefoot.runbooks.variables import evaluated
-from surefoot.tools.editing import fill
-
-Secrets = Callable[[Member], Mapping[str, str]]
+from surefoot.tools.toolbox import intent_of
 
 
 class Connections:
     def __init__(
-        self, workspace: Workspace, job: Job, secrets: Secrets, sudo: SharedSudo, ask: Ask, emit: Emit
+        self, workspace: Workspace, job: Assignment, secrets: MemberSecrets, sudo: SharedSudo, ask: Ask, emit: Emit
     ) -> None:
-        self._workspace, self._job, self.secrets = workspace, job, secrets
+        self._workspace, self._job, self._secrets = workspace, job, secrets
         self._sudo, self._ask, self._emit = sudo, ask, emit
         self._hosts: dict[str, Host] = {}
         """A closed host reconnects when it is used, and remembers what the user has told it."""
@@ -47,6 +46,8 @@ class Connections:
 
     def host(self, member: Member) -> Host:
         async def ask(question: Question) -> Answer:
+            if question.sudo:
+                self._sudo.follow(member.name, self._hosts[member.name])
             return await self._sudo.answer(member.name, question, self._ask)
 
         if member.name not in self._hosts:
@@ -56,21 +57,23 @@ class Connections:
                 ssh_config=self._job.ssh_config,
                 ask=ask,
                 emit=self._emit,
-                hidden_env=(*KEY_VARIABLES, PASSWORD_VARIABLE),
+                hidden_env=(*KEY_VARIABLES, *member.secret_names),
             )
         return self._hosts[member.name]
 
-    async def prepare(self, member: Member, *, changing: bool) -> None:
-        """Raises what would stop the runbook half way: a refusal by the gate, the login, or sudo."""
+    async def prepare(self, member: Member, *, changing: bool) -> dict[str, str]:
+        """Returns its secrets. Raises what would stop the runbook half way: the gate, the login, or sudo."""
         if member.left_out:
             raise SurefootError(member.left_out.code, **member.left_out.values)
+        secrets = await self._secrets.of(member, self._ask)
         if member.name not in self._needs_sudo:
-            self._needs_sudo[member.name] = self._judge(member, changing=changing)
+            self._needs_sudo[member.name] = self._judge(member, self.variables(member) | secrets, changing=changing)
         await self.connect(member, sudo=self._needs_sudo[member.name])
+        return secrets
 
-    def _judge(self, member: Member, *, changing: bool) -> bool:
+    def _judge(self, member: Member, variables: Mapping[str, str], *, changing: bool) -> bool:
         """Whether the runbook needs sudo on this host."""
-        settings, variables = self._workspace.settings, {**self.variables(member), **self.secrets(member)}
+        settings = self._workspace.settings
         intents = list(self._intents(variables))
         if name := evaluated(variables, (each.command for each in intents if isinstance(each, RunCommand))):
             raise SurefootError("runbook.value_would_run", name=name)
@@ -94,10 +97,7 @@ class Connections:
             if step.check:
                 yield RunCommand(step.check.strip())
             for action in step.actions:
-                if isinstance(action, RunAction):
-                    yield RunCommand(action.run)
-                elif file := file_of(action):
-                    yield ChangeFile(fill(file.path, variables), file.sudo)
+                yield intent_of(action if action.is_shell else action.rewritten(lambda text: fill(text, variables)))
 
     async def connect(self, member: Member, *, sudo: bool) -> None:
         host = self.host(member)

@@ -1,11 +1,12 @@
 """From a host list and the user's values to a rollout's members, with the secrets kept apart."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
+from surefoot.core.questions import Ask
 from surefoot.core.values import UsageError
+from surefoot.engine.secrets import Secrets
 from surefoot.fleet.model import DEFAULT_ZONE, Member
 from surefoot.policy.secrets.redaction import Redactor
 from surefoot.runbooks.inventory import ZONE, Listed
@@ -45,28 +46,15 @@ def enlist(runbook: Runbook, hosts: Sequence[Listed], given: Mapping[str, str]) 
     return [member(host) for host in hosts]
 
 
-class SecretValues:
-    """In memory only. `--var` wins over the host list, and that over the environment."""
+class MemberSecrets:
+    """`--var` wins over the host list, and that over the environment and the prompt."""
 
     def __init__(self, runbook: Runbook, given: Mapping[str, str] = {}, hosts: Iterable[Listed] = ()) -> None:
-        self._defaults, self._given = runbook.vars, given
+        self._defaults, self._given, self._shared = runbook.vars, given, Secrets()
         self._listed = {host.name: host.variables for host in hosts if host.variables}
-        self.prompted: dict[str, str] = {}
 
-    def _value(self, member: Member, name: str) -> str | None:
-        if name in member.secret_defaults:
-            return self._defaults[name]
-        for source in (self._given, self._listed.get(member.name, {}), self.prompted):
-            if name in source:
-                return source[name]
-        return os.environ.get(name) or None
-
-    def missing(self, members: Iterable[Member]) -> list[str]:
-        return list(
-            dict.fromkeys(n for member in members for n in member.secret_names if self._value(member, n) is None)
-        )
-
-    def __call__(self, member: Member) -> dict[str, str]:
-        if missing := self.missing([member]):
-            raise UsageError("fleet.secret_missing", name=missing[0])
-        return {name: self._value(member, name) or "" for name in member.secret_names}
+    async def of(self, member: Member, ask: Ask) -> dict[str, str]:
+        known = {**self._listed.get(member.name, {}), **self._given}
+        known |= {name: self._defaults[name] or "" for name in member.secret_defaults}
+        own = {name: known[name] for name in member.secret_names if name in known}
+        return own | await self._shared.obtain((name for name in member.secret_names if name not in own), ask)

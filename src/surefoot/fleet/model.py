@@ -28,7 +28,7 @@ class Member(Value):
     """The secrets whose value is the runbook's default."""
 
 
-class Job(Value):
+class Assignment(Value):
     """What to do on each host. It holds no secret."""
 
     id: str
@@ -38,6 +38,8 @@ class Job(Value):
     ssh_config: str | None = None
     origin: str = "."
     """Where the rollout was started, and so where relative paths on `local` start."""
+    attempt: int = 0
+    """Grows with each resume. Within one, a host that has failed is not tried again."""
 
 
 class Approval(Value):
@@ -47,7 +49,7 @@ class Approval(Value):
 
 
 class Description(Value):
-    job: Job
+    job: Assignment
     created: float
     hosts_file: str | None = None
     limit: tuple[str, ...] = ()
@@ -60,12 +62,13 @@ class Description(Value):
     """The Temporal workflow whose results have not all been read."""
     check: bool = False
     approvals: tuple[Approval, ...] = ()
+    undos: tuple[Approval, ...] = ()
 
 
 Report = Callable[[HostProgress], None]
 
 
-class Reach(Protocol):
+class Dispatcher(Protocol):
     """A way to hosts: this process's own connections, or Temporal's workers. Results go to a `Report`."""
 
     async def rejoin(self) -> bool:

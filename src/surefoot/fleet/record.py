@@ -1,13 +1,12 @@
 """A rollout as it is stored."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
 from surefoot.core.rollouts import Cell, HostProgress, HostStatus, RolloutStatus
-from surefoot.core.state import Status
-from surefoot.core.values import SurefootError
 from surefoot.fleet.model import Description, Member
 from surefoot.fleet.progress import progress_of
 from surefoot.store.database import StoreFailure
@@ -16,7 +15,6 @@ from surefoot.store.rollouts import RolloutEntry, Rollouts
 from surefoot.store.store import Store
 
 _SAVE_EVERY = 0.5
-_UNFINISHED = (HostStatus.FAILED, HostStatus.DRIFTED, HostStatus.INTERRUPTED, HostStatus.RUNNING, HostStatus.READY)
 
 
 class Record:
@@ -45,19 +43,34 @@ class Record:
         return record
 
     def _catch_up(self) -> None:
-        """After a crash, or after someone has resumed a failed host's session."""
-        if self.description.temporal:
-            return
-        finished = {entry.id for entry in self.store.sessions(rollout=self.id) if entry.status is Status.FINISHED}
-        for name, host in self.hosts.items():
-            if host.status is HostStatus.RUNNING or (host.status in _UNFINISHED and host.session in finished):
-                with suppress(SurefootError):  # It may have been forgotten.
-                    self.hosts[name] = progress_of(name, Journal.open(self.store, host.session or "").state, live=False)
-                    self._unsaved.add(name)
-        if self.status is RolloutStatus.RUNNING:
-            self.status = RolloutStatus.INTERRUPTED
-        if self.status is not RolloutStatus.UNDONE and all(host.succeeded for host in self.hosts.values()):
-            self.status = RolloutStatus.FINISHED
+        """After a crash, or after someone has resumed or undone a host's session."""
+        rollouts = Rollouts(self.store)
+        for name, updated in ({} if self.description.temporal else rollouts.last_events(self.id)).items():
+            if updated > self.hosts[name].at or self.hosts[name].status in (HostStatus.RUNNING, HostStatus.READY):
+                states = [Journal.open(self.store, session).state for session, _ in rollouts.sessions(self.id, name)]
+                self.hosts[name] = progress_of(name, states, live=self.store.locks.is_held(states[-1].info.id))
+                self._unsaved.add(name)
+        self.status = self._status(RolloutStatus.INTERRUPTED if self.status is RolloutStatus.RUNNING else self.status)
+
+    def _status(self, otherwise: RolloutStatus) -> RolloutStatus:
+        """The hosts decide, where they can."""
+        hosts = self.hosts.values()
+        if self.restored and (self.description.undos or otherwise is RolloutStatus.UNDONE):
+            return RolloutStatus.PARTLY_UNDONE if any(host.undoable for host in hosts) else RolloutStatus.UNDONE
+        if all(host.succeeded for host in hosts):
+            return RolloutStatus.FINISHED
+        return RolloutStatus.FAILED if self.restored and otherwise is RolloutStatus.FINISHED else otherwise
+
+    def settle(self, otherwise: RolloutStatus) -> None:
+        self.save(self._status(otherwise))
+
+    @property
+    def restored(self) -> int:
+        return sum(host.restored for host in self.hosts.values())
+
+    @property
+    def is_undone(self) -> bool:
+        return self.status in (RolloutStatus.UNDONE, RolloutStatus.PARTLY_UNDONE)
 
     @property
     def counts(self) -> Counter[HostStatus]:
@@ -80,7 +93,8 @@ class Record:
         """What `progress` leaves out stays as it was."""
         known = self.hosts[progress.name]
         kept = {name: getattr(progress, name) or getattr(known, name) for name in ("cells", "session", "store")}
-        self.hosts[progress.name] = progress = progress.model_copy(update=kept)
+        kept |= {} if progress.cells else {"undoable": known.undoable, "restored": known.restored}
+        self.hosts[progress.name] = progress = progress.model_copy(update=kept | {"at": time.time()})
         if self.is_stored:
             self._unsaved.add(progress.name)
             self._timer = self._timer or asyncio.get_running_loop().call_later(_SAVE_EVERY, self._save_progress)
@@ -90,14 +104,15 @@ class Record:
         with suppress(StoreFailure):  # The last save reports it.
             self.save(self.status)
 
-    def save(self, status: RolloutStatus, description: Description | None = None) -> None:
-        self.status, self.description = status, description or self.description
+    def save(self, status: RolloutStatus, **described: object) -> None:
+        """`described` are fields of the description that have changed."""
+        self.status, self.description = status, self.description.model_copy(update=described)
         if self._timer:
             self._timer.cancel()
             self._timer = None
         if self.is_stored:
             progress = [(name, self.hosts[name].model_dump_json()) for name in self._unsaved]
             Rollouts(self.store).update(
-                self.id, status, description.model_dump_json() if description else None, progress
+                self.id, status, self.description.model_dump_json() if described else None, progress
             )
             self._unsaved.clear()

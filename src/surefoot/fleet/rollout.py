@@ -1,215 +1,174 @@
 """A rollout from start to end: secrets, preflight, one question, then the batches."""
 
-import asyncio
-import os
 import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 
 from surefoot.core import events as ev
-from surefoot.core.actions import RunAction
 from surefoot.core.plan import Mode
 from surefoot.core.questions import Answer, Question, QuestionKind, question
-from surefoot.core.rollouts import Cell, HostChanged, HostProgress, HostStatus, RolloutEvent, RolloutStatus
+from surefoot.core.rollouts import HostChanged, HostProgress, HostStatus, RolloutStatus
 from surefoot.core.values import ExitCode, UsageError, phrase
 from surefoot.engine.inbox import Inbox, operator
+from surefoot.engine.interruption import Interruption
+from surefoot.engine.job import Job, Paused
 from surefoot.engine.workspace import Workspace
 from surefoot.fleet.connections import Connections
-from surefoot.fleet.members import SecretValues
-from surefoot.fleet.model import UNANSWERED, Approval, Member, Reach
+from surefoot.fleet.direct import DirectDispatcher
+from surefoot.fleet.members import MemberSecrets
+from surefoot.fleet.model import UNANSWERED, Approval, Dispatcher, Member
 from surefoot.fleet.pacing import Pace, largest_batch
 from surefoot.fleet.record import Record
-from surefoot.fleet.site import Site
-from surefoot.fleet.sudo import PASSWORD_VARIABLE, SharedSudo
-from surefoot.policy.shell import analyse
+from surefoot.fleet.sudo import SharedSudo
 from surefoot.store.journal import Journal
 from surefoot.store.store import Store
 
-_NOT_STARTED = (Cell.PENDING, Cell.HOLDS, Cell.SKIPPED)
-_STATUSES = {
-    ExitCode.FINISHED: RolloutStatus.FINISHED,
-    ExitCode.WAITING: RolloutStatus.WAITING,
-    ExitCode.INTERRUPTED: RolloutStatus.INTERRUPTED,
-}
+_STATUSES = {ExitCode.WAITING: RolloutStatus.WAITING, ExitCode.INTERRUPTED: RolloutStatus.INTERRUPTED}
 
 
-class RolloutDriver:
-    def __init__(self, workspace: Workspace, record: Record, secrets: SecretValues) -> None:
-        self._workspace, self.record, self._secrets = workspace, record, secrets
-        self.listener: Callable[[RolloutEvent], None] = lambda event: None
+class RolloutJob(Job):
+    def __init__(self, workspace: Workspace, record: Record, secrets: MemberSecrets) -> None:
         # A rollout's questions belong to no session, so their log is kept in memory.
         started = ev.SessionStarted(
             id=record.id, host=ev.NO_HOST, mode=Mode.GUIDED, permission=workspace.settings.permission
         )
-        self._journal = Journal.create(Store(None), started)
-        self._journal.listener = self._pass_on
-        self.inbox = Inbox(self._journal, lambda question, answer: None)
-        self.inbox.on_waiting = self._answer_if_unattended
-        self._work: asyncio.Future[ExitCode] | None = None
-        self._ending: ExitCode | None = None
-        self._attended, self._changing, self._yes = True, False, False
-
-    def _pass_on(self, event: ev.AnyEvent) -> None:
-        if isinstance(event, ev.Question | ev.QuestionWithdrawn | ev.Notice):
-            self.listener(event)
+        journal = Journal.create(Store(None), started)
+        super().__init__(journal, Inbox(journal))
+        self._workspace, self.record, self._secrets = workspace, record, secrets
+        self._changing, self._yes, self._discarded = False, False, False
+        self._commands: dict[str, None] = {}
 
     def _report(self, progress: HostProgress) -> None:
         if progress.status is not HostStatus.PENDING:
-            self.listener(HostChanged(host=self.record.update(progress), at=time.time()))
+            self._commands |= dict.fromkeys(progress.commands)
+            self.journal.listener(HostChanged(host=self.record.update(progress), at=time.time()))
 
     async def _ask(self, asked: Question) -> Answer:
         if self._yes and asked.kind is QuestionKind.APPROVAL:  # It approves the runbook, and no repeat.
             return Answer(id=asked.id, choice="deny")
         return await self.inbox.ask(asked)
 
-    def stop(self, exit_code: ExitCode = ExitCode.INTERRUPTED) -> None:
-        if self._ending is None:
-            self._ending = exit_code
-            if self._work:
-                self._work.cancel()
+    def unanswered(self, asked: Question) -> None:
+        if self._changing and asked.kind in UNANSWERED:  # One host's question must not cut the others short.
+            self.inbox.answer(Answer(id=asked.id, choice=UNANSWERED[asked.kind]))
+        else:
+            super().unanswered(asked)
 
-    def detach(self) -> None:
-        self._attended = False
-        if asked := self.inbox.question:
-            self._answer_if_unattended(asked)
+    async def _dispatcher(self) -> Dispatcher:
+        job, limit = self.record.description.job, self.record.description.connections
+        if self.record.description.temporal:
+            from surefoot.fleet.temporal.client import TemporalDispatcher
 
-    def _answer_if_unattended(self, asked: Question) -> None:
-        if self._attended:
-            return
-        if not self._changing:
-            self.stop(ExitCode.WAITING)
-        elif choice := UNANSWERED.get(asked.kind):  # One host's question must not cut the others short.
-            self.inbox.answer(Answer(id=asked.id, choice=choice))
+            return await TemporalDispatcher.connect(self.record, self._report)
+        connections = Connections(self._workspace, job, self._secrets, SharedSudo(), self._ask, self.journal.emit)
+        return DirectDispatcher(self._workspace, job, connections, limit, self._ask, self._report)
 
-    async def _reach(self) -> Reach:
-        description = self.record.description
-        if description.temporal:
-            from surefoot.fleet.temporal.client import Workers
-
-            return await Workers.connect(self.record, self._report)
-        sudo = SharedSudo(os.environ.get(PASSWORD_VARIABLE))
-        job = description.job
-        connections = Connections(self._workspace, job, self._secrets, sudo, self._ask, self._journal.emit)
-        return Site(self._workspace, job, connections, description.connections, self._ask, self._report)
-
-    async def _drive(self, work: Callable[[Reach], Awaitable[ExitCode]]) -> ExitCode:
-        async def with_reach() -> ExitCode:
-            reach = await self._reach()
+    async def _drive(self, work: Callable[[Dispatcher], Awaitable[ExitCode]]) -> ExitCode:
+        async def dispatched() -> ExitCode:
+            dispatcher = await self._dispatcher()
             try:
-                return await work(reach)
+                return await work(dispatcher)
             finally:
-                await reach.close()
+                await dispatcher.close()
 
         try:
-            if self._ending is None:
-                self._work = asyncio.ensure_future(with_reach())
-                return await self._work
-        except asyncio.CancelledError:
-            if self._ending is None:
-                raise
+            self.journal.listener(self.journal.state.info)  # It is locked and stored, so its id may be shown.
+            return await self.interruptibly(dispatched)
+        except Paused:
+            return self.pause_code
+        except Interruption as why:
+            return why.exit_code
         finally:
-            ending, self._ending, self._work = self._ending, None, None
-            self._attended, self._changing = True, False
-        assert ending is not None
-        return ending
+            self._changing = False
 
     async def run(self, *, yes: bool) -> ExitCode:
-        record, self._yes = self.record, yes
-        if record.status is RolloutStatus.UNDONE:
+        record, description = self.record, self.record.description
+        if record.is_undone:
             raise UsageError("fleet.already_undone", id=record.id)
-        with nullcontext() if record.description.check else record.store.locks.hold(record.id):
-            if not (record.is_stored or record.description.check):
+        self._yes, self._discarded = yes, False
+        with nullcontext() if description.check else record.store.locks.hold(record.id):
+            if not (record.is_stored or description.check):
                 record.create()
-            record.save(RolloutStatus.RUNNING, record.description)
+            job = description.job.model_copy(update={"attempt": len(description.approvals) + 1})
+            record.save(RolloutStatus.RUNNING, job=job)
             exit_code = ExitCode.FAILED
             try:
-                exit_code = await self._drive(self._check if record.description.check else self._apply)
+                exit_code = await self._drive(self._check if description.check else self._apply)
             finally:
-                cancelled = record.status is RolloutStatus.CANCELLED
-                record.save(record.status if cancelled else _STATUSES.get(exit_code, RolloutStatus.FAILED))
+                never_began = self._discarded and not record.description.approvals
+                record.settle(
+                    RolloutStatus.CANCELLED if never_began else _STATUSES.get(exit_code, RolloutStatus.FAILED)
+                )
             return exit_code
 
     def _outcome(self) -> ExitCode:
         return ExitCode.FINISHED if all(host.succeeded for host in self.record.hosts.values()) else ExitCode.FAILED
 
-    async def _get_secrets(self) -> None:
-        if self.record.description.temporal:
-            return
-        for name in self._secrets.missing(m for m in self.record.members if not self.record.hosts[m.name].succeeded):
-            answer = await self._ask(question(QuestionKind.PASSWORD, phrase("fleet.secret_value", name=name)))
-            if answer.choice != "submit" or "\0" in (answer.value or ""):
-                raise UsageError("fleet.secret_missing", name=name)
-            self._secrets.prompted[name] = answer.value or ""
+    async def _get_secrets(self, members: list[Member]) -> list[Member]:
+        for member in () if self.record.description.temporal else members:
+            await self._secrets.of(member, self._ask)
+        return members
 
-    async def _check(self, reach: Reach) -> ExitCode:
-        await self._get_secrets()
-        await reach.check(self.record.members)
+    async def _check(self, dispatcher: Dispatcher) -> ExitCode:
+        await dispatcher.check(await self._get_secrets(list(self.record.members)))
         return self._outcome()
 
-    async def _apply(self, reach: Reach) -> ExitCode:
+    async def _apply(self, dispatcher: Dispatcher) -> ExitCode:
         record = self.record
-        if await reach.rejoin():
+        if await dispatcher.rejoin():
             return self._outcome()
-        await self._get_secrets()
+        waiting = await self._get_secrets([m for m in record.members if not record.hosts[m.name].succeeded])
         tried = {name: host for name, host in record.hosts.items() if host.session}
-        # Hosts that were tried before go first: what stopped the rollout then must stop it again now.
-        waiting = [member for member in record.members if not record.hosts[member.name].succeeded]
         try:
-            return await self._roll(reach, sorted(waiting, key=lambda member: member.name not in tried))
+            # Hosts that were tried before go first: what stopped the rollout then must stop it again now.
+            await self._roll(dispatcher, sorted(waiting, key=lambda member: member.name not in tried))
         finally:
             for host in tried.values():
                 if record.hosts[host.name].status is HostStatus.READY:  # Its turn never came, so its failure stands.
                     self._report(host)
+        return self._outcome()
 
-    async def _roll(self, reach: Reach, waiting: list[Member]) -> ExitCode:
-        record = self.record
-        await reach.preflight(waiting)
+    async def _roll(self, dispatcher: Dispatcher, waiting: list[Member]) -> None:
+        record, description = self.record, self.record.description
+        await dispatcher.preflight(waiting)
         ready = [member for member in waiting if record.hosts[member.name].status is HostStatus.READY]
         if not ready:
-            return self._outcome()
-        review = phrase("fleet.review", steps=len(record.description.job.runbook.steps), hosts=len(ready))
+            return
+        review = phrase("fleet.review", steps=len(description.job.runbook.steps), hosts=len(ready))
         asked = question(QuestionKind.PLAN, review, options=("confirm", "discard"))
-        if not self._yes and (await self._ask(asked)).choice != "confirm":
-            record.status = RolloutStatus.CANCELLED
-            return ExitCode.FAILED
-        description = record.description
-        approvals = (*description.approvals, Approval(by=operator(), at=time.time(), hosts=len(ready)))
-        record.save(RolloutStatus.RUNNING, description.model_copy(update={"approvals": approvals}))
+        self._discarded = not self._yes and (await self._ask(asked)).choice != "confirm"
+        if self._discarded:
+            return
+        approval = Approval(by=operator(), at=time.time(), hosts=len(ready))
+        record.save(RolloutStatus.RUNNING, approvals=(*description.approvals, approval))
         self._changing = True
         largest = largest_batch(description.batch, len(record.members))
         proven = sum(host.succeeded for host in record.hosts.values()) >= description.canary
-        await reach.apply(ready, Pace(description.canary, largest, description.max_fail, proven))
-        return self._outcome()
+        await dispatcher.apply(ready, Pace(description.canary, largest, description.max_fail, proven))
 
     async def undo(self, step: int | None) -> ExitCode:
-        record = self.record
+        record, before = self.record, self.record.status
         steps = len(record.description.job.runbook.steps)
         if step is not None and not 0 <= step < steps:
             raise UsageError("run.no_such_step", number=step + 1, steps=steps)
 
-        async def work(reach: Reach) -> ExitCode:
-            await reach.rejoin()
+        async def work(dispatcher: Dispatcher) -> ExitCode:
+            await dispatcher.rejoin()
             # Under Temporal, only a host that passed preflight has a worker to ask.
             members = [m for m in record.members if record.hosts[m.name].store or not record.description.temporal]
-            before = dict(record.hosts)
-            try:
-                await reach.undo(members, step)
-            finally:
-                undone = record.counts[HostStatus.UNDONE] + record.counts[HostStatus.NOT_UNDONE]
-                record.save(RolloutStatus.UNDONE if undone else record.status)
-            if all(host is before[name] for name, host in record.hosts.items()):
-                self.listener(ev.Notice(phrase=phrase("run.nothing_to_undo")))
-            for command in self._commands_run(range(steps) if step is None else [step]):
-                self.listener(ev.Notice(phrase=phrase("tool.not_undoable", command=command)))
-            return ExitCode.FAILED if record.counts[HostStatus.NOT_UNDONE] else ExitCode.FINISHED
+            restored, self._commands = record.restored, {}
+            order = Approval(by=operator(), at=time.time(), hosts=len(members))
+            record.save(RolloutStatus.RUNNING, undos=(*record.description.undos, order))
+            await dispatcher.undo(members, step)
+            refused = record.counts[HostStatus.NOT_UNDONE]
+            notices = [] if record.restored > restored or refused else [phrase("run.nothing_to_undo")]
+            notices += [phrase("tool.not_undoable", command=command) for command in self._commands]
+            self.journal.emit(*(ev.Notice(phrase=notice) for notice in notices))
+            await self.journal.commit()
+            return ExitCode.FAILED if refused else ExitCode.FINISHED
 
         with record.store.locks.hold(record.id):
-            return await self._drive(work)
-
-    def _commands_run(self, indexes: Iterable[int]) -> Iterator[str]:
-        """The changing commands of the steps that started on some host. The grid knows them under Temporal too."""
-        runbook = self.record.description.job.runbook
-        for index in indexes:
-            if any(host.cells[index] not in _NOT_STARTED for host in self.record.hosts.values()):
-                commands = (action.run for action in runbook.steps[index].actions if isinstance(action, RunAction))
-                yield from (run for run in commands if not analyse(run, variables=runbook.sample_variables).read_only)
+            try:
+                return await self._drive(work)
+            finally:
+                record.settle(before)

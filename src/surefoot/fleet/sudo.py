@@ -1,12 +1,12 @@
 """One sudo password for a fleet, without spraying a wrong one over it."""
 
 import asyncio
+import os
 from collections import defaultdict
 
 from surefoot.core.questions import Answer, Ask, Question
-from surefoot.hosts.base import Host
+from surefoot.hosts.base import PASSWORD_VARIABLE, Host
 
-PASSWORD_VARIABLE = "SUREFOOT_SUDO_PASSWORD"
 _STRIKES = 2
 
 
@@ -15,13 +15,14 @@ class SharedSudo:
     reject it."""
 
     def __init__(self, password: str | None = None) -> None:
-        self._known = password or None
+        self._known = password or os.environ.get(PASSWORD_VARIABLE) or None
         self._accepted, self._strikes = 0, _STRIKES - 1
         self._declined = False
         self._unlocking: set[str] = set()
         self._trying: dict[str, str | None] = {}
         self._rejected: defaultdict[str, set[str]] = defaultdict(set)
         self._changed = asyncio.Condition()
+        self._following: dict[str, asyncio.Future[object]] = {}
 
     async def unlock(self, name: str, host: Host) -> None:
         self._unlocking.add(name)
@@ -36,9 +37,17 @@ class SharedSudo:
             async with self._changed:
                 self._changed.notify_all()
 
+    def follow(self, name: str, host: Host) -> None:
+        """For a host that asks in mid-command, as one does whose other rules need no password."""
+        if name not in self._unlocking:
+            self._unlocking.add(name)
+            self._following[name] = asyncio.ensure_future(
+                asyncio.gather(self.unlock(name, host), return_exceptions=True)
+            )
+
     async def answer(self, name: str, question: Question, ask: Ask) -> Answer:
         """Stands between a host and the user. Other questions pass through."""
-        if name not in self._unlocking or not question.sudo:
+        if not question.sudo:
             return await ask(question)
         if name in self._trying:
             self._reject(name)

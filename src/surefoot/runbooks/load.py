@@ -13,16 +13,16 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
-from surefoot.core.actions import EditAction, FileEdit, FileWrite, RunAction, WriteAction
+from surefoot.actions import KINDS
+from surefoot.actions.base import CONTENT_LIMIT
+from surefoot.core.actions import VARIABLE
 from surefoot.core.plan import CheckKind, When
 from surefoot.core.text import size
 from surefoot.core.values import UsageError
 from surefoot.policy.secrets.redaction import has_placeholder
-from surefoot.runbooks.schema import HOST_NAME, Runbook, RunbookStep, file_of
+from surefoot.runbooks.schema import HOST_NAME, Runbook, RunbookStep
 from surefoot.runbooks.variables import is_reserved
 from surefoot.store.home import read_text
-from surefoot.tools.editing import VARIABLE
-from surefoot.tools.reading import CONTENT_LIMIT
 
 SIZE_LIMIT = 1024 * 1024
 _MOST_VALUES = 50_000
@@ -33,9 +33,8 @@ _UNMARKED_ERROR = re.compile(r"%YAML +(?!1\.[12]\b)[\d.]+|\\U(?!000|0010)[0-9A-F
 _OWNERS: dict[str | None, tuple[type[BaseModel], ...]] = {
     None: (Runbook,),
     "steps": (RunbookStep,),
-    "actions": (RunAction, EditAction, WriteAction),
-    "edit": (FileEdit,),
-    "write": (FileWrite,),
+    "actions": tuple(kind.shape for kind in KINDS.values()),
+    **{name: (kind.arguments,) for name, kind in KINDS.items() if not kind.shape.is_shell},
 }
 
 Position = tuple[str | int, ...]
@@ -187,16 +186,11 @@ class _Reader:
                 raise self._error("runbook.needed_without_check", (*here, "when"))
             self._inspect_text(step.check or "", (*here, "check"), names)
             for index, action in enumerate(step.actions):
-                at: Position = (*here, "actions", index)
-                if isinstance(action, RunAction):
-                    self._inspect_text(action.run, (*at, "run"), names)
-                    continue
-                at = (*at, "edit" if isinstance(action, EditAction) else "write")
-                for key, text in file_of(action) or ():
-                    if isinstance(text, str):
-                        self._inspect_text(text, (*at, key), names)
-                    if key == "expect" and text and not re.fullmatch("absent|[0-9a-f]{64}", text):
-                        raise self._error("runbook.bad_expect", (*at, key))
+                for keys, text in action.texts():
+                    at: Position = (*here, "actions", index, *keys)
+                    self._inspect_text(text, at, names)
+                    if keys[-1] == "expect" and not re.fullmatch("absent|[0-9a-f]{64}", text):
+                        raise self._error("runbook.bad_expect", at)
 
     def _inspect_text(self, text: str, position: Position, names: set[str]) -> None:
         if size(text) > CONTENT_LIMIT:

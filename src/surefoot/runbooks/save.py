@@ -1,82 +1,75 @@
-"""From a finished session to a runbook, keeping only the changes that succeeded and still stand."""
+"""From one finished plan to a runbook, keeping only the changes that succeeded and still stand."""
 
 import io
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
-from surefoot.core import events as ev
-from surefoot.core import fold
-from surefoot.core.actions import ABSENT, Action, EditAction, FileEdit, RunAction, WriteAction
-from surefoot.core.events import CallStatus
-from surefoot.core.plan import CheckKind, Evidence, PlanState, Step, StepState, When
-from surefoot.core.state import SessionState
+from surefoot.actions import KINDS
+from surefoot.core.actions import ABSENT, Action
+from surefoot.core.plan import CheckKind, Evidence, Plan, PlanState, Step, StepState, When
+from surefoot.core.state import SessionState, fold
+from surefoot.core.state.ledger import Change, ChangeState
 from surefoot.core.text import clip, one_line
 from surefoot.core.values import Phrase, UsageError, phrase
 from surefoot.policy.secrets.redaction import Redactor
-from surefoot.runbooks.replay import WORD_CHARACTERS
-from surefoot.runbooks.schema import Runbook, RunbookStep, file_of
+from surefoot.runbooks.schema import Runbook, RunbookStep
 from surefoot.runbooks.secret_variables import without_secrets
 from surefoot.store.store import Store
-from surefoot.tools.editing import as_text
 
 
-@dataclass
-class _Done:
-    """What really ran for one step."""
-
-    step: Step
-    calls: list[ev.CallStarted] = field(default_factory=list)
-    abandoned: bool = False
-    """It failed, and the user went on without it."""
-
-
-def runbook_from(
-    store: Store, session: str, redactor: Redactor, plan: int | None = None
-) -> tuple[Runbook, list[Phrase]]:
-    """The runbook, and what its reviewer should know."""
-    state, done = _replay(store.events(session))
-    last = state.plan
-    ended_well = (
-        last is None or last.dismissed or (last.state is PlanState.DONE and all(s.is_closed for s in last.steps))
-    )
-    if state.run or not ended_well:
+def runbook_from(store: Store, session: str, redactor: Redactor, number: int | None) -> tuple[Runbook, list[Phrase]]:
+    """The runbook, and what its reviewer should know. A session with no plan gives the changes that it made."""
+    state = fold.fold(store.events(session))
+    plan = next(reversed(state.confirmed), None) if number is None else state.confirmed_plan(number)
+    unfinished = plan and (plan.state is not PlanState.DONE or not all(step.is_closed for step in plan.steps))
+    if unfinished or (state.run and number is None):
         raise UsageError("fleet.session_unfinished", id=session)
     steps: list[RunbookStep] = []
-    notes: list[Phrase] = []
+    unplanned = sum(change.stands for change in state.ledger.of_plan(None)) if plan else 0
+    notes = [phrase("fleet.unplanned_left_out", count=unplanned)] if unplanned else []
     changed = False
-    for each in done:
-        calls = [call for call in each.calls if _stands(state, call)]
-        step, changes = each.step, any(call.change for call in calls)
-        if each.abandoned:
-            notes += [phrase("fleet.failed_step_left_out", title=redactor.redact(step.title))] if changes else []
+    for step, entries in _worked(state, plan):
+        made, title = [entry for entry in entries if entry.state is ChangeState.MADE], redactor.redact(step.title)
+        changes = [entry for entry in made if entry.started.change]
+        if step.state is StepState.SKIPPED and step.id in state.failed_steps:
+            notes += [phrase("fleet.failed_step_left_out", title=title)] if changes else []
             continue
-        notes += [phrase("fleet.not_saved", tool=call.call.name) for call in calls if call.action is None]
-        actions = [_action(state, call, lambda d: store.backup(session, d)) for call in calls if call.action]
-        if was_undone := len(calls) < len(each.calls):
-            notes.append(phrase("fleet.undone_left_out", title=redactor.redact(step.title)))
+        notes += [phrase("fleet.not_saved", tool=entry.started.call.name) for entry in made if not entry.action]
+        actions = [_saved(store, session, entry, entry.action) for entry in made if entry.action]
+        if was_undone := any(entry.state is ChangeState.UNDONE for entry in entries):
+            notes.append(phrase("fleet.undone_left_out", title=title))
         check = step.usable_check if step.state is StepState.DONE and not was_undone else None
         if not (actions or (check and step.check_kind is CheckKind.READ)):
             continue
-        when = _when(step if check else None, actions, changes=changes, after_change=changed)
+        when = _when(step if check else None, actions, changes=bool(changes), after_change=changed)
         steps.append(RunbookStep(title=step.title, when=when, check=check, actions=tuple(actions)))
-        if when is When.ALWAYS and any(call.change and isinstance(call.action, RunAction) for call in calls):
-            notes.append(phrase("fleet.runs_every_time", number=len(steps), title=redactor.redact(step.title)))
+        if when is When.ALWAYS and any(entry.action and entry.action.is_shell for entry in changes):
+            notes.append(phrase("fleet.runs_every_time", number=len(steps), title=title))
         if changes and step.state is StepState.FAILED:
-            notes.append(phrase("fleet.failed_step_kept", number=len(steps), title=redactor.redact(step.title)))
-        changed |= changes
-    if not changed:
+            notes.append(phrase("fleet.failed_step_kept", number=len(steps), title=title))
+        changed |= bool(changes)
+    if not (changed and steps):
         raise UsageError("fleet.nothing_to_save", id=session)
     variables = dict.fromkeys(state.info.secret_names) | state.info.variables
-    goal = one_line(last.goal if last and not last.dismissed else state.title) or steps[0].title
+    goal = one_line(plan.goal if plan else state.title) or steps[0].title
     runbook = without_secrets(
         Runbook.model_construct(surefoot=1, goal=goal, vars=variables, steps=tuple(steps)), redactor
     )
     return runbook, notes + [phrase("fleet.saved_secret", name=n) for n, value in runbook.vars.items() if value is None]
+
+
+def _worked(state: SessionState, plan: Plan | None) -> Iterator[tuple[Step, list[Change]]]:
+    """Each step in the order of its ending, with its changes and its planned reads, such as `nginx -t`."""
+    plan_id = plan.id if plan else None
+    entries = [entry for entry in state.ledger.by_call.values() if entry.plan_id == plan_id and not entry.is_check]
+    steps = {step.id: step for step in (*state.replaced.get(plan.id, ()), *plan.steps)} if plan else {}
+    for id in (id for id in state.ended_steps if id in steps):
+        yield steps[id], [entry for entry in entries if entry.step_id == id]
+    for entry in (entry for entry in entries if entry.step_id is None):
+        yield Step(title=clip(one_line(entry.action.subject if entry.action else entry.subject), 50)), [entry]
 
 
 def _when(checked: Step | None, actions: Sequence[Action], *, changes: bool, after_change: bool) -> When:
@@ -85,74 +78,14 @@ def _when(checked: Step | None, actions: Sequence[Action], *, changes: bool, aft
     if not changes:
         return When.CHANGED if actions and after_change else When.ALWAYS
     # Commands beside a file action, such as a reload, are there for that file's sake.
-    mixed = len({file_of(action) is None for action in actions}) == 2
+    mixed = len({action.is_shell for action in actions}) == 2
     return When.CHANGED if after_change or mixed else When.ALWAYS
 
 
-def _replay(events: Sequence[ev.StoredEvent]) -> tuple[SessionState, list[_Done]]:
-    state = fold.fold(events[:1])
-    done: list[_Done] = []
-    latest: dict[tuple[str, int], _Done] = {}
-    calls: list[ev.CallStarted] = []
-
-    def close(step: Step) -> _Done:
-        done.append(_Done(step, calls[:]))
-        calls.clear()
-        return done[-1]
-
-    for event in events[1:]:
-        started = state.running.get(event.call.id) if isinstance(event, ev.CallEnded) else None
-        if calls and isinstance(event, ev.PlanProposed | ev.PlanMoved):  # Their step was replaced, or left open.
-            index = calls[0].step
-            close(state.the_plan().steps[index] if index is not None else Step(title=_title(calls[0])))
-        had_failed = isinstance(event, ev.StepMoved) and state.the_plan().steps[event.index].state is StepState.FAILED
-        fold.apply(state, event)
-        if started and isinstance(event, ev.CallEnded) and event.status is CallStatus.OK:
-            # A planned read, such as `nginx -t`, guards what follows it.
-            if started.call.origin == "plan" or (started.change and started.call.origin == "model"):
-                calls.append(started)
-                if state.live_plan is None:
-                    close(Step(title=_title(started)))
-        elif isinstance(event, ev.StepMoved) and event.state in (StepState.DONE, StepState.SKIPPED):
-            latest[state.the_plan().id, event.index] = close(state.the_plan().steps[event.index])
-            done[-1].abandoned = had_failed and event.state is StepState.SKIPPED
-        elif isinstance(event, ev.Checked) and (each := latest.get((state.the_plan().id, event.index))):
-            each.step = state.the_plan().steps[event.index]
-    return state, done
-
-
-def _title(started: ev.CallStarted) -> str:
-    if isinstance(started.action, RunAction):
-        return clip(one_line(started.action.run), 50)
-    file = started.action and file_of(started.action)
-    return file.path if file else started.call.name
-
-
-def _stands(state: SessionState, started: ev.CallStarted) -> bool:
-    change = state.file_changes.get(started.call.id)
-    return change is None or change.state == "written"
-
-
-def _action(state: SessionState, started: ev.CallStarted, backup: Callable[[str], bytes]) -> Action:
-    action = started.action
-    assert action
-    if isinstance(action, RunAction):
-        return action
-    before = state.file_changes[started.call.id].event.before
-    if isinstance(action, WriteAction):
-        return WriteAction(write=action.write.model_copy(update={"expect": before}))
-    return EditAction(edit=_whole_words(action.edit, "" if before == ABSENT else as_text(backup(before))))
-
-
-def _whole_words(edit: FileEdit, text: str) -> FileEdit:
-    """A runbook's edit never matches inside a word, so one that did is widened."""
-    start = text.find(edit.old_text)
-    if start < 0:
-        return edit
-    end = start + len(edit.old_text)
-    head = re.split(f"[^{WORD_CHARACTERS}]", text[max(0, start - 200) : start + 1])[-1][:-1]
-    tail = re.split(f"[^{WORD_CHARACTERS}]", text[end - 1 : end + 200])[0][1:]
-    return edit.model_copy(update={"old_text": head + edit.old_text + tail, "new_text": head + edit.new_text + tail})
+def _saved(store: Store, session: str, entry: Change, action: Action) -> Action:
+    replaced = entry.reverse.before if entry.reverse else ABSENT
+    saved: Action = KINDS[action.kind].saved(action, None if replaced == ABSENT else store.backup(session, replaced))
+    return saved
 
 
 def as_yaml(runbook: Runbook) -> str:

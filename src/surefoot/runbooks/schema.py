@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from surefoot.core.actions import Action, EditAction, FileEdit, FileWrite, RunAction, Strict
+from surefoot.core.actions import AnyAction, Strict
 from surefoot.core.plan import Step, When
 from surefoot.engine.drafting import make_step
 
@@ -28,7 +28,7 @@ class RunbookStep(Strict):
         "`always`: the default without a check.",
     )
     check: str | None = Field(None, description="A shell command that succeeds when the step is done.")
-    actions: tuple[Action, ...] = ()
+    actions: tuple[AnyAction, ...] = ()
 
     @model_validator(mode="after")
     def _does_something(self) -> Self:
@@ -66,12 +66,6 @@ class Runbook(Strict):
     def sample_variables(self) -> dict[str, str]:
         """For judging commands before any host's values are known."""
         return {HOST_NAME: "host"} | {name: "secret" if value is None else value for name, value in self.vars.items()}
-
-
-def file_of(action: Action) -> FileEdit | FileWrite | None:
-    if isinstance(action, RunAction):
-        return None
-    return action.edit if isinstance(action, EditAction) else action.write
 
 
 def json_schema() -> dict[str, Any]:

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from surefoot.core.actions import Action, RunAction
+from surefoot.core.actions import VARIABLE, Action
 from surefoot.core.text import one_line
 from surefoot.core.values import UsageError
 from surefoot.policy.secrets.redaction import Redactor
-from surefoot.runbooks.schema import HOST_NAME, Runbook, RunbookStep, file_of
+from surefoot.runbooks.schema import HOST_NAME, Runbook, RunbookStep
 from surefoot.runbooks.secret_commands import Inexact, Obstacle, Span, with_variables
-from surefoot.tools.editing import VARIABLE
 
 _PLACEHOLDER = re.compile(r"\[REDACTED-[0-9a-f]{12}\]")
 _WORD = re.compile(r"[A-Za-z]?[a-z]{1,11}|[A-Z]{1,12}|\d{1,8}|.{1,5}")  # It could be there by chance.
@@ -104,12 +103,7 @@ def _rewritten(
     runbook: Runbook, prose: Callable[[str], str], command: Callable[[str], str], file: Callable[[str], str]
 ) -> Runbook:
     def action(old: Action) -> Action:
-        if isinstance(old, RunAction):
-            return old.model_copy(update={"run": command(old.run)})
-        inner = file_of(old)
-        assert inner
-        texts = {key: file(text) for key, text in inner if isinstance(text, str) and key != "expect"}
-        return old.model_copy(update={next(iter(type(old).model_fields)): inner.model_copy(update=texts)})
+        return old.rewritten(command if old.is_shell else file)
 
     def step(old: RunbookStep) -> RunbookStep:
         actions = tuple(map(action, old.actions))

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from surefoot.core.settings import McpServer, Settings
 from surefoot.core.values import UsageError
-from surefoot.store.home import Home, read_text
+from surefoot.store.home import Home, read_text, write_whole
 
 VARIABLES = {"model": "SUREFOOT_MODEL", "base_url": "SUREFOOT_BASE_URL", "language": "SUREFOOT_LANGUAGE"}
 _CASELESS_VALUES = ("language", "mode", "permission")
@@ -71,11 +71,8 @@ def save_settings(home: Home, **values: str | None) -> None:
         top = re.sub(rf"^[ \t]*{key.replace('_', '[-_]')}[ \t]*=.*\n?", "", top, flags=re.MULTILINE | re.IGNORECASE)
         if value is not None:
             top = f"{key} = {json.dumps(value, ensure_ascii=False)}\n{top}"
-    draft = path.with_name(f".{path.name}.new")
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft.touch(0o600)
-        draft.write_text(top + tables, encoding="utf-8")
-        draft.replace(path)
+        write_whole(path, top + tables, mode=0o600)
     except OSError as error:
         raise UsageError("settings.unwritable", source=str(path), detail=error.strerror or "") from None

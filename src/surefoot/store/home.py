@@ -1,5 +1,6 @@
 """Where settings and data live. The working folder is never one of these places."""
 
+import errno
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,3 +58,20 @@ def decode(content: bytes, name: str) -> str:
 
 def read_text(path: Path, limit: int = 1024 * 1024) -> str:
     return decode(read_bytes(path, limit), str(path))
+
+
+def write_whole(path: Path, text: str, *, overwrite: bool = True, mode: int = 0o666) -> None:
+    """The file has all of the text, or is as it was. `mode` is for a new one."""
+    path = path.resolve()
+    if path.exists() and not (overwrite and path.is_file()):
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST))
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.touch(path.stat().st_mode if path.exists() else mode)
+        with draft.open("w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -8,10 +8,10 @@ by side share one commit, and nobody sees an event that a crash could take back.
 import asyncio
 import time
 from collections.abc import Callable
+from typing import Any
 
-from surefoot.core import fold
 from surefoot.core.events import AnyEvent, PlanChanged, Question, SessionStarted, StoredEvent, StreamedEvent
-from surefoot.core.state import SessionState
+from surefoot.core.state import SessionState, fold
 from surefoot.core.text import digest
 from surefoot.core.values import UsageError
 from surefoot.store.database import StoreFailure
@@ -22,7 +22,7 @@ class Journal:
     def __init__(self, store: Store, state: SessionState) -> None:
         self.store = store
         self.state = state
-        self.listener: Callable[[AnyEvent], None] = lambda event: None
+        self.listener: Callable[[Any], None] = lambda event: None
         self.is_new = False
         self.unrecorded: StoreFailure | None = None
         """Why the log now lives in memory only."""

@@ -23,25 +23,43 @@ class RolloutEntry(Value):
     created: float
 
 
+class Place(NamedTuple):
+    """Where a rollout found one of its hosts."""
+
+    name: str
+    named: str
+    """From how it is reached. Only visits of store format 1 are found by this, since they lack the next two."""
+    machine: str
+    login: str
+
+
 class Visit(NamedTuple):
     """One session of a rollout on one host."""
 
     session: str
     rollout: str
+    name: str
+    login: str
     variables: str
+    attempt: int
     finished: bool
+    taken_over: bool
     undone_at: float
     """When one of its files was last restored, or 0."""
     started_at: float
 
 
-_VISITS = """
-    SELECT v.session, v.rollout, v.variables, s.status = 'finished', (
-        SELECT coalesce(max(json_extract(data, '$.at')), 0) FROM events INDEXED BY events_by_type
-        WHERE session = v.session AND type = 'file_settled' AND json_extract(data, '$.state') = 'undone'
-    ), s.created
+_EVENTS = "FROM events INDEXED BY events_by_type WHERE session = v.session AND type ="
+_VISITS = f"""
+    SELECT v.session, v.rollout, v.name, v.login, v.variables, v.attempt, s.status = 'finished',
+        EXISTS (SELECT 1 {_EVENTS} 'run_resumed') OR (SELECT count(*) {_EVENTS} 'run_started') > 1,
+        (SELECT coalesce(max(json_extract(data, '$.at')), 0) {_EVENTS} 'file_settled'
+            AND json_extract(data, '$.state') = 'undone'),
+        s.created, min(v.id)
     FROM visits v JOIN sessions s ON s.id = v.session
-    WHERE v.place = ? AND (v.goal = ? OR v.file = ?) ORDER BY v.id"""
+    WHERE (v.machine = ? OR (v.place = ? AND v.machine = '')) AND (v.goal = ? OR v.file = ?)
+    GROUP BY v.session ORDER BY min(v.id)"""
+_OF_ROLLOUT = "FROM visits v JOIN sessions s ON s.id = v.session WHERE v.rollout = ?"
 
 
 class Rollouts:
@@ -87,14 +105,25 @@ class Rollouts:
         sql = "SELECT member, progress FROM rollout_hosts WHERE rollout = ? ORDER BY rowid"
         return self._database.query(sql, (id,))
 
-    def add_visit(self, session: str, rollout: str, place: str, goal: str, file: str, variables: str) -> None:
-        self._database.query(
-            "INSERT INTO visits VALUES (NULL, ?, ?, ?, ?, ?, ?)", (session, rollout, place, goal, file, variables)
-        )
+    def add_visit(self, session: str, job: tuple[str, str, str, int], place: Place, variables: str) -> None:
+        """`job` is the rollout's id, goal, file and attempt. Two names of one server share a session."""
+        columns = "session, rollout, goal, file, attempt, name, place, machine, login, variables"
+        sql = f"INSERT OR IGNORE INTO visits ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        self._database.query(sql, (session, *job, *place, variables))
 
-    def visits(self, place: str, goal: str, file: str) -> list[Visit]:
+    def visits(self, place: Place, goal: str, file: str) -> list[Visit]:
         """Oldest first. A runbook that kept its goal or its file is the same runbook."""
-        return [Visit(*row) for row in self._database.query(_VISITS, (place, goal, file))]
+        return [Visit(*row[:-1]) for row in self._database.query(_VISITS, (place.machine, place.named, goal, file))]
+
+    def sessions(self, rollout: str, name: str) -> list[tuple[str, str]]:
+        """A host's sessions in one rollout, oldest first, each with the machine that it was on."""
+        sql = f"SELECT v.session, v.machine {_OF_ROLLOUT} AND v.name = ? ORDER BY v.id"
+        return self._database.query(sql, (rollout, name))
+
+    def last_events(self, rollout: str) -> dict[str, float]:
+        """By host: when any of its sessions last had an event."""
+        sql = f"SELECT v.name, max(s.updated) {_OF_ROLLOUT} AND v.name != '' GROUP BY v.name"
+        return dict(self._database.query(sql, (rollout,)))
 
     def forget(self, id: str) -> None:
         with self._database.transaction() as connection:

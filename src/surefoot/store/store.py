@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Protocol
@@ -102,24 +102,13 @@ class Store:
                 )
         self._rested_at = time.monotonic() + _REST if is_shared else 0
 
-    def events(
-        self, session: str, *, after: int = 0, before: int = LAST, types: Collection[str] = ()
-    ) -> list[StoredEvent]:
-        source = "events INDEXED BY events_by_type" if types else "events"
-        among = f"AND type IN ({','.join('?' * len(types))})" if types else ""
-        rows = self.database.query(
-            f"SELECT data FROM {source} WHERE session = ? AND seq > ? AND seq < ? {among} ORDER BY seq",
-            (session, after, before, *types),
-        )
+    def events(self, session: str, *, after: int = 0, before: int = LAST) -> list[StoredEvent]:
+        sql = "SELECT data FROM events WHERE session = ? AND seq > ? AND seq < ? ORDER BY seq"
+        rows = self.database.query(sql, (session, after, before))
         try:
             return [_event_reader().validate_json(data) for (data,) in rows]
         except ValidationError:
             raise StoreFailure("store.unreadable_session", id=session) from None
-
-    def positions(self, session: str, type: str, *, before: int = LAST, limit: int = 1) -> list[int]:
-        """Where the latest events of one type are, newest first."""
-        sql = "SELECT seq FROM events WHERE session = ? AND type = ? AND seq < ? ORDER BY seq DESC LIMIT ?"
-        return [seq for (seq,) in self.database.query(sql, (session, type, before, limit))]
 
     def sessions(self, *, rollout: str | None = None, limit: int = -1) -> list[SessionEntry]:
         """Newest first. The sessions of a rollout are listed only when it is named."""
@@ -142,6 +131,18 @@ class Store:
         if not rows:
             raise StoreFailure("store.unreadable_session", id=session)
         return bytes(rows[0][0])
+
+    def contents_before(self, host: str, action: str) -> Iterator[bytes]:
+        """What the file held each time that an action, given as JSON, was started on a host. Newest first."""
+        sql = """
+            SELECT b.rowid FROM sessions s
+            JOIN events c INDEXED BY events_by_type ON c.session = s.id AND c.type = 'call_started'
+            JOIN events f INDEXED BY events_by_type ON f.session = s.id AND f.type = 'file_changing'
+                AND json_extract(f.data, '$.call_id') = json_extract(c.data, '$.call.id')
+            JOIN backups b ON b.session = s.id AND b.digest = json_extract(f.data, '$.before')
+            WHERE s.host = ? AND json_extract(c.data, '$.action') = json(?) ORDER BY b.rowid DESC"""
+        for row in self.database.query(sql, (host, action)):
+            yield bytes(self.database.query("SELECT content FROM backups WHERE rowid = ?", row)[0][0])
 
     def forget(self, session: str) -> None:
         with self.locks.hold(session), self.database.transaction() as connection:

@@ -8,14 +8,17 @@ from typing import Any, get_type_hints
 
 from pydantic import RootModel, create_model
 
+from surefoot.actions.base import Context, Halt, Operation, Outcome, Petition, Tool
+from surefoot.actions.output import OutputSink
+from surefoot.actions.run import refuse_placeholders
 from surefoot.core.events import CallStatus, Category
 from surefoot.core.messages import Call, ToolSpec
+from surefoot.core.values import phrase
 from surefoot.policy.gate import CallTool
-from surefoot.tools.base import Context, Operation, Outcome, Tool
-from surefoot.tools.commands import refuse_placeholders
-from surefoot.tools.output import OutputSink
 
 JsonObject = RootModel[dict[str, Any]]
+_OPENINGS = {"$ref", "allOf", "anyOf", "oneOf", "patternProperties"}
+"""Keywords by which a schema may take arguments that its `properties` do not list."""
 
 
 class ToolFailed(Exception):
@@ -37,7 +40,10 @@ class OutsideTool(Tool[JsonObject]):
         return CallTool(self.name, json.dumps(arguments.root, ensure_ascii=False, sort_keys=True), self._read_only)
 
     async def prepare(self, context: Context, call: Call, arguments: JsonObject) -> Operation:
-        intent = self.intent(arguments)
+        intent, schema = self.intent(arguments), self._spec.parameters
+        is_closed = "properties" in schema and not (schema.get("additionalProperties") or _OPENINGS & schema.keys())
+        if is_closed and (unknown := arguments.root.keys() - schema["properties"].keys()):
+            raise Halt(CallStatus.INVALID, phrase("tool.bad_arguments", detail=f"{min(unknown)}: No such argument"))
         refuse_placeholders(intent.arguments)
 
         async def perform() -> Outcome:
@@ -51,7 +57,7 @@ class OutsideTool(Tool[JsonObject]):
             sink.feed(text.encode(errors="replace"))
             return Outcome(status, sink.finish())
 
-        return Operation(perform, intent, {"command": f"{self.name} {intent.arguments}"})
+        return Operation(perform, Petition(intent, {"command": f"{self.name} {intent.arguments}"}))
 
 
 def tool(function: Callable[..., Any], *, read_only: bool = False) -> OutsideTool:

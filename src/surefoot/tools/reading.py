@@ -5,24 +5,25 @@ from dataclasses import replace
 
 from pydantic import Field
 
+from surefoot.actions.base import CONTENT_LIMIT, Context, Halt, Operation, Outcome, Petition, Tool
+from surefoot.actions.output import OutputSink
+from surefoot.actions.process import execute
+from surefoot.actions.text import SECRET_LINES, as_text, is_utf8
+from surefoot.core.actions import Strict
 from surefoot.core.events import CallStatus, FileRead
 from surefoot.core.messages import Call
-from surefoot.core.text import clip_bytes, size, split_lines
-from surefoot.core.values import Value, phrase
-from surefoot.hosts.base import Excerpt
+from surefoot.core.text import clip_bytes, digest, size, split_lines
+from surefoot.core.values import phrase
+from surefoot.hosts.base import Excerpt, ShellCommand
 from surefoot.policy.gate import Decision, ListPath, ReadPath
-from surefoot.tools.base import Context, Halt, Operation, Outcome, Tool
-from surefoot.tools.commands import look
-from surefoot.tools.editing import SECRET_LINES
 
-CONTENT_LIMIT = 64 * 1024
 DEFAULT_LINES = 1000
 # Lines fetched on both sides, so that a secret is redacted whole before the slice is taken.
 _MARGIN = SECRET_LINES
 _FETCH_LIMIT = 8 * CONTENT_LIMIT
 
 
-class PathArguments(Value):
+class PathArguments(Strict):
     path: str = Field(min_length=1, pattern=r"^[^\x00]*$")
 
 
@@ -50,14 +51,15 @@ class ReadFile(Tool[ReadArguments]):
             verdict = context.gate.judge(resolved)
             # A symlink may have hidden what the file is.
             if verdict.decision is not Decision.RUN and verdict.reason.code != first_verdict.reason.code:
-                await context.gate.clear(resolved, call.id, tool=self.name, path=excerpt.path)
+                await context.gate.clear(Petition(resolved, {"path": excerpt.path}), call)
             if b"\0" in excerpt.content:
                 raise Halt(CallStatus.FAILED, phrase("tool.binary_file", path=excerpt.path))
             text = "".join(lines)
             shown = clip_bytes(text, CONTENT_LIMIT)
             complete = reaches_both_ends and size(text) <= CONTENT_LIMIT
-            # Bytes that are not UTF-8 were not seen either: a rewrite would lose them.
-            context.journal.emit(FileRead(path=excerpt.path, whole=complete and "\ufffd" not in text))
+            if "\ufffd" in shown and not is_utf8(as_text(excerpt.content)[: -3 if excerpt.clipped else None]):
+                return Outcome(output=shown, phrase=phrase("tool.not_utf8"))  # A rewrite would lose those bytes.
+            context.journal.emit(FileRead(path=excerpt.path, digest=digest(excerpt.content) if complete else None))
             part = phrase(
                 "tool.part_of_file",
                 offset=arguments.offset,
@@ -66,7 +68,7 @@ class ReadFile(Tool[ReadArguments]):
             )
             return Outcome(output=shown, phrase=None if complete else part)
 
-        return Operation(perform, given, {"path": arguments.path})
+        return Operation(perform, Petition(given, {"path": arguments.path}))
 
 
 async def _fetch(context: Context, arguments: ReadArguments) -> tuple[Excerpt, list[str], bool]:
@@ -106,10 +108,11 @@ class ListDirectory(Tool[PathArguments]):
     async def prepare(self, context: Context, call: Call, arguments: PathArguments) -> Operation:
         path = arguments.path.rstrip("/") + "/"
         operand = "~/" + shlex.quote(path[2:]) if path.startswith("~/") else shlex.quote(path)
-        return Operation(lambda: look(context, f"ls -lA -- {operand}"), self.intent(arguments), {"path": path})
+        petition = Petition(self.intent(arguments), {"path": path})
+        return Operation(lambda: _look(context, f"ls -lA -- {operand}"), petition)
 
 
-class NoArguments(Value):
+class NoArguments(Strict):
     pass
 
 
@@ -123,7 +126,11 @@ class GetSystemInfo(Tool[NoArguments]):
 
     async def prepare(self, context: Context, call: Call, arguments: NoArguments) -> Operation:
         async def perform() -> Outcome:
-            usage = await look(context, "uname -a; uptime; free -m 2>/dev/null || vm_stat; df -h 2>/dev/null; true")
+            usage = await _look(context, "uname -a; uptime; free -m 2>/dev/null || vm_stat; df -h 2>/dev/null; true")
             return replace(usage, output=f"{context.redactor.redact(await context.host.facts())}\n{usage.output}")
 
-        return Operation(perform, self.intent(arguments))
+        return Operation(perform, Petition(self.intent(arguments)))
+
+
+async def _look(context: Context, command: str) -> Outcome:
+    return replace(await execute(context, ShellCommand(command), OutputSink(context.redactor)), exit_code=None)

@@ -1,65 +1,70 @@
 """The one route: validate, gate, record, run, redact, record."""
 
 import asyncio
-import json
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, Literal
 
-from surefoot.core.actions import Action, EditAction, RunAction
-from surefoot.core.events import CallEnded, CallStarted, CallStatus, Category
+from surefoot.actions import KINDS
+from surefoot.actions.base import NOT_RUN, UNKNOWN, Context, Halt, Operation, Outcome, Petition, Tool
+from surefoot.actions.files import recorded_outcome
+from surefoot.actions.schema import complaint, read_json
+from surefoot.core.actions import Action
+from surefoot.core.events import Authority, CallEnded, CallStarted, CallStatus, Category
 from surefoot.core.messages import Call
 from surefoot.core.values import SurefootError, phrase
-from surefoot.hosts.base import ConnectionLost, ShellCommand
+from surefoot.hosts.base import ConnectionLost
 from surefoot.policy.gate import Intent, RunCommand
 from surefoot.store.database import StoreFailure
-from surefoot.tools.base import Context, Halt, Operation, Outcome, Tool
-from surefoot.tools.commands import ProposeCommand, execute, refuse_placeholders
-from surefoot.tools.output import OutputSink
 from surefoot.tools.reading import GetSystemInfo, ListDirectory, ReadFile
-from surefoot.tools.recovery import find_outcome
-from surefoot.tools.schema import complaint, read_json
-from surefoot.tools.writing import EditFile, WriteFile
 
-HOST_TOOLS: tuple[Tool[Any], ...] = (
-    ReadFile(),
-    ListDirectory(),
-    GetSystemInfo(),
-    ProposeCommand(),
-    EditFile(),
-    WriteFile(),
-)
-NOT_RUN = Outcome(CallStatus.CANCELLED, phrase=phrase("tool.not_run"))
+HOST_TOOLS: tuple[Tool[Any], ...] = (ReadFile(), ListDirectory(), GetSystemInfo(), *KINDS.values())
+RECONNECT_DELAYS = (0.5, 1.5)
 
 
 def call_for(action: Action, id: str, origin: Literal["plan", "check"] = "plan") -> Call:
-    if isinstance(action, RunAction):
-        name, arguments = ProposeCommand.name, json.dumps({"command": action.run, "timeout": action.timeout})
-    elif isinstance(action, EditAction):
-        name, arguments = EditFile.name, action.edit.model_dump_json()
-    else:
-        name, arguments = WriteFile.name, action.write.model_dump_json()
-    return Call(id=id, name=name, arguments=arguments, origin=origin)
+    kind = KINDS[action.kind]
+    arguments = kind.arguments_of(action).model_dump_json(exclude_none=True)
+    return Call(id=id, name=kind.name, arguments=arguments, origin=origin)
+
+
+def intent_of(action: Action) -> Intent:
+    kind = KINDS[action.kind]
+    return kind.intent(kind.arguments_of(action))
+
+
+async def admit(context: Context, petition: Petition, call: Call, step: int | None) -> Authority:
+    """The gate, with the host made ready around it. Raises `Halt` for a no."""
+    if not isinstance(petition.intent, RunCommand):
+        return await context.gate.clear(petition, call, step)
+    verdict = context.gate.refuse_early(petition.intent)
+    await context.host.connect()  # No approval is wasted on a host that cannot be reached.
+    authority = await context.gate.clear(petition, call, step)
+    if verdict.sudo:
+        await context.host.prepare_sudo()
+    return authority
 
 
 class Toolbox:
     def __init__(self, context: Context, describe: Callable[[Outcome], str]) -> None:
-        self.context = context
+        self.context, self.describe = context, describe
         self.tools: dict[str, Tool[Any]] = {}
-        self._describe = describe
-        self._validated: tuple[Call, Any] | None = None
-        """The latest call and its arguments, which are asked for several times on its way."""
         self._journal = context.journal
 
     def add(self, tools: Iterable[Tool[Any]]) -> None:
         self.tools.update((tool.name, tool) for tool in tools)
 
-    async def run(self, call: Call) -> CallEnded:
+    async def prepare(self, call: Call) -> Operation:
+        """Only looks at the host. Raises `Halt` if there is nothing to do."""
+        tool, arguments = self._validate(call)
+        return await tool.prepare(self.context, call, arguments)
+
+    async def run(self, call: Call, prepare: Callable[[Call], Awaitable[Operation]] | None = None) -> CallEnded:
         """Gives the call its one result. Only a cancellation or a lost connection leaves it open."""
         operation = None
         try:
-            tool, arguments = self._validate(call)
-            operation = await tool.prepare(self.context, call, arguments)
-            await self._admit(call, operation, tool.action(arguments))
+            operation = await (prepare or self.prepare)(call)
+            if operation.petition:
+                await self._start(call, operation.petition)
             outcome = await operation.perform()
         except Halt as halt:
             outcome = halt.outcome
@@ -83,32 +88,18 @@ class Toolbox:
         if tool is None:
             raise Halt(CallStatus.INVALID, phrase("tool.unknown_tool", name=call.name))
         try:
-            if self._validated is None or self._validated[0] is not call:
-                self._validated = call, tool.arguments.model_validate(read_json(call.arguments or "{}"))
-            return tool, self._validated[1]
+            return tool, tool.arguments.model_validate(read_json(call.arguments or "{}"))
         except ValueError as error:
             raise Halt(CallStatus.INVALID, phrase("tool.bad_arguments", detail=complaint(error))) from None
 
-    async def _admit(self, call: Call, operation: Operation, action: Action | None) -> None:
-        if operation.intent is None:
-            return
-        step, gate = self._journal.state.current_step, self.context.gate
-        verdict = gate.refuse_early(operation.intent)
-        if isinstance(action, RunAction):
-            await self.context.host.connect()  # No approval is wasted on a host that cannot be reached.
-        authority = await gate.clear(
-            operation.intent,
-            call.id,
-            action=action,
-            step=step,
-            as_drafted=operation.as_drafted,
-            tool=call.name,
-            **operation.shown,
+    async def _start(self, call: Call, petition: Petition) -> None:
+        step = self._journal.state.current_step
+        authority = await admit(self.context, petition, call, step)
+        change = self.context.gate.judge(petition.intent).change
+        self._journal.emit(
+            CallStarted(call=call, change=change, step=step, action=petition.action, authority=authority)
         )
-        if verdict.sudo and isinstance(action, RunAction):
-            await self.context.host.prepare_sudo()
-        self._journal.emit(CallStarted(call=call, change=verdict.change, step=step, action=action, authority=authority))
-        if verdict.change:
+        if change:
             await self._journal.commit()
 
     def end(self, call: Call, outcome: Outcome) -> CallEnded:
@@ -126,7 +117,8 @@ class Toolbox:
             output=outcome.output,
             exit_code=outcome.exit_code,
             phrase=outcome.phrase,
-            remark=self._describe(outcome),
+            remark=self.describe(outcome),
+            finding=outcome.finding,
         )
         self._journal.emit(ended)
         return ended
@@ -141,32 +133,25 @@ class Toolbox:
     def is_change(self, call: Call) -> bool:
         if intent := self.intent(call):
             return self.context.gate.judge(intent).change
-        return call.name in self.tools and self.tools[call.name].category is Category.ACTION
-
-    async def probe(self, command: str, step: int) -> Outcome:
-        """Runs a provably read-only check. It passes the gate, and leaves no call in the log."""
-        intent = RunCommand(command)
-        try:
-            verdict = self.context.gate.refuse_early(intent)
-            if verdict.change:
-                raise Halt(CallStatus.REFUSED, verdict.reason)
-            refuse_placeholders(command)
-            checks = f"checks-{self._journal.state.plan_seq}"
-            await self.context.gate.clear(
-                intent, checks, action=RunAction(run=command), step=step, tool=ProposeCommand.name, command=command
-            )
-            await (self.context.host.prepare_sudo() if verdict.sudo else self.context.host.connect())
-            read = ShellCommand(command, sudo=verdict.sudo, env=self.context.variables)
-            return await execute(self.context, read, OutputSink(self.context.redactor))
-        except Halt as halt:
-            return halt.outcome
-        except (ConnectionLost, StoreFailure):
-            raise
-        except SurefootError as error:
-            return Outcome(CallStatus.REFUSED, phrase=error.phrase)
+        return call.origin == "undo" or (call.name in self.tools and self.tools[call.name].category is Category.ACTION)
 
     async def recover(self, *, look: bool = True) -> None:
-        """Gives a result to each change that was started and never seen to end."""
+        """Gives a result to each change that was started and never seen to end. Without `look`, by the log alone."""
         for started in list(self._journal.state.running.values()):
             if started.change:
-                self.end(started.call, await find_outcome(self.context, started, look=look))
+                self.end(started.call, await self._outcome_of(started, look))
+
+    async def _outcome_of(self, started: CallStarted, look: bool) -> Outcome:
+        if started.action is None:
+            return UNKNOWN
+        change = self._journal.state.ledger.by_call[started.call.id]
+        if known := recorded_outcome(change):
+            return known
+        for delay in (*RECONNECT_DELAYS, 0) if look else ():
+            try:
+                return await KINDS[started.action.kind].recover(self.context, change)
+            except ConnectionLost:
+                await asyncio.sleep(delay)
+            except SurefootError:
+                break
+        return UNKNOWN

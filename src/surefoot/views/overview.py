@@ -87,7 +87,7 @@ def overview(state: SessionState, words: Words, *, busy: bool, elsewhere: bool) 
         busy=busy,
         elsewhere=elsewhere,
         can_go_on=state.can_go_on and not (state.run or busy or elsewhere or resumes_itself),
-        can_save=state.status is Status.FINISHED and bool(state.commands or state.file_changes),
+        can_save=state.status is Status.FINISHED and bool(state.ledger),
         rollout=info.rollout,
         usage=usage_text(state.usage, words) if state.usage.requests else "",
         panel=plan,

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from surefoot.core.actions import Action, EditAction, RunAction
+from surefoot.core.actions import Action
 from surefoot.core.plan import CheckKind, Evidence, Plan, PlanState, Step, StepState
 from surefoot.core.questions import PLAN_QUESTIONS, Question, QuestionKind
 from surefoot.core.values import Value
@@ -39,7 +39,7 @@ class Button(Value):
 
 
 class ActionView(Value):
-    kind: Literal["run", "edit", "write"]
+    kind: str
     subject: str
     diff: str | None
     note: str
@@ -169,15 +169,9 @@ def _row(plan: Plan, step: Step, number: int, words: Words) -> Row:
 
 
 def action_view(action: Action, diff: str | None, words: Words) -> ActionView:
-    if isinstance(action, RunAction):
+    note = words("panel.with_sudo") if action.sudo else ""
+    if action.is_shell:
         from surefoot.policy.shell import analyse  # The chat's first prompt does without it.
 
-        note = words("panel.only_reads" if analyse(action.run).read_only else "panel.not_undoable")
-        return ActionView(kind="run", subject=visible(action.run), diff=None, note=note)
-    file = action.edit if isinstance(action, EditAction) else action.write
-    return ActionView(
-        kind="edit" if isinstance(action, EditAction) else "write",
-        subject=visible(file.path),
-        diff=visible_output(diff) if diff is not None else None,
-        note=words("panel.with_sudo") if file.sudo else "",
-    )
+        note = words("panel.only_reads" if analyse(action.subject).read_only else "panel.not_undoable")
+    return ActionView(kind=action.kind, subject=visible(action.subject), diff=diff and visible_output(diff), note=note)

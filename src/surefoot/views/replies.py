@@ -151,6 +151,8 @@ class Replies:
 
     def _follow_calls(self, event: ev.AnyEvent) -> None:
         match event:
+            case ev.CallStarted() | ev.CallEnded() if event.call.origin == "undo":
+                pass  # A notice says how it went.
             case ev.CallStarted():
                 self._running.add(self._put_call(event.call, standing=StepState.RUNNING))
             case ev.Output() if item := self.items.get(f"call-{event.call_id}"):

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from surefoot.core import events as ev
-from surefoot.core.actions import RunAction
 from surefoot.core.plan import Plan, StepState
 from surefoot.core.questions import QuestionKind
 from surefoot.core.state import SessionState
+from surefoot.core.state.ledger import ChangeState, by_path
 from surefoot.core.text import head_and_tail, one_line
 from surefoot.views.panel import buttons, panel
 from surefoot.views.text import call_subject, elapsed_text, usage_text, visible, visible_output
@@ -46,7 +46,7 @@ def report(snapshot_events: Sequence[ev.StoredEvent], state: SessionState, words
     """`snapshot_events` are a whole session's, worded, as `Surefoot.look` gives them."""
     record = _Record(snapshot_events, state, words)
     blocks = [f"# {words('report.title', title=inline(state.title))}", record.overview()]
-    for plan in record.plans():
+    for plan in state.plans.values():
         blocks += record.plan(plan)
     blocks.append(f"## {words('report.timeline')}")
     for event in snapshot_events:
@@ -64,8 +64,8 @@ class _Record:
         state, words, info = self._state, self._words, self._state.info
         seconds = sum(event.elapsed for event in self._events if isinstance(event, ev.RunEnded))
         people = dict.fromkeys(event.by for event in self._events if isinstance(event, ev.Answered))
-        files = {c.event.path: c.state for c in state.file_changes.values() if c.state in ("undone", "announced")}
-        files |= {c.event.path: c.state for c in state.file_changes.values() if c.state == "written"}
+        writes = by_path([change for change in state.ledger if change.reverse])
+        files = {path: _file_state({change.state for change in changes}) for path, changes in writes.items()}
         facts = {
             "report.host": info.host,
             "report.folder": info.cwd,
@@ -76,7 +76,7 @@ class _Record:
             "report.elapsed": elapsed_text(seconds + (state.run.elapsed(state.at) if state.run else 0), words),
             "report.answered_by": ", ".join(people),
             "report.files": "; ".join(words(f"report.file_{how}", path=path) for path, how in files.items()),
-            "report.commands": str(len(state.commands)),
+            "report.commands": str(sum(not change.reverse for change in state.ledger)),
             "report.reads": str(sum(not started.change for started in self._started.values())),
             "report.cost": words("report.usage", requests=state.usage.requests, usage=usage_text(state.usage, words)),
         }
@@ -86,16 +86,16 @@ class _Record:
             return overview
         return f"{overview}\n\n{words('report.how_to_undo', id=inline(info.id))}"
 
-    def plans(self) -> list[Plan]:
-        """Each plan as it last stood."""
-        seen = [e.plan for e in self._events if isinstance(e, ev.PlanProposed | ev.RunEnded)] + [self._state.plan]
-        return list({plan.id: plan for plan in seen if plan}.values())
-
     def plan(self, plan: Plan) -> list[str]:
         words, view = self._words, panel(plan, None, self._words)
+        tried = tuple(step for step in self._state.replaced.get(plan.id, ()) if not step.is_open)
+        dropped = panel(plan.model_copy(update={"steps": tried}), None, words).rows if tried else ()
         rows = [
-            (str(row.number), row.title, f"{row.mark} {row.label}", row.check or "", row.check_note, row.result)
-            for row in view.rows
+            (number, row.title, f"{row.mark} {row.label}", row.check or "", row.check_note, row.result)
+            for number, row in (
+                *((str(r.number), r) for r in view.rows),
+                *((words("report.replaced"), r) for r in dropped),
+            )
         ]
         return [
             f"## {words('report.plan', badge=view.badge)}",
@@ -135,8 +135,10 @@ class _Record:
                 return [line(code, number=event.index + 1, title=event.title, label=label, result=event.result or "")]
             case ev.CallStarted(change=True):
                 why = self._words(f"report.authority_{event.authority}")
-                if isinstance(event.action, RunAction):
-                    return [line("report.ran", why=why), fenced(event.action.run, "sh")]
+                if event.call.origin == "undo":
+                    return [line("report.undoing", path=call_subject(event.call), why=why)]
+                if event.action and event.action.is_shell:
+                    return [line("report.ran", why=why), fenced(event.action.subject, "sh")]
                 if event.action is None:
                     return [line("report.called", tool=event.call.name, why=why), fenced(event.call.arguments, "json")]
                 return [line("report.wrote", path=call_subject(event.call), why=why)]
@@ -144,7 +146,7 @@ class _Record:
                 return self._outcome(event, line("report.not_run", tool=event.call.name, detail=event.message))
             case ev.FileChanging():
                 return [fenced(event.diff, "diff")]
-            case ev.FileSettled(state="undone"):
+            case ev.FileSettled(state="undone" | "withdrawn"):
                 return [line("report.undone", path=event.path)]
             case ev.Checked():
                 verdict = self._words("report.passed" if event.passed else "report.did_not_pass")
@@ -167,12 +169,15 @@ class _Record:
         parts = [self._words(f"cli.call_{event.status}"), inline(event.message)]
         if event.exit_code is not None:
             parts.insert(1, self._words("cli.exit_code", code=event.exit_code))
-        is_file = event.call.id in self._state.file_changes
         return [
             self._words("report.outcome", outcome=" · ".join(filter(None, parts))),
-            fenced(_output(event.output)) if event.output.strip() and not is_file else "",
+            fenced(_output(event.output)) if event.output.strip() else "",
         ]
 
 
 def _output(text: str) -> str:
     return head_and_tail(text.replace("\r\n", "\n"), _OUTPUT_BYTES)
+
+
+def _file_state(states: set[ChangeState]) -> str:
+    return "written" if ChangeState.MADE in states else "announced" if ChangeState.UNKNOWN in states else "undone"

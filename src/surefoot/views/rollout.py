@@ -8,9 +8,9 @@ from surefoot.core.rollouts import Cell, HostProgress, HostStatus, RolloutStatus
 from surefoot.core.values import Value
 from surefoot.fleet.pacing import largest_batch
 from surefoot.fleet.record import Record
-from surefoot.runbooks.schema import file_of
 from surefoot.views.panel import ActionView, Tone, action_view
 from surefoot.views.text import visible, visible_output
+from surefoot.views.worded import worded_host
 from surefoot.views.words import Words
 
 _MARKS: dict[Cell, tuple[str, Tone]] = {
@@ -22,13 +22,17 @@ _MARKS: dict[Cell, tuple[str, Tone]] = {
     Cell.HOLDS: ("=", "green"),
     Cell.EARLIER: ("↻", "green"),
     Cell.SKIPPED: ("⊘", "grey"),
+    Cell.PASSED_OVER: ("⊘", "amber"),
     Cell.FAILED: ("✗", "red"),
     Cell.DRIFTED: ("≠", "amber"),
+    Cell.UNDONE: ("↩", "grey"),
+    Cell.PARTLY_UNDONE: ("↩", "amber"),
 }
 # In the order in which hosts get the rows of a grid that cannot show them all.
 _TONES: dict[HostStatus, Tone] = {
     HostStatus.FAILED: "red",
     HostStatus.NOT_UNDONE: "red",
+    HostStatus.PARTLY_UNDONE: "amber",
     HostStatus.DRIFTED: "amber",
     HostStatus.INTERRUPTED: "amber",
     HostStatus.RUNNING: "blue",
@@ -110,10 +114,6 @@ class Review(Value):
     pace: str
 
 
-def worded_host(host: HostProgress, words: Words) -> HostProgress:
-    return host.model_copy(update={"message": words.say(host.reason)}) if host.reason else host
-
-
 def _status_label(record: Record, status: HostStatus, words: Words) -> str:
     in_order = record.description.check and status is HostStatus.UNCHANGED
     return words("fleet.host_in_order" if in_order else f"fleet.host_{status}")
@@ -173,8 +173,8 @@ def grid(record: Record, words: Words, rows: int | None = None) -> Grid:
         counts=tuple(Count(status=s, tone=tone, hosts=counts[s]) for s, tone in _TONES.items() if counts[s]),
         total=len(hosts),
         summary=summary(record, words),
-        can_resume=idle and record.status not in (RolloutStatus.FINISHED, RolloutStatus.UNDONE),
-        can_undo=idle and any(h.session and h.status not in (HostStatus.UNCHANGED, HostStatus.UNDONE) for h in hosts),
+        can_resume=idle and record.status is not RolloutStatus.FINISHED and not record.is_undone,
+        can_undo=idle and any(host.undoable for host in hosts),
     )
 
 
@@ -187,7 +187,7 @@ def review(record: Record, words: Words) -> Review:
     for number, step in enumerate(steps, 1):
         cannot_skip = step.when is When.NEEDED and step.check_kind is not CheckKind.READ
         when = When.ALWAYS if cannot_skip else step.when
-        own_files = when is When.CHANGED and any(map(file_of, step.actions))
+        own_files = when is When.CHANGED and not all(action.is_shell for action in step.actions)
         reviewed.append(
             ReviewStep(
                 number=number,

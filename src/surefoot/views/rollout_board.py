@@ -22,6 +22,7 @@ _LOOKS: dict[str, tuple[str, Tone]] = {
     RolloutStatus.INTERRUPTED: ("skipped", "amber"),
     RolloutStatus.CANCELLED: ("skipped", "grey"),
     RolloutStatus.UNDONE: ("undo", "grey"),
+    RolloutStatus.PARTLY_UNDONE: ("undo", "amber"),
 }
 
 

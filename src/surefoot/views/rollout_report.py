@@ -24,6 +24,10 @@ def rollout_report(record: Record, sessions: Iterable[tuple[Sequence[StoredEvent
             (words("fleet.approved"), words("fleet.approval", who=each.by, when=timestamp(each.at), hosts=each.hosts))
             for each in description.approvals
         ),
+        *(
+            (words("fleet.undo_ordered"), words("fleet.approval", who=by.by, when=timestamp(by.at), hosts=by.hosts))
+            for by in description.undos
+        ),
         (words("fleet.batches"), reviewed.pace),
         *((words("fleet.setting"), setting) for setting in reviewed.settings),
     ]
@@ -44,7 +48,7 @@ def rollout_report(record: Record, sessions: Iterable[tuple[Sequence[StoredEvent
     blocks += [f"## {words('fleet.hosts')}", table(heading, rows), words("report.evidence_key")]
     blocks.append(words("fleet.records_on_workers") if description.temporal else "")
     for events, state in sessions:
-        if state.commands or state.file_changes or state.run:
+        if state.ledger or state.run:
             text = report(events, state, words).partition("\n")[2].strip()
             blocks += [f"## {inline(state.info.host)}", _HEADING_OR_BLOCK.sub(lambda m: m[0] if m[1] else "##", text)]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from surefoot.core import events as ev
 from surefoot.core.plan import Plan, Step, Tally
+from surefoot.core.rollouts import HostChanged, HostProgress, RolloutStarted
 from surefoot.views.words import Words
 
 Worded = TypeVar("Worded", bound=ev.Event)
@@ -18,11 +19,19 @@ def worded(event: Worded, words: Words) -> Worded:
             update = {"result": words.say(event.reason)}
         case ev.PlanChanged() | ev.Result() | ev.RunEnded() if event.plan:
             update = {"plan": worded_plan(event.plan, words)}
+        case HostChanged():
+            update = {"host": worded_host(event.host, words)}
+        case RolloutStarted():
+            update = {"hosts": tuple(worded_host(host, words) for host in event.hosts)}
         case ev.Tallied():
             update = {"message": tally_text(event.tally, words)}
         case _:
             return event
     return event.model_copy(update=update)
+
+
+def worded_host(host: HostProgress, words: Words) -> HostProgress:
+    return host.model_copy(update={"message": words.say(host.reason)}) if host.reason else host
 
 
 def worded_plan(plan: Plan, words: Words) -> Plan:

@@ -85,7 +85,7 @@ COMMANDS = (
     Command("sessions", "records:sessions", "cli.help_sessions", (), (_ONLY_HOST, JSON)),
     Command("show", "records:show", "cli.help_show", ("ID",), (JSON,)),
     Command("report", "records:report", "cli.help_report", ("ID",), (JSON,)),
-    Command("undo", "undo:undo", "cli.help_undo", ("ID",), (_STEP, YES, *PLACE, _TEMPORAL, JSON)),
+    Command("undo", "undo:undo", "cli.help_undo", ("ID",), (_PLAN, _STEP, YES, *PLACE, _TEMPORAL, JSON)),
     Command("forget", "undo:forget", "cli.help_forget", ("ID",), (YES, JSON)),
     Command("save", "rollouts:save", "fleet.help_save", ("ID", "FILE"), (_PLAN, _FORCE, JSON)),
     Command("apply", "rollouts:apply", "fleet.help_apply", ("[FILE]",), _APPLY),

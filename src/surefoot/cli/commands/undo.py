@@ -9,28 +9,30 @@ from surefoot.cli.layout import Line, line, write
 from surefoot.cli.render.drawing import diff_lines
 from surefoot.core.actions import ABSENT
 from surefoot.core.events import Notice
+from surefoot.core.state.ledger import Undoable
 from surefoot.core.values import ExitCode
 from surefoot.views.words import Words
 
 if TYPE_CHECKING:
-    from surefoot.api.session import Events, Session, Undoable
+    from surefoot.api.session import Events, Session
 
 
 async def undo(invocation: Invocation) -> int:
-    return await undo_session(invocation, await open_session(invocation, invocation.args.id), invocation.index("step"))
+    session = await open_session(invocation, invocation.args.id)
+    return await undo_session(invocation, session, invocation.index("step"), invocation.index("plan"))
 
 
-async def undo_session(invocation: Invocation, session: "Session", step: int | None) -> int:
-    scope = session.undoable(step=step)
-    if not scope.changes or invocation.option("yes"):
-        return await follow(invocation, session, session.undo(step=step))
+async def undo_session(invocation: Invocation, session: "Session", step: int | None, plan: int | None = None) -> int:
+    scope = session.undoable(plan=plan, step=step)
+    if not scope.files or invocation.option("yes"):
+        return await follow(invocation, session, session.undo(plan=plan, step=step))
     if invocation.json:
-        invocation.write_json({"type": "undo_preview", "paths": scope.paths, "commands": list(scope.commands)})
+        invocation.write_json({"type": "undo_preview", "paths": list(scope.writes), "commands": list(scope.commands)})
     else:
         write(invocation.console, preview_lines(scope, invocation.words))
     if not await invocation.confirmed("cli.undo_question", host=session.state.info.host):
         return ExitCode.FAILED
-    return await follow(invocation, session, _without_preview(session.undo(step=step)))
+    return await follow(invocation, session, _without_preview(session.undo(plan=plan, step=step)))
 
 
 async def _without_preview(stream: "Events") -> "Events":
@@ -40,10 +42,9 @@ async def _without_preview(stream: "Events") -> "Events":
                 yield event
 
 
-def preview_lines(scope: "Undoable", words: Words) -> list[Line]:
+def preview_lines(scope: Undoable, words: Words) -> list[Line]:
     lines = []
-    for path in scope.paths:
-        changes = [change for change in scope.changes if change.path == path]
+    for path, changes in scope.writes.items():
         code = "cli.undo_removes" if changes[0].before == ABSENT else "cli.undo_restores"
         lines.append(line((words(code, path=path), "bold")))
         lines += [row for change in changes for row in diff_lines(change.diff)]

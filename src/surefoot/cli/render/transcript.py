@@ -41,6 +41,8 @@ class Transcript:
                 self.plan = self.plan.model_copy(update={"steps": event.steps})
             case ev.StepMoved() if self.plan:
                 return self._step(self.plan, event)
+            case ev.CallStarted() | ev.CallEnded() if event.call.origin == "undo":
+                pass  # A notice says how it went.
             case ev.CallStarted():
                 self.running[event.call.id] = event
             case ev.FileChanging():

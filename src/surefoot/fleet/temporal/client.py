@@ -35,13 +35,13 @@ Decoded = TypeVar("Decoded")
 Handle = WorkflowHandle[Any, Any]
 
 
-class Workers:
+class TemporalDispatcher:
     def __init__(self, client: Client, record: Record, report: Report) -> None:
         self._client, self._record, self._report = client, record, report
         self._address = record.description.temporal or ""
 
     @classmethod
-    async def connect(cls, record: Record, report: Report) -> "Workers":
+    async def connect(cls, record: Record, report: Report) -> "TemporalDispatcher":
         return cls(await connect(record.description.temporal or ""), record, report)
 
     async def preflight(self, members: Sequence[Member]) -> None:
@@ -75,7 +75,7 @@ class Workers:
             return ended.status is WorkflowExecutionStatus.COMPLETED
 
     def _remember(self, workflow: str | None) -> None:
-        self._record.save(self._record.status, self._record.description.model_copy(update={"workflow": workflow}))
+        self._record.save(self._record.status, workflow=workflow)
 
     async def _served(self, members: Sequence[Member], otherwise: HostStatus) -> list[Member]:
         """A task queue that nobody polls would wait for ever."""

@@ -15,10 +15,10 @@ from surefoot.core.rollouts import HostProgress
 from surefoot.core.text import digest
 from surefoot.engine.workspace import Workspace
 from surefoot.fleet.connections import Connections
-from surefoot.fleet.members import SecretValues
-from surefoot.fleet.model import CONNECTIONS, UNANSWERED, Job, Member, Report
-from surefoot.fleet.site import Site
-from surefoot.fleet.sudo import PASSWORD_VARIABLE, SharedSudo
+from surefoot.fleet.direct import DirectDispatcher
+from surefoot.fleet.members import MemberSecrets
+from surefoot.fleet.model import CONNECTIONS, UNANSWERED, Assignment, Member, Report
+from surefoot.fleet.sudo import SharedSudo
 from surefoot.fleet.temporal.connection import connect
 from surefoot.fleet.temporal.workflow import (
     ACTIVITY,
@@ -75,11 +75,11 @@ class ZoneWorker:
             on_ready()
             await asyncio.Future()
 
-    def site(self, job: Job, report: Report) -> Site:
+    def dispatcher(self, job: Assignment, report: Report) -> DirectDispatcher:
         job = job.model_copy(update={"ssh_config": self._ssh_config, "origin": os.path.expanduser("~")})
-        sudo = self._sudo.setdefault(job.id, SharedSudo(os.environ.get(PASSWORD_VARIABLE)))
-        connections = Connections(self._workspace, job, SecretValues(job.runbook), sudo, _nobody, lambda event: None)
-        return Site(self._workspace, job, connections, self._lanes, _nobody, report)
+        sudo = self._sudo.setdefault(job.id, SharedSudo())
+        connections = Connections(self._workspace, job, MemberSecrets(job.runbook), sudo, _nobody, lambda event: None)
+        return DirectDispatcher(self._workspace, job, connections, self._lanes, _nobody, report)
 
     @activity.defn(name=ACTIVITY)
     async def hosts(self, order: Order) -> Results:
@@ -93,9 +93,9 @@ class ZoneWorker:
                 row.model_copy(update={"store": self._store}).model_dump_json(exclude_defaults=True)
                 for row in rows.values()
             ]
-            return Results(sum(not row.succeeded for row in rows.values()), texts)
+            return Results(sum(row.has_failed for row in rows.values()), texts)
 
-        work = asyncio.create_task(self._work(order, rows, again=activity.info().attempt > 1))
+        work = asyncio.create_task(self._work(order, rows))
         try:
             while not work.done():
                 activity.heartbeat(results())
@@ -110,18 +110,20 @@ class ZoneWorker:
             raise ApplicationError(f"{type(fault).__name__}: {fault}", non_retryable=True) from fault
         return results()
 
-    async def _work(self, order: Order, rows: dict[str, HostProgress], *, again: bool) -> None:
+    async def _work(self, order: Order, rows: dict[str, HostProgress]) -> None:
         members = [Member.model_validate_json(host.member) for host in order.hosts]
-        site = self.site(Job.model_validate_json(order.job), lambda row: rows.update({row.name: row}))
+        dispatcher = self.dispatcher(
+            Assignment.model_validate_json(order.job), lambda row: rows.update({row.name: row})
+        )
         async with self._turns:
             try:
                 if order.operation == "preflight":
-                    await site.preflight(members)
+                    await dispatcher.preflight(members)
                 elif order.operation == "check":
-                    await site.check(members)
+                    await dispatcher.check(members)
                 elif order.operation == "undo":
-                    await site.undo(members, order.step)
+                    await dispatcher.undo(members, order.step)
                 else:
-                    await site.apply_batch(members, None, again=again)
+                    await dispatcher.apply_batch(members, None)
             finally:
-                await site.close()
+                await dispatcher.close()

@@ -170,7 +170,7 @@ class LiveSession(LiveJob[ev.AnyEvent]):
     def being_planned(self) -> ev.RunStarted | None:
         """The message for which a forced proposal is being made."""
         state = self.state
-        planning = self.busy and state.run and state.stretch.phase is ev.Phase.PLANNING and state.live_plan is None
+        planning = self.busy and state.run and state.loop.phase is ev.Phase.PLANNING and state.live_plan is None
         return state.runs[-1] if planning else None
 
     @asynccontextmanager

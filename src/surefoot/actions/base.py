@@ -1,0 +1,167 @@
+"""What a tool is, and what more a kind of action must know."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+from pydantic import BaseModel
+
+from surefoot.actions.schema import plain_schema
+from surefoot.core.actions import Action
+from surefoot.core.events import Authority, CallStatus, Category, Finding
+from surefoot.core.messages import Call, ToolSpec
+from surefoot.core.plan import Preview
+from surefoot.core.questions import Ask
+from surefoot.core.state.ledger import Change
+from surefoot.core.values import Phrase, phrase
+from surefoot.hosts.base import Host
+from surefoot.policy.gate import Intent, Verdict
+from surefoot.policy.secrets.redaction import Redactor
+from surefoot.store.journal import Journal
+from surefoot.store.store import Store
+
+CONTENT_LIMIT = 64 * 1024
+
+Arguments = TypeVar("Arguments", bound=BaseModel)
+Shape = TypeVar("Shape", bound=Action)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: CallStatus = CallStatus.OK
+    output: str = ""
+    """Already redacted."""
+    exit_code: int | None = None
+    phrase: Phrase | None = None
+    remark: str = ""
+    """Words for the model that are not output: an engine tool's answer, or the user's note."""
+    finding: Finding | None = None
+
+
+NOT_RUN = Outcome(CallStatus.CANCELLED, phrase=phrase("tool.not_run"))
+UNKNOWN = Outcome(CallStatus.UNKNOWN, phrase=phrase("tool.outcome_unknown"))
+
+
+class Halt(Exception):
+    """Ends a call early with a result that the model can read."""
+
+    def __init__(
+        self, status: CallStatus, phrase: Phrase | None = None, remark: str = "", finding: Finding | None = None
+    ) -> None:
+        self.outcome = Outcome(status, phrase=phrase, remark=remark, finding=finding)
+
+
+@dataclass(frozen=True)
+class Petition:
+    """What is put before the gate."""
+
+    intent: Intent
+    shown: dict[str, Any] = field(default_factory=dict)
+    """What an approval shows, as fields of the question."""
+    action: Action | None = None
+    surprise: Phrase | None = None
+    """Why no tier and no earlier grant can cover it, so that the user must see this very change."""
+    ordered: Authority | None = None
+    """Set for an undo, which needs no further question. A refusal still stands."""
+
+
+class Gate(Protocol):
+    def judge(self, intent: Intent) -> Verdict: ...
+
+    def refuse_early(self, intent: Intent) -> Verdict:
+        """Raises `Halt` for a refusal."""
+
+    def authority(self, petition: Petition, step: int | None) -> Authority | None:
+        """On whose authority it may run without a question, if on anyone's."""
+
+    async def clear(self, petition: Petition, call: Call, step: int | None = None) -> Authority:
+        """Asks if it must. Raises `Halt` if the answer is no."""
+
+
+@dataclass(frozen=True)
+class Context:
+    host: Host
+    journal: Journal
+    store: Store
+    """For what earlier sessions did. The journal's own may be in memory only."""
+    gate: Gate
+    ask: Ask
+    redactor: Redactor
+    variables: Mapping[str, str]
+    """A runbook's, with its secrets."""
+
+
+@dataclass
+class Operation:
+    """A call that is ready for the gate."""
+
+    perform: Callable[[], Awaitable[Outcome]]
+    petition: Petition | None = None
+    """`None` for bookkeeping, which touches no host."""
+    so_far: Outcome | None = None
+    """Set by `perform` when it is cut short and has something to report."""
+
+
+class Tool(ABC, Generic[Arguments]):
+    name: str
+    description: str
+    arguments: type[Arguments]
+    category: Category = Category.EXPLORATION
+    hidden: ClassVar[frozenset[str]] = frozenset()
+    """Arguments that only the engine passes."""
+
+    def spec(self) -> ToolSpec:
+        parameters = plain_schema(self.arguments.model_json_schema(), self.hidden)
+        return ToolSpec(name=self.name, description=self.description, parameters=parameters)
+
+    def intent(self, arguments: Arguments) -> Intent | None:
+        """What the call would touch, as far as its arguments tell."""
+        return None
+
+    @abstractmethod
+    async def prepare(self, context: Context, call: Call, arguments: Arguments) -> Operation:
+        """May look at the host, and never changes it."""
+
+
+class BookkeepingTool(Tool[Arguments]):
+    """A tool that only changes the session."""
+
+    async def prepare(self, context: Context, call: Call, arguments: Arguments) -> Operation:
+        async def perform() -> Outcome:
+            return Outcome(remark=await self.apply(arguments))
+
+        return Operation(perform)
+
+    @abstractmethod
+    async def apply(self, arguments: Arguments) -> str:
+        """Returns the answer for the model, or raises `Halt`."""
+
+
+class ActionKind(Tool[Arguments], Generic[Arguments, Shape]):
+    """A tool whose calls can also stand in a plan or a runbook."""
+
+    shape: type[Shape]
+    category = Category.ACTION
+
+    @abstractmethod
+    def intent(self, arguments: Arguments) -> Intent: ...
+
+    @abstractmethod
+    def arguments_of(self, action: Shape) -> Arguments: ...
+
+    @abstractmethod
+    async def recover(self, context: Context, change: Change) -> Outcome:
+        """Finds out what became of a change that was never seen to end. It never makes it again."""
+
+    async def preview(self, context: Context, action: Shape) -> Preview | None:
+        """For a draft, where the host has more to say than the action itself."""
+        return None
+
+    async def reverse(self, context: Context, changes: Sequence[Change]) -> Operation:
+        """Takes back these changes to one subject, if they recorded a `reverse`."""
+        raise NotImplementedError
+
+    def saved(self, action: Shape, before: bytes | None) -> Shape:
+        """As a runbook should have it, to make the same change elsewhere. `before` is what it replaced."""
+        return action

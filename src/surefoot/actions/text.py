@@ -1,0 +1,77 @@
+"""Computing a file's new bytes. Everything outside the edit stays exactly as it is."""
+
+import re
+from itertools import takewhile
+
+from surefoot.actions.base import Halt
+from surefoot.core.events import CallStatus
+from surefoot.core.text import head_and_tail, split_lines, unified_diff
+from surefoot.core.values import phrase
+from surefoot.policy.secrets.redaction import Redactor
+
+SECRET_LINES = 120
+"""More lines than any key block has."""
+_DIFF_LIMIT = 256 * 1024
+_HUNK = re.compile(r"^@@ -(\d+)(,\d+|) \+(\d+)", re.MULTILINE)
+
+
+def as_text(content: bytes | None) -> str:
+    """Any bytes, in a form that `as_bytes` turns back exactly."""
+    return (content or b"").decode(errors="surrogateescape")
+
+
+def as_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def occurrences(text: str, part: str) -> list[re.Match[str]]:
+    """Also those that overlap. Models write bare line feeds, whatever the file uses."""
+    lines = r"\r?\n".join(map(re.escape, re.split(r"\r?\n", part)))
+    return list(re.finditer(rf"(?!(?<=\r)\n)(?=({lines}))", text))
+
+
+def replaced(text: str, found: re.Match[str], old: str, new: str) -> str:
+    """`text` with `new` in place of one of the `occurrences` of `old`."""
+    if not new.isascii() and not is_utf8(text):
+        raise Halt(CallStatus.FAILED, phrase("tool.file_not_utf8"))
+    if "\r" not in old:
+        line_end = text.find("\n", found.start())
+        line_end = text.rfind("\n") if line_end < 0 else line_end
+        new = _with_crlf(new) if line_end > 0 and text[line_end - 1] == "\r" else new
+    return text[: found.start()] + new + text[found.end(1) :]
+
+
+def is_utf8(text: str) -> bool:
+    """For the result of `as_text`."""
+    return not re.search("[\udc80-\udcff]", text)
+
+
+def rewritten(text: str, content: str) -> str:
+    all_crlf = 0 < text.count("\r\n") == text.count("\n")
+    return _with_crlf(content) if all_crlf else content
+
+
+def _with_crlf(text: str) -> str:
+    return re.sub(r"\r?\n", "\r\n", text)
+
+
+def changed_part(before: bytes | None, after: bytes | None) -> tuple[str, str, int]:
+    """Both sides of what differs, with a margin that holds any secret whole, and the lines left out above."""
+    # Spelt out, a byte that is not UTF-8 differs from the U+FFFD that would replace it.
+    old, new = (split_lines((side or b"").decode(errors="backslashreplace")) for side in (before, after))
+    same_start = _common(old, new)
+    same_end = _common(old[same_start:][::-1], new[same_start:][::-1])
+    start, end = max(0, same_start - SECRET_LINES), max(0, same_end - SECRET_LINES)
+    return "".join(old[start : len(old) - end]), "".join(new[start : len(new) - end]), start
+
+
+def safe_diff(redactor: Redactor, path: str, before: bytes | None, after: bytes | None) -> str:
+    old, new, start = changed_part(before, after)
+    was, now = redactor.redact_change(old, new)
+    diff = unified_diff(path, None if before is None else was, None if after is None else now)
+    renumbered = _HUNK.sub(lambda hunk: f"@@ -{int(hunk[1]) + start}{hunk[2]} +{int(hunk[3]) + start}", diff)
+    return head_and_tail(renumbered, _DIFF_LIMIT)
+
+
+def _common(old: list[str], new: list[str]) -> int:
+    return sum(1 for _ in takewhile(bool, map(str.__eq__, old, new)))

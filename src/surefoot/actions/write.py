@@ -1,0 +1,102 @@
+"""The action `write`: a file's whole content."""
+
+from contextlib import suppress
+
+from pydantic import Field
+
+from surefoot.actions.base import Context, Halt, Petition
+from surefoot.actions.files import FileAction, FileKind, halt_if_superseded
+from surefoot.actions.text import as_bytes, as_text, rewritten, safe_diff
+from surefoot.core.actions import ABSENT, Strict
+from surefoot.core.events import CallStatus, Finding
+from surefoot.core.messages import Call
+from surefoot.core.plan import Preview, preview_key
+from surefoot.core.text import digest, unified_diff
+from surefoot.core.values import Phrase, phrase
+from surefoot.hosts.base import FileState, HostError
+from surefoot.policy.gate import ReadPath
+
+
+class FileWrite(Strict):
+    path: str = Field(min_length=1)
+    content: str
+    sudo: bool = False
+    expect: str | None = Field(None, description="SHA-256 of the content to replace, or `absent`.")
+
+
+class WriteAction(FileAction):
+    write: FileWrite
+
+    @property
+    def diff(self) -> str:
+        return unified_diff(self.subject, None, self.typed)
+
+    @property
+    def typed(self) -> str:
+        return self.write.content
+
+    def applied_to(self, text: str | None) -> str:
+        return self.typed.replace("\r\n", "\n")
+
+    def taken_from(self, text: str) -> str | None:
+        return "" if text == self.applied_to(None) else None
+
+
+class WriteFile(FileKind[FileWrite, WriteAction]):
+    name = "write_file"
+    description = "Create a file, or overwrite one that you have read whole. Backed up and undoable."
+    arguments = FileWrite
+    shape = WriteAction
+    hidden = frozenset({"expect"})
+
+    def new_text(self, context: Context, call: Call, action: WriteAction, filled: WriteAction, file: FileState) -> str:
+        text, expect = as_text(file.content), filled.write.expect
+        new = rewritten(text, context.redactor.restore(filled.typed, text))
+        if as_bytes(new) != file.content and expect != file.digest:
+            if call.origin == "plan" and file.content is not None:
+                halt_if_superseded(context, filled, text, by_any_later=expect is not None)
+            if expect is not None:
+                raise Halt(CallStatus.FAILED, phrase("tool.drifted", path=file.path), finding=Finding.DRIFT)
+        return new
+
+    def surprise(self, context: Context, call: Call, petition: Petition, file: FileState) -> Phrase | None:
+        """It replaces only bytes that the model has seen whole, or that the user has seen go."""
+        state = context.journal.state
+        if call.origin == "model":
+            if not file.content or file.digest in state.seen:
+                return None
+            if context.gate.authority(petition, state.current_step):  # Reading it is quicker than a question.
+                raise Halt(CallStatus.FAILED, phrase("tool.seen_only_in_part", path=file.path))
+            return phrase("tool.overwrites_unseen", path=file.path)
+        assert petition.action
+        plan = state.the_plan()
+        preview = plan.previews.get(preview_key(petition.action))
+        if preview is None or _follows(context, preview.before, file):
+            return None
+        return phrase("tool.differs_from_draft")
+
+    async def preview(self, context: Context, action: WriteAction) -> Preview:
+        def may_read(path: str, sudo: bool) -> bool:
+            return context.gate.authority(Petition(ReadPath(path, sudo)), None) is not None
+
+        # A file that cannot be read unasked is shown as new. If it exists after all, the write asks with its real diff.
+        file, sudo = FileState(action.subject, None), action.sudo and may_read(action.subject, True)
+        with suppress(HostError):
+            found = await context.host.read_file(file.path, sudo=sudo) if may_read(file.path, sudo) else file
+            file = found if may_read(found.path, sudo) else file
+        # Placeholders stay as they are, which is how the other side of the diff shows them too.
+        content = as_bytes(rewritten(as_text(file.content), action.typed))
+        return Preview(diff=safe_diff(context.redactor, action.subject, file.content, content), before=file.digest)
+
+    def saved(self, action: WriteAction, before: bytes | None) -> WriteAction:
+        expect = ABSENT if before is None else digest(before)
+        return WriteAction(write=action.write.model_copy(update={"expect": expect}))
+
+
+def _follows(context: Context, drafted: str, file: FileState) -> bool:
+    """Whether the file is what the draft showed, with at most the plan's own writes since."""
+    state = context.journal.state
+    for change in state.ledger.of_plan(state.the_plan().id):
+        if (write := change.reverse) and (write.path, write.before) == (file.path, drafted) and change.stands:
+            drafted = write.after
+    return drafted == file.digest

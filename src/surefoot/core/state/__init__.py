@@ -1,0 +1,227 @@
+"""What a session's log adds up to. Only `fold` changes these objects."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from surefoot.core.events import (
+    CallEnded,
+    CallStarted,
+    Phase,
+    PromptFixed,
+    RunEnded,
+    RunStarted,
+    SessionStarted,
+)
+from surefoot.core.messages import Call, Message, Turn, Usage
+from surefoot.core.plan import Mode, Plan, PlanState, Step, StepState
+from surefoot.core.questions import Question
+from surefoot.core.settings import Permission
+from surefoot.core.state.ledger import Ledger, Undoable
+from surefoot.core.state.streaks import Streaks
+from surefoot.core.values import ExitCode, UsageError
+
+
+class Status(StrEnum):
+    NEW = "new"
+    RUNNING = "running"
+    WAITING = "waiting"
+    FINISHED = "finished"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"
+
+
+@dataclass
+class LoopState:
+    """One use of the tool loop: a phase, or one attempt at a step."""
+
+    phase: Phase = Phase.CHAT
+    rounds: int = 0
+    told: Counter[str] = field(default_factory=Counter)
+    failed_calls: Counter[str] = field(default_factory=Counter)
+    round_broken: bool = False
+    """A change in the latest round did not succeed, so the rest of it must not run."""
+    streaks: Streaks = field(default_factory=Streaks)
+
+
+@dataclass
+class Run:
+    start: RunStarted
+    active_since: float | None
+    """`None` while paused."""
+    earlier_seconds: float = 0
+    usage: Usage = field(default_factory=Usage)
+    text: str = ""
+    nudges: int = 0
+    touched_plan: bool = False
+    rechecked: bool = False
+
+    @property
+    def paused(self) -> bool:
+        return self.active_since is None
+
+    def elapsed(self, now: float) -> float:
+        return self.earlier_seconds + (0 if self.active_since is None else max(0, now - self.active_since))
+
+
+@dataclass
+class Attempt:
+    """One try at a guided step."""
+
+    index: int = -1
+    key: int = 0
+    retry: bool = False
+    worked: bool = False
+    denied: bool = False
+    last_change_failed: bool = False
+    started: set[str] = field(default_factory=set)
+    """Keys of the changes that this step has started, in any attempt."""
+    ended: dict[str, CallEnded] = field(default_factory=dict)
+    """The engine's own calls, so that a resumed attempt runs none of them again."""
+
+
+@dataclass
+class SessionState:
+    info: SessionStarted
+    permission: Permission
+    seq: int = 0
+    at: float = 0
+    title: str = ""
+    prompt: PromptFixed | None = None
+    transcript: list[Message] = field(default_factory=list)
+    """Every message, including those that a compaction replaced, since a rewind can bring them back."""
+    history_start: int = 0
+    compaction_summary: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    facts: list[str] = field(default_factory=list)
+
+    runs: list[RunStarted] = field(default_factory=list)
+    run: Run | None = None
+    last_end: RunEnded | None = None
+    loop: LoopState = field(default_factory=LoopState)
+    open_calls: dict[str, tuple[Call, Turn]] = field(default_factory=dict)
+    running: dict[str, CallStarted] = field(default_factory=dict)
+    questions: dict[str, Question] = field(default_factory=dict)
+    questions_settled: Counter[str] = field(default_factory=Counter)
+
+    plan: Plan | None = None
+    plans: dict[str, Plan] = field(default_factory=dict)
+    """Every plan as it last stood, oldest first."""
+    replaced: dict[str, list[Step]] = field(default_factory=dict)
+    """For each confirmed plan: the steps that its replans took out."""
+    runbook: tuple[Step, ...] = ()
+    """In a rollout's session: the steps of its first plan, as they were confirmed."""
+    ended_steps: dict[str, None] = field(default_factory=dict)
+    """Step ids, in the order in which they last ended."""
+    failed_steps: set[str] = field(default_factory=set)
+    plan_seq: int = 0
+    attempt: Attempt = field(default_factory=Attempt)
+    unreported: list[CallEnded] = field(default_factory=list)
+    """Planned actions whose results the model has not seen."""
+    stamped: set[int] = field(default_factory=set)
+    worked_since_settled: bool = False
+
+    grants: frozenset[str] = frozenset()
+    approved: set[tuple[str | None, ...]] = field(default_factory=set)
+    """Subjects of approvals, so that a call that pauses at a later question is not asked about twice."""
+    plan_grants: Counter[tuple[int, str]] = field(default_factory=Counter)
+    unrepeatable: set[str] = field(default_factory=set)
+    """Keys of changes that may already have had their effect, so that running them again asks."""
+    seen: dict[str, int] = field(default_factory=dict)
+    """Digests of the contents that the model knows whole, each with the event that first showed it."""
+    ledger: Ledger = field(default_factory=Ledger)
+    activity: int = 0
+    """Grows with each call and question, after which a look at the host is stale."""
+
+    @property
+    def folder(self) -> str:
+        """Where relative paths start. Over SSH the default is the login's home."""
+        return self.info.cwd or "~"
+
+    @property
+    def history(self) -> list[Message]:
+        return self.transcript[self.history_start :]
+
+    @property
+    def question(self) -> Question | None:
+        return next(reversed(self.questions.values()), None)
+
+    @property
+    def final_reply(self) -> str | None:
+        """The model's text, if the conversation ends on a whole reply without calls."""
+        last = self.transcript[-1] if self.transcript else None
+        return last.reply.text if isinstance(last, Turn) and not (last.reply.calls or last.reply.cut) else None
+
+    @property
+    def live_plan(self) -> Plan | None:
+        return self.plan if self.plan and self.plan.is_live else None
+
+    @property
+    def blocks_messages(self) -> bool:
+        return self.info.mode is Mode.GUIDED and self.live_plan is not None
+
+    @property
+    def can_go_on(self) -> bool:
+        """Whether the last run left work that needs no new message."""
+        if self.plan and self.plan.state in (PlanState.EXECUTING, PlanState.TERMINATED) and self.plan.open_steps:
+            return True
+        broke = self.last_end is not None and self.last_end.exit_code is not ExitCode.FINISHED
+        cancelled = self.loop.phase in (Phase.STEP, Phase.REPLANNING)
+        return broke and not cancelled and bool(self.runs) and self.final_reply is None
+
+    @property
+    def current_step(self) -> int | None:
+        return self.live_plan.first(StepState.RUNNING) if self.live_plan else None
+
+    @property
+    def status(self) -> Status:
+        if self.run:
+            return Status.WAITING if self.questions or self.run.paused else Status.RUNNING
+        if self.last_end is None:
+            return Status.NEW
+        endings = {ExitCode.FINISHED: Status.FINISHED, ExitCode.INTERRUPTED: Status.INTERRUPTED}
+        return endings.get(self.last_end.exit_code, Status.FAILED)
+
+    @property
+    def runbook_plan(self) -> Plan:
+        return next(iter(self.plans.values()))
+
+    def is_replayed(self, step: Step) -> bool:
+        return any(step.id == each.id for each in self.runbook)
+
+    def runbook_steps(self) -> list[Step]:
+        """The runbook's steps as they stand now, whatever was replanned or planned after them."""
+        plan = self.runbook_plan
+        now = {step.id: step for step in (*self.replaced.get(plan.id, ()), *plan.replaced, *plan.steps)}
+        return [now[step.id] for step in self.runbook]
+
+    @property
+    def confirmed(self) -> list[Plan]:
+        """The plans that got past their draft."""
+        return [plan for plan in self.plans.values() if plan.mode is Mode.CHECKLIST or plan.id in self.replaced]
+
+    def confirmed_plan(self, number: int) -> Plan:
+        if not 0 <= number < len(self.confirmed):
+            raise UsageError("run.no_such_plan", number=number + 1, plans=len(self.confirmed))
+        return self.confirmed[number]
+
+    def undoable(self, *, plan: int | None = None, step: int | None = None, path: str | None = None) -> Undoable:
+        """One file, one plan, one step of that or of the current plan, or else the latest work that stands."""
+        chosen = self.plan if plan is None else self.confirmed_plan(plan)
+        if step is not None:
+            steps = chosen.steps if chosen else ()
+            if not 0 <= step < len(steps):
+                raise UsageError("run.no_such_step", number=step + 1, steps=len(steps))
+            return self.ledger.undoable(self.ledger.of_step(steps[step].id))
+        if path is not None:
+            files = [change for change in self.ledger if change.reverse and change.stands and change.subject == path]
+            return self.ledger.undoable([change for change in files if change.plan_id == files[-1].plan_id])
+        return self.ledger.undoable(self.ledger.of_plan(chosen.id) if chosen and plan is not None else None)
+
+    def the_plan(self) -> Plan:
+        assert self.plan is not None, "no plan exists"
+        return self.plan
+
+    def the_run(self) -> Run:
+        assert self.run is not None, "no run is open"
+        return self.run

@@ -1,0 +1,371 @@
+"""The fold: how each stored event changes a session's state."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, get_type_hints
+
+from surefoot.core import events as ev
+from surefoot.core.actions import command_key
+from surefoot.core.events import Authority, CallStatus, Phase
+from surefoot.core.messages import Said, Turn, Usage, said_by_user
+from surefoot.core.plan import Break, Cause, Mode, Plan, PlanState, StepState
+from surefoot.core.questions import QuestionKind
+from surefoot.core.state import Attempt, LoopState, Run, SessionState
+from surefoot.core.state.ledger import Change, ChangeState
+from surefoot.core.text import clip, one_line
+
+Rule = TypeVar("Rule", bound=Callable[[SessionState, Any], None])
+_RULES: dict[type, Callable[[SessionState, Any], None]] = {}
+_COMMAND_STATES = {CallStatus.OK: ChangeState.MADE, CallStatus.FAILED: ChangeState.FAILED}
+
+
+def begin(started: ev.SessionStarted) -> SessionState:
+    return SessionState(started, started.permission, started.seq, started.at)
+
+
+def apply(state: SessionState, event: ev.StoredEvent) -> None:
+    if rule := _RULES.get(type(event)):
+        rule(state, event)
+    if state.plan:
+        state.plans[state.plan.id] = state.plan
+    state.seq, state.at = event.seq, event.at
+
+
+def fold(events: Iterable[ev.StoredEvent]) -> SessionState:
+    first, *rest = events
+    assert isinstance(first, ev.SessionStarted)
+    state = begin(first)
+    for event in rest:
+        apply(state, event)
+    return state
+
+
+def _rule(function: Rule) -> Rule:
+    _RULES[get_type_hints(function)["event"]] = function
+    return function
+
+
+# Runs and the conversation
+
+
+@_rule
+def _run_started(state: SessionState, event: ev.RunStarted) -> None:
+    state.run = Run(event, active_since=event.at)
+    carries_over = event.continued and state.loop.phase not in (Phase.STEP, Phase.REPLANNING)
+    state.loop = LoopState(state.loop.phase if carries_over else Phase.CHAT)
+    state.title = state.title or clip(one_line(event.text or " ".join(a.name for a in event.attachments)), 80)
+    if state.live_plan and state.live_plan.cause:
+        state.plan = state.live_plan.model_copy(update={"cause": None, "dismissed": False})
+    if not event.continued:
+        state.runs.append(event)
+        state.transcript.append(said_by_user(event.text, event.attachments, event.seq))
+
+
+@_rule
+def _run_paused(state: SessionState, event: ev.RunPaused) -> None:
+    run = state.the_run()
+    run.earlier_seconds, run.active_since = run.elapsed(event.at), None
+
+
+@_rule
+def _run_resumed(state: SessionState, event: ev.RunResumed) -> None:
+    state.the_run().active_since = event.at
+    state.questions.clear()  # Those that still apply are asked again, under the same ids.
+
+
+@_rule
+def _run_ended(state: SessionState, event: ev.RunEnded) -> None:
+    state.run, state.last_end = None, event
+    state.questions.clear()
+
+
+@_rule
+def _prompt_fixed(state: SessionState, event: ev.PromptFixed) -> None:
+    state.prompt = event
+
+
+@_rule
+def _phase_entered(state: SessionState, event: ev.PhaseEntered) -> None:
+    state.loop = LoopState(event.phase)
+
+
+@_rule
+def _told(state: SessionState, event: ev.Told) -> None:
+    state.transcript.append(Said(event.text, seq=event.seq))
+    state.loop.told[event.kind] += 1
+    if event.kind == "results":
+        state.unreported.clear()
+    if event.kind == "cycle":
+        state.loop.streaks.warning = None
+
+
+@_rule
+def _replied(state: SessionState, event: ev.Replied) -> None:
+    turn = Turn(event.reply, seq=event.seq)
+    state.transcript.append(turn)
+    state.open_calls.update({call.id: (call, turn) for call in event.reply.calls})
+    state.loop.rounds += bool(event.reply.calls)
+    state.loop.round_broken = False
+    state.the_run().text = event.reply.text
+    _spend(state, event.reply.usage)
+
+
+@_rule
+def _compacted(state: SessionState, event: ev.Compacted) -> None:
+    kept = state.transcript[len(state.transcript) - event.keep :]
+    state.history_start = len(state.transcript)
+    state.transcript.append(Said(event.text, seq=event.seq, restarts_history=True))
+    state.transcript += [Said(said.text, said.images, event.seq) for said in kept if isinstance(said, Said)]
+    state.compaction_summary = event.summary
+    state.seen.clear()  # A summary does not hold the files.
+    _spend(state, event.usage)
+
+
+@_rule
+def _rewound(state: SessionState, event: ev.Rewound) -> None:
+    state.transcript = [message for message in state.transcript if message.seq < event.to]
+    state.runs = [run for run in state.runs if run.seq < event.to]
+    state.seen = {digest: seq for digest, seq in state.seen.items() if seq < event.to}
+    starts = (i for i, m in enumerate(state.transcript) if isinstance(m, Said) and m.restarts_history)
+    history_start = max(starts, default=0)
+    if history_start != state.history_start:
+        state.history_start, state.compaction_summary = history_start, None
+    state.unreported.clear()
+
+
+def _spend(state: SessionState, usage: Usage) -> None:
+    state.usage += usage
+    state.the_run().usage += usage
+
+
+@_rule
+def _nudged(state: SessionState, event: ev.Nudged) -> None:
+    state.the_run().nudges = event.attempt
+    if event.exhausted:
+        _set_plan(state, state.the_plan().model_copy(update={"cause": Break.NUDGES_EXHAUSTED}))
+
+
+@_rule
+def _remembered(state: SessionState, event: ev.Remembered) -> None:
+    state.facts.append(event.fact)
+
+
+# Questions and permissions
+
+
+@_rule
+def _asked(state: SessionState, event: ev.Question) -> None:
+    state.questions[event.id] = event
+    state.activity += 1
+
+
+@_rule
+def _answered(state: SessionState, event: ev.Answered) -> None:
+    if event.kind is QuestionKind.APPROVAL and event.choice != "deny" and event.id in state.questions:
+        state.approved.add(state.questions[event.id].subject)
+    _settle_question(state, event.id)
+
+
+@_rule
+def _withdrawn(state: SessionState, event: ev.QuestionWithdrawn) -> None:
+    _settle_question(state, event.id)
+
+
+def _settle_question(state: SessionState, question_id: str) -> None:
+    if question := state.questions.pop(question_id, None):
+        state.questions_settled[question.kind] += 1
+
+
+@_rule
+def _permission_changed(state: SessionState, event: ev.PermissionChanged) -> None:
+    state.permission = event.permission
+
+
+@_rule
+def _granted(state: SessionState, event: ev.Granted) -> None:
+    state.grants = frozenset() if event.key is None else state.grants | {event.key}
+
+
+# Calls and files
+
+
+@_rule
+def _call_started(state: SessionState, event: ev.CallStarted) -> None:
+    state.running[event.call.id] = event
+    state.activity += 1
+    key = event.action.key if event.action else None
+    if key and event.authority is Authority.PLAN and event.step is not None:
+        state.plan_grants -= Counter({(event.step, key): 1})
+    if key and event.change:
+        state.attempt.started.add(key)
+        state.unrepeatable.discard(key)
+    if event.call.origin == "plan" or (event.change and event.call.origin != "undo"):
+        plan = state.live_plan
+        step_id = plan.steps[event.step].id if plan and event.step is not None else None
+        # A write counts from its announcement, which holds its reverse.
+        so_far = ChangeState.UNTOUCHED if event.action and not event.action.is_shell else ChangeState.UNKNOWN
+        state.ledger.by_call[event.call.id] = Change(event, state.info.host, plan.id if plan else None, step_id, so_far)
+
+
+@_rule
+def _call_ended(state: SessionState, event: ev.CallEnded) -> None:
+    call, succeeded = event.call, event.status is CallStatus.OK
+    started = state.running.pop(call.id, None)
+    if call.origin == "undo":
+        return
+    if (change := state.ledger.by_call.get(call.id)) and change.stands and not change.reverse:
+        change.state, change.settled_at = _COMMAND_STATES.get(event.status, ChangeState.UNKNOWN), event.at
+    if started and started.change and started.action and (event.status is not CallStatus.FAILED and not succeeded):
+        state.unrepeatable.add(started.action.key)
+    if call.id in state.open_calls:
+        _, turn = state.open_calls.pop(call.id)
+        turn.results[call.id] = "\n".join(filter(None, (event.remark, event.output)))
+        state.loop.streaks.record(event)
+        state.loop.failed_calls[call.name] += not succeeded
+        state.loop.round_broken |= event.change and not succeeded
+    else:
+        state.attempt.ended[call.id] = event
+    if call.origin == "plan":
+        state.unreported.append(event)
+    if call.origin != "check":
+        _credit(state, event)
+
+
+def _credit(state: SessionState, event: ev.CallEnded) -> None:
+    if event.change and event.status is not CallStatus.INVALID:
+        state.attempt.denied |= event.status is CallStatus.DENIED
+        state.attempt.last_change_failed = event.status is not CallStatus.OK
+        if state.run:
+            state.run.rechecked = False
+    if event.worked and state.plan:
+        state.attempt.worked = state.worked_since_settled = True
+        state.stamped |= {index for index, step in enumerate(state.plan.steps) if not step.is_closed}
+
+
+@_rule
+def _file_read(state: SessionState, event: ev.FileRead) -> None:
+    if event.digest:
+        state.seen.setdefault(event.digest, event.seq)
+
+
+@_rule
+def _file_changing(state: SessionState, event: ev.FileChanging) -> None:
+    change = state.ledger.by_call[event.call_id]
+    change.reverse, change.state = event, ChangeState.UNKNOWN
+
+
+@_rule
+def _file_settled(state: SessionState, event: ev.FileSettled) -> None:
+    change = state.ledger.by_call[event.call_id]
+    change.left, change.settled_at = event.state == "left", event.at
+    if not change.left:
+        change.state = ChangeState.MADE if event.state == "written" else ChangeState(event.state)
+
+
+# The plan
+
+
+def _set_plan(state: SessionState, plan: Plan) -> None:
+    state.plan = plan
+    if plan.state is not PlanState.EXECUTING:
+        state.plan_grants.clear()
+    if state.run:
+        state.run.touched_plan = True
+
+
+@_rule
+def _plan_proposed(state: SessionState, event: ev.PlanProposed) -> None:
+    if state.plan and state.plan.id == event.plan.id:
+        state.plan.moved(event.plan.state)
+    else:
+        state.plan_seq, state.stamped, state.worked_since_settled = event.seq, set(), False
+    _set_plan(state, event.plan)
+
+
+@_rule
+def _plan_confirmed(state: SessionState, event: ev.PlanConfirmed) -> None:
+    plan = state.the_plan()
+    state.replaced.setdefault(plan.id, []).extend(plan.replaced)
+    if state.info.rollout and not state.runbook:
+        state.runbook = event.steps
+    _set_plan(state, plan.moved(PlanState.EXECUTING, steps=event.steps))
+    for index, step in enumerate(event.steps):
+        if event.allow and step.is_open:
+            checks = [command_key(step.usable_check)] if step.usable_check else []
+            state.plan_grants.update((index, key) for key in (*(action.key for action in step.actions), *checks))
+
+
+@_rule
+def _plan_moved(state: SessionState, event: ev.PlanMoved) -> None:
+    plan = state.the_plan()
+    revived = {"reason": None, "cause": None, "dismissed": False} if plan.state is PlanState.TERMINATED else {}
+    if plan.state is PlanState.DRAFT and plan.replaced:  # A replan that is turned down replaces nothing.
+        kept = (step for step in plan.steps if not step.is_open)
+        plan = plan.model_copy(update={"steps": (*kept, *plan.replaced), "replaced": ()})
+    _set_plan(state, plan.moved(event.state, **revived))
+
+
+@_rule
+def _plan_concluded(state: SessionState, event: ev.PlanConcluded) -> None:
+    _set_plan(state, state.the_plan().model_copy(update={"outcome": event.outcome, "reason": event.reason}))
+
+
+@_rule
+def _plan_interrupted(state: SessionState, event: ev.PlanInterrupted) -> None:
+    _set_plan(state, state.the_plan().moved(PlanState.TERMINATED, reason=event.reason, cause=event.cause))
+
+
+@_rule
+def _plan_dismissed(state: SessionState, event: ev.PlanDismissed) -> None:
+    state.plan = state.the_plan().model_copy(update={"dismissed": True})
+
+
+@_rule
+def _step_moved(state: SessionState, event: ev.StepMoved) -> None:
+    plan = state.the_plan()
+    before = plan.steps[event.index]
+    why = {"result": event.result, "cause": event.cause, "reason": event.reason}
+    _set_plan(state, plan.step_moved(event.index, event.state, event.evidence, **why))
+    if before.is_closed:
+        state.stamped.discard(event.index)  # A reopened step needs new work.
+    if event.state not in (StepState.PENDING, StepState.RUNNING):
+        state.ended_steps.pop(before.id, None)
+        state.ended_steps[before.id] = None
+        if event.state is StepState.FAILED:
+            state.failed_steps.add(before.id)
+        for change in state.ledger.of_plan(plan.id) if plan.mode is Mode.CHECKLIST else ():
+            change.step_id = change.step_id or before.id  # A model seldom says which step it is working on.
+        state.worked_since_settled = False
+        state.loop.streaks.progress()
+        if plan.mode is Mode.GUIDED and event.state is not StepState.FAILED:
+            state.unrepeatable -= state.attempt.started  # In a later step, the same command is new work.
+    elif plan.mode is Mode.GUIDED:
+        # A runbook's step that was cut short before any change simply starts again, with its `when`.
+        untried = before.cause is Cause.CUT_SHORT and state.is_replayed(before) and not state.attempt.started
+        _begin_attempt(state, event, retry=before.state is StepState.FAILED and not untried)
+
+
+def _begin_attempt(state: SessionState, event: ev.StepMoved, *, retry: bool) -> None:
+    earlier = state.attempt
+    state.attempt, state.loop = Attempt(event.index, event.seq, retry), LoopState(Phase.STEP)
+    if retry:
+        state.attempt.started = earlier.started
+        state.attempt.worked = earlier.worked
+        # Trying again mends nothing by itself: only a change that succeeds does, or the check.
+        state.attempt.last_change_failed = earlier.denied or earlier.last_change_failed
+        state.unrepeatable |= earlier.started
+
+
+@_rule
+def _checked(state: SessionState, event: ev.Checked) -> None:
+    found = {"held_before" if event.when == "before" else "check_passed": event.passed}
+    _set_plan(state, state.the_plan().with_step(event.index, check_output=event.output, **found))
+    if event.when == "final":
+        state.the_run().rechecked = True
+
+
+@_rule
+def _check_corrected(state: SessionState, event: ev.CheckCorrected) -> None:
+    unknown = {"held_before": None, "check_passed": None, "check_output": ""}
+    plan = state.the_plan().with_step(event.index, check=event.check, check_kind=event.check_kind, **unknown)
+    _set_plan(state, plan)

@@ -1,0 +1,130 @@
+"""The three tools by which the model speaks to the guided driver."""
+
+from collections.abc import Sequence
+
+from surefoot.actions import KINDS
+from surefoot.actions.base import Arguments, BookkeepingTool, Context, Halt
+from surefoot.core.actions import Strict
+from surefoot.core.events import CallStatus, Notice, PlanConcluded, PlanProposed
+from surefoot.core.messages import Turn
+from surefoot.core.plan import (
+    Cause,
+    CheckKind,
+    Conclusion,
+    Mode,
+    Plan,
+    PlanState,
+    Preview,
+    Step,
+    StepState,
+    preview_key,
+)
+from surefoot.core.text import clip, one_line
+from surefoot.core.values import phrase
+from surefoot.engine.context import prompts
+from surefoot.engine.drafting import MOST_STEPS, Proposal, as_result, make_step, new_id
+from surefoot.engine.drivers.loop import Driver
+from surefoot.engine.interruption import side_by_side
+from surefoot.engine.steps import reason_for
+
+FEWEST_STEPS = 3
+
+
+async def draft(context: Context, proposal: Proposal) -> None:
+    """Raises `ValueError` with the reason, for the model."""
+    state = context.journal.state
+    old = state.live_plan
+    fewest = 1 if old else FEWEST_STEPS
+    if not fewest <= len(proposal.steps) <= MOST_STEPS:
+        raise ValueError(f"a plan needs {fewest} to {MOST_STEPS} steps with titles, not {len(proposal.steps)}")
+    steps = tuple(make_step(**dict(step), variables=context.variables) for step in proposal.steps)
+    previews = await _previews(context, steps)
+    if old:
+        failed = old.first(StepState.FAILED)
+        kept, replaced = old.steps[:failed], old.steps[failed:]
+        plan = old.moved(PlanState.DRAFT, steps=(*kept, *steps), replaced=replaced, previews=previews)
+    else:
+        goal = state.runs[-1].text or "(attachments)"
+        plan = Plan(id=new_id(), mode=Mode.GUIDED, goal=goal, state=PlanState.DRAFT, steps=steps, previews=previews)
+    context.journal.emit(PlanProposed(plan=plan))
+
+
+async def _previews(context: Context, steps: Sequence[Step]) -> dict[str, Preview]:
+    actions = [action for step in steps for action in step.actions]
+    found = await side_by_side(KINDS[action.kind].preview(context, action) for action in actions)
+    return {preview_key(action): preview for action, preview in zip(actions, found, strict=True) if preview}
+
+
+class GuidedTool(BookkeepingTool[Arguments]):
+    def __init__(self, driver: Driver) -> None:
+        self.driver = driver
+
+    def void_beside_change(self) -> None:
+        turn = next(message for message in reversed(self.driver.state.transcript) if isinstance(message, Turn))
+        if any(map(self.driver.toolbox.is_change, turn.reply.calls)):
+            self.driver.journal.emit(Notice(phrase=phrase("run.void_beside_change", tool=self.name)))
+            raise Halt(CallStatus.REFUSED, remark=prompts.VOID_BESIDE_CHANGE.format(tool=self.name))
+
+
+class ProposePlan(GuidedTool[Proposal]):
+    name = "propose_plan"
+    description = "Propose 3 to 8 steps with short titles, for the user to edit and confirm. Never beside a change."
+    arguments = Proposal
+    hidden = frozenset({"expect"})
+
+    async def apply(self, arguments: Proposal) -> str:
+        self.void_beside_change()
+        try:
+            await draft(self.driver.toolbox.context, arguments)
+        except ValueError as error:
+            raise Halt(CallStatus.INVALID, remark=str(error)) from None
+        return prompts.PROPOSED
+
+
+class Reason(Strict):
+    reason: str
+
+
+class FailStep(GuidedTool[Reason]):
+    name = "fail_step"
+    description = "Give up the current plan step, or ask the user for a deviation from it."
+    arguments = Reason
+
+    async def apply(self, arguments: Reason) -> str:
+        result = clip(one_line(arguments.reason), 1000)
+        self.driver.executor.move(self.driver.state.attempt.index, StepState.FAILED, Cause.GAVE_UP, result=result)
+        return prompts.STEP_FAILED
+
+
+class Ending(Strict):
+    outcome: Conclusion
+    reason: str
+
+
+class ConcludePlan(GuidedTool[Ending]):
+    name = "conclude_plan"
+    description = "End the running plan early: the goal is already met (resolved) or cannot be met (blocked)."
+    arguments = Ending
+
+    async def apply(self, arguments: Ending) -> str:
+        self.void_beside_change()
+        executor, index = self.driver.executor, self.driver.state.attempt.index
+        if arguments.outcome == "blocked":
+            executor.move(index, StepState.FAILED, Cause.GAVE_UP, result=as_result(arguments.reason))
+        elif problem := await self._why_it_would_fail(index):
+            raise Halt(CallStatus.REFUSED, remark=prompts.CONCLUSION_VOID.format(problem=problem))
+        else:
+            executor.settle(index, as_result(arguments.reason))
+        reasons = {"resolved": phrase("run.not_needed"), "blocked": phrase("run.not_reached")}
+        for pending in self.driver.state.the_plan().open_steps:
+            executor.move(pending, StepState.SKIPPED, Cause.CONCLUDED, reason=reasons[arguments.outcome])
+        self.driver.journal.emit(PlanConcluded(outcome=arguments.outcome, reason=clip(arguments.reason, 1000)))
+        return prompts.CONCLUDED
+
+    async def _why_it_would_fail(self, index: int) -> str | None:
+        executor = self.driver.executor
+        # A check that is a change has one run, which a void conclusion must not use up.
+        doomed = executor.step(index).check_kind is CheckKind.CHANGE and executor.obstacle(index)
+        if not doomed and not await executor.check_after(index):
+            return prompts.check_failed(executor.step(index))
+        return str(reason_for(obstacle)) if (obstacle := executor.obstacle(index)) else None

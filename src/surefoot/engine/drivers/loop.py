@@ -1,0 +1,100 @@
+"""The one tool loop. It works from the session's state, so it can be left and entered at any question."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+from typing import Any
+
+from surefoot.actions.base import NOT_RUN, Outcome, Tool
+from surefoot.core.events import CallStatus, Notice
+from surefoot.core.messages import Call
+from surefoot.core.plan import Break
+from surefoot.core.questions import Ask
+from surefoot.core.settings import Settings
+from surefoot.core.values import phrase
+from surefoot.engine.context import prompts
+from surefoot.engine.context.conversation import Conversation
+from surefoot.engine.interruption import Interruption, side_by_side
+from surefoot.engine.steps import StepExecutor
+from surefoot.tools.toolbox import Toolbox
+
+MOST_CUT_REPLIES = 3
+
+
+class Driver(ABC):
+    """Decides what the loop is run for. There are two: guided and checklist."""
+
+    def __init__(self, toolbox: Toolbox, conversation: Conversation, settings: Settings) -> None:
+        self.toolbox, self.conversation, self.settings = toolbox, conversation, settings
+        self.journal = toolbox.context.journal
+        self.state = self.journal.state
+        self.ask: Ask = toolbox.context.ask
+        self.executor = StepExecutor(toolbox)
+
+    @abstractmethod
+    def tools(self) -> Sequence[Tool[Any]]: ...
+
+    @abstractmethod
+    def open_run(self) -> None:
+        """Called once a new run is recorded."""
+
+    @abstractmethod
+    async def drive(self) -> None:
+        """Works until there is nothing more to do."""
+
+    @abstractmethod
+    async def next_call(self, calls: Sequence[Call]) -> Call:
+        """Which of a round's remaining calls goes first."""
+
+    def usable(self) -> frozenset[str]:
+        return frozenset(self.toolbox.tools)
+
+    def wanted(self) -> str | None:
+        return None
+
+    async def tool_loop(self, most_rounds: int, is_over: Callable[[], bool] = lambda: False) -> str | None:
+        """Returns the reply that had no calls, or `None` once `is_over`."""
+        state = self.state
+        while True:
+            if state.loop.streaks.tripped and not is_over():
+                raise Interruption(Break.CYCLE, phrase("run.going_in_circles"))
+            if calls := [call for call, _ in state.open_calls.values()]:
+                if is_over() or state.loop.round_broken:
+                    self.end_all(calls, NOT_RUN)
+                elif state.loop.rounds > most_rounds:
+                    raise Interruption(Break.ROUND_LIMIT, phrase("run.round_limit", rounds=most_rounds))
+                else:
+                    await self._run_next(calls)
+            elif is_over():
+                return None
+            elif state.final_reply is not None:
+                return state.final_reply
+            else:
+                await self._ask_model()
+
+    def end_all(self, calls: Sequence[Call], outcome: Outcome) -> None:
+        for call in calls:
+            self.toolbox.end(call, outcome)
+
+    async def _run_next(self, calls: Sequence[Call]) -> None:
+        call = await self.next_call(calls)
+        if call.name in self.toolbox.tools and call.name not in self.usable():
+            self.toolbox.end(call, Outcome(CallStatus.REFUSED, remark=prompts.OUT_OF_PHASE.format(tool=call.name)))
+        elif self._is_read(call):
+            await side_by_side(map(self.toolbox.run, takewhile(self._is_read, calls[calls.index(call) :])))
+        else:
+            await self.toolbox.run(call)
+
+    def _is_read(self, call: Call) -> bool:
+        return self.toolbox.intent(call) is not None and not self.toolbox.is_change(call)
+
+    async def _ask_model(self) -> None:
+        loop = self.state.loop
+        if loop.streaks.warning:
+            self.conversation.tell("cycle", prompts.CYCLE[loop.streaks.warning])
+            self.journal.emit(Notice(phrase=phrase("run.cycle_warning")))
+        if (await self.conversation.request(self.usable(), self.wanted())).cut:
+            self.conversation.tell("cut", prompts.CUT)
+            if loop.told["cut"] >= MOST_CUT_REPLIES:
+                raise Interruption(Break.PROVIDER_ERROR, phrase("run.replies_cut"))
+            self.journal.emit(Notice(phrase=phrase("run.reply_cut")))

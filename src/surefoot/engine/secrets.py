@@ -1,0 +1,40 @@
+"""The one owner of a runbook's secret values. They live in memory only."""
+
+import base64
+import os
+from collections.abc import Iterable, Iterator, Mapping
+
+from surefoot.core.questions import Ask, QuestionKind, question
+from surefoot.core.values import UsageError, phrase
+
+_SHORTEST_ENCODED = 6
+"""A shorter value's encodings would turn up by chance."""
+
+
+class Secrets:
+    def __init__(self, given: Mapping[str, str] = {}) -> None:
+        self.values = dict(given)
+
+    async def obtain(self, names: Iterable[str], ask: Ask) -> dict[str, str]:
+        """Each as it was given, or from the environment variable of its name, or from the user, once."""
+        found = {}
+        for name in names:
+            if name not in self.values:
+                self.values[name] = os.environ.get(name) or await _asked(name, ask)
+            found[name] = self.values[name]
+        return found
+
+    def spellings(self) -> Iterator[str]:
+        """What no output may show: each value, also as the usual encoders print it."""
+        for value in self.values.values():
+            yield value
+            if len(data := value.encode(errors="replace")) >= _SHORTEST_ENCODED:
+                yield data.hex()
+                yield from (base64.b64encode(data + end).decode()[:76] for end in (b"", b"\n"))
+
+
+async def _asked(name: str, ask: Ask) -> str:
+    answer = await ask(question(QuestionKind.PASSWORD, phrase("fleet.secret_value", name=name)))
+    if answer.choice != "submit" or "\0" in (answer.value or ""):
+        raise UsageError("fleet.secret_missing", name=name)
+    return answer.value or ""

@@ -1,0 +1,250 @@
+"""One host's turn in a rollout: what earlier sessions left, then a session that the engine drives without a model."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import replace
+
+from surefoot.core import events as ev
+from surefoot.core.events import Authority
+from surefoot.core.plan import CheckKind, Mode, Step
+from surefoot.core.questions import Answer, Ask, Question, QuestionKind, question
+from surefoot.core.rollouts import Cell, HostProgress, HostStatus
+from surefoot.core.state import SessionState
+from surefoot.core.text import digest
+from surefoot.core.values import Phrase, SurefootError, phrase
+from surefoot.engine.opening import new_journal
+from surefoot.engine.session import Engine
+from surefoot.engine.undoing import take_back
+from surefoot.engine.workspace import Workspace
+from surefoot.fleet.carryover import Carryover, identities, past, unsettled, was_cut_short
+from surefoot.fleet.connections import Connections
+from surefoot.fleet.model import Assignment, Member, Report
+from surefoot.fleet.progress import OUTPUT_LENGTH, progress_of, runbook_changes, succeeded
+from surefoot.fleet.replay import Replay
+from surefoot.store.journal import Journal
+from surefoot.store.locks import Busy
+from surefoot.store.rollouts import Place, Rollouts, Visit
+from surefoot.store.store import Store
+
+
+def _fingerprint(*values: object) -> str:
+    return digest(json.dumps(values, sort_keys=True).encode())[:24]
+
+
+class HostJob:
+    def __init__(
+        self, workspace: Workspace, job: Assignment, member: Member, connections: Connections, ask: Ask, report: Report
+    ) -> None:
+        self._workspace, self._job, self._member = workspace, job, member
+        self._connections, self._ask, self._report = connections, ask, report
+        self._host, self._rollouts = connections.host(member), Rollouts(workspace.store)
+        self._variables = _fingerprint(connections.variables(member))
+        self._secrets: dict[str, str] = {}
+        self._journals: dict[str, Journal] = {}
+        self._continued: list[str] = []
+
+    async def _arrive(self, *, changing: bool) -> Place:
+        """A host is known by what it says it is, since one server can have many names."""
+        member = self._member
+        self._secrets = await self._connections.prepare(member, changing=changing)
+        found = await self._host.locate()
+        named = _fingerprint(member.name, member.target, self._connections.cwd(member), self._job.ssh_config)
+        return Place(member.name, named, await self._machine(), _fingerprint(found.login, found.folder))
+
+    async def _machine(self) -> str:
+        found = await self._host.locate()
+        return _fingerprint(found.machine, found.folder if self._job.cwd else "")
+
+    def _state(self, session: str) -> SessionState:
+        if session not in self._journals:
+            self._journals[session] = Journal.open(self._workspace.store, session)
+        return self._journals[session].state
+
+    def _engine(self, session: str) -> Engine:
+        self._state(session)
+        return Engine(self._workspace, self._journals[session], self._secrets, self._host)
+
+    def _visits(self, place: Place) -> list[Visit]:
+        """A session that a person took over may have ended well without the runbook having succeeded."""
+        self._journals.clear()
+        visits = self._rollouts.visits(place, self._job.runbook.goal, self._job.file)
+        return [
+            visit._replace(finished=succeeded(self._state(visit.session))) if visit.taken_over else visit
+            for visit in visits
+        ]
+
+    def _row(self, *, live: bool = False) -> HostProgress:
+        sessions = self._rollouts.sessions(self._job.id, self._member.name)
+        return progress_of(self._member.name, [self._state(session) for session, _ in sessions], live=live)
+
+    @asynccontextmanager
+    async def _turn(self, machine: str) -> AsyncIterator[None]:
+        """Another name of the same server, or an earlier try at this request, may still be at work."""
+        with ExitStack() as held:
+            while True:
+                with suppress(Busy):
+                    held.enter_context(self._workspace.store.locks.hold(f"{self._job.id}-{machine}", patience=0))
+                    break
+                await asyncio.sleep(0.05)
+            yield
+            await self._connections.release(self._member)  # That frees its claim for the next in line.
+
+    async def apply(self) -> HostProgress:
+        place = await self._arrive(changing=True)
+        async with self._turn(place.machine):
+            visits = self._visits(place)
+            if known := self._served_already(place, visits):
+                return known
+            for visit in self._left_open(visits):
+                async with (engine := self._engine(visit.session)).driving():
+                    await engine.toolbox.recover()
+            async with self._host.claim(place.machine):
+                return await self._apply(place, self._visits(place))
+
+    def _served_already(self, place: Place, visits: Sequence[Visit]) -> HostProgress | None:
+        own = [visit for visit in visits if visit.rollout == self._job.id and visit.variables == self._variables]
+        if not own:
+            return None
+        if own[-1].login not in ("", place.login):
+            twice = phrase("fleet.same_server", other=own[-1].name)
+            return HostProgress(name=place.name, status=HostStatus.LEFT_OUT, reason=twice)
+        tried_now = own[-1].attempt == self._job.attempt and not was_cut_short(self._state(own[-1].session))
+        if not (tried_now or (own[-1].finished and not own[-1].undone_at)):
+            return None
+        self._rollouts.add_visit(own[-1].session, self._job_row, place, self._variables)
+        row = self._row()
+        is_twin = own[-1].name != place.name and row.succeeded
+        return row.model_copy(update={"reason": phrase("fleet.served_once", other=own[-1].name)}) if is_twin else row
+
+    @property
+    def _job_row(self) -> tuple[str, str, str, int]:
+        return self._job.id, self._job.runbook.goal, self._job.file, self._job.attempt
+
+    def _left_open(self, visits: Sequence[Visit]) -> list[Visit]:
+        same = [visit for visit in unsettled(visits, self._variables) if visit.variables == self._variables]
+        return [visit for visit in same if self._state(visit.session).runbook_plan.is_live]
+
+    def _carryover(self, visits: Sequence[Visit]) -> Carryover:
+        carryover = Carryover()
+        since = max((visit.started_at for visit in visits if visit.finished), default=0)
+        for visit in unsettled(visits, self._variables):
+            state, same_variables = self._state(visit.session), visit.variables == self._variables
+            same_work = visit.rollout == self._job.id or (was_cut_short(state) and visit.started_at > since)
+            continued = same_work and same_variables and not visit.finished
+            carryover.add(state, continued=continued, same_variables=same_variables)
+            self._continued = [*self._continued, visit.session] if continued else []
+        return carryover
+
+    def _steps(self, carryover: Carryover) -> list[Step]:
+        return carryover.onto(self._job.runbook.plan_steps(self._connections.variables(self._member) | self._secrets))
+
+    async def _apply(self, place: Place, visits: Sequence[Visit]) -> HostProgress:
+        carryover = self._carryover(visits)
+        steps = self._steps(carryover)
+        for index, action in carryover.doubts(steps).items():
+            asked = phrase("fleet.repeat_command", host=place.name)
+            options = ("allow", "it_ran", "deny")
+            answer = await self._ask(question(QuestionKind.APPROVAL, asked, options=options, command=action.subject))
+            if answer.choice == "deny":
+                doubt = {"reason": phrase("fleet.in_doubt"), "output": action.subject[:OUTPUT_LENGTH]}
+                return HostProgress(name=place.name, status=HostStatus.FAILED, session=visits[-1].session, **doubt)
+            done = past(steps[index], [action] if answer.choice == "it_ran" else [], steps[index].done)
+            steps[index] = steps[index].model_copy(update={"owed": True, "done": done})
+        for visit in self._left_open(visits):
+            await self._engine(visit.session).cancel()
+        engine = self._new_engine(self._workspace, place)
+        self._journals[engine.state.info.id] = engine.journal
+        self._rollouts.add_visit(engine.state.info.id, self._job_row, place, self._variables)
+        engine.journal.listener = lambda event: self._watch(engine, event)
+        engine.inbox.deputy = self._deputy
+        try:
+            await Replay(engine, self._job.runbook.goal, steps).apply(self._withdraw_earlier)
+        except asyncio.CancelledError:
+            self._report(self._row())
+            raise
+        return self._row()
+
+    def _new_engine(self, workspace: Workspace, place: Place) -> Engine:
+        journal = new_journal(
+            workspace,
+            self._member.target,
+            mode=Mode.GUIDED,
+            cwd=self._connections.cwd(self._member),
+            ssh_config=self._job.ssh_config,
+            rollout=self._job.id,
+            variables=self._connections.variables(self._member),
+            secret_names=self._member.secret_names,
+            claim=place.machine,
+        )
+        return Engine(self._workspace, journal, self._secrets, self._host)
+
+    async def _withdraw_earlier(self, steps: Sequence[Step], index: int) -> None:
+        """Restores what a failed step had written in the sessions that this one continues."""
+        for session in reversed(self._continued):
+            earlier = self._state(session).runbook_steps()
+            for number, key in enumerate(identities(earlier)):
+                if key & identities(steps)[index] and not earlier[number].is_closed:
+                    await self._take_back(session, number, Authority.PLAN)
+
+    def _watch(self, engine: Engine, event: ev.AnyEvent) -> None:
+        if isinstance(event, ev.StepMoved) and engine.state.current_step == event.index and engine.busy:
+            self._report(progress_of(self._member.name, [engine.state], live=True))
+
+    async def _deputy(self, asked: Question) -> Answer:
+        """Only an overrun is the user's to decide: the one confirmation allows nothing beyond the runbook."""
+        if asked.kind is not QuestionKind.TIMEOUT:
+            return Answer(id=asked.id, choice="deny")
+        overran = phrase("fleet.overran", host=self._member.name, **asked.phrase.values)
+        return await self._ask(question(asked.kind, overran, command=asked.command))
+
+    async def check(self) -> HostProgress:
+        place = await self._arrive(changing=False)
+        steps = self._steps(self._carryover(self._visits(place)))
+        engine = self._new_engine(replace(self._workspace, store=Store(None)), place)
+        engine.inbox.deputy = self._deputy
+        try:
+            cells = await Replay(engine, self._job.runbook.goal, steps).inspect()
+        finally:
+            engine.journal.flush()
+            engine.journal.store.close()
+        status, reason = HostStatus.UNCHANGED, None
+        if Cell.DRIFTED in cells:
+            status = HostStatus.DRIFTED
+            reason = phrase("fleet.does_not_hold", title=steps[cells.index(Cell.DRIFTED)].title)
+        elif unchecked := [step for step in steps if step.check_kind is CheckKind.CHANGE]:
+            reason = phrase("fleet.not_checked", title=unchecked[0].title)
+        return HostProgress(name=place.name, status=status, cells=cells, reason=reason)
+
+    async def undo(self, step: int | None) -> HostProgress:
+        """A host that the rollout never changed comes back `pending`."""
+        name, sessions = self._member.name, self._rollouts.sessions(self._job.id, self._member.name)
+        if not sessions:
+            return HostProgress(name=name)
+        refusals: list[Phrase] = []
+        try:
+            async with self._turn(sessions[-1][1]):
+                for session, machine in reversed(sessions):
+                    refusals += await self._take_back(session, step, Authority.USER, machine)
+        except asyncio.CancelledError:
+            self._report(self._row())
+            raise
+        except SurefootError as error:
+            refusals.append(phrase("fleet.host_busy") if isinstance(error, Busy) else error.phrase)
+        changes = (change for session, _ in sessions for change in runbook_changes(self._state(session), step))
+        ending = {"commands": tuple(change.subject for change in changes if not change.reverse)}
+        return self._row().model_copy(
+            update=ending | ({"status": HostStatus.NOT_UNDONE, "reason": refusals[0]} if refusals else {})
+        )
+
+    async def _take_back(self, session: str, step: int | None, by: Authority, machine: str = "") -> list[Phrase]:
+        files = [change.reverse for change in runbook_changes(self._state(session), step) if change.stands]
+        if not any(files):
+            return []
+        await self._connections.connect(self._member, sudo=any(file and file.sudo for file in files))
+        if machine and machine != await self._machine():
+            raise SurefootError("fleet.another_server", host=self._member.name)
+        async with (engine := self._engine(session)).driving():
+            await engine.toolbox.recover()
+            return await take_back(engine.toolbox, engine.conversation, runbook_changes(engine.state, step), by)

@@ -1,0 +1,80 @@
+"""Read-only checks. They pass the gate, leave no call in the log, and share an exchange where they can."""
+
+import secrets
+from collections.abc import Mapping
+from itertools import takewhile
+
+from surefoot.actions.base import Context, Halt, Outcome
+from surefoot.actions.output import OutputSink
+from surefoot.actions.process import execute, outcome_of
+from surefoot.actions.run import ProposeCommand, RunAction, petition_for
+from surefoot.actions.variables import environment, secrets_named
+from surefoot.core.events import CallStatus
+from surefoot.core.messages import Call
+from surefoot.core.values import SurefootError
+from surefoot.hosts import script
+from surefoot.hosts.base import ConnectionLost, ShellCommand
+from surefoot.policy.secrets.redaction import Redactor
+from surefoot.store.database import StoreFailure
+from surefoot.tools.toolbox import admit
+
+
+class _SplitOutput(OutputSink):
+    """Gives each check a sink of its own. `finish` returns what came after the last separator."""
+
+    def __init__(self, redactor: Redactor, separator: str) -> None:
+        super().__init__(redactor)
+        self.passed: list[Outcome] = []
+        self._separator, self._held, self._current = separator.encode(), b"", OutputSink(redactor)
+
+    def feed(self, chunk: bytes) -> None:
+        *ended, rest = (self._held + chunk).split(self._separator)
+        for piece in ended:
+            self._current.feed(piece)
+            self.passed.append(outcome_of(0, self._current.finish()))
+            self._current = OutputSink(self._redactor)
+        self._current.feed(rest[: -len(self._separator)])
+        self._held = rest[-len(self._separator) :]
+
+    def finish(self) -> str:
+        self._current.feed(self._held)
+        return self._current.finish()
+
+
+async def probe(context: Context, checks: Mapping[int, str]) -> dict[int, Outcome]:
+    """Runs the first of the `checks`, by step, and those after it that need no question, up to one that fails."""
+    (first, command), *others = checks.items()
+    try:
+        petition = petition_for(RunAction(run=command))
+        verdict = context.gate.judge(petition.intent)
+        if verdict.change:
+            raise Halt(CallStatus.REFUSED, verdict.reason)
+        call = Call(id=f"checks-{context.journal.state.plan_seq}", name=ProposeCommand.name, arguments="")
+        await admit(context, petition, call, first)
+        joined = dict(takewhile(lambda other: _may_join(context, command, *other), others))
+        sink = _SplitOutput(context.redactor, separator := f"<{secrets.token_hex(8)}>")
+        text = script.chain([command, *joined.values()], separator) if joined else command
+        last = await execute(
+            context, ShellCommand(text, check=not joined, sudo=verdict.sudo, env=environment(context, command)), sink
+        )
+    except Halt as halt:
+        return {first: halt.outcome}
+    except (ConnectionLost, StoreFailure):
+        raise
+    except SurefootError as error:
+        return {first: Outcome(CallStatus.REFUSED, phrase=error.phrase)}
+    # A check that ran out of time had to share it with those ahead of it.
+    outcomes = [*sink.passed, last] if last.exit_code or not sink.passed else sink.passed
+    return dict(zip([first, *joined], outcomes, strict=False))
+
+
+def _may_join(context: Context, leader: str, step: int, command: str) -> bool:
+    """They share one environment and one sudo."""
+    try:
+        ahead, petition = (petition_for(RunAction(run=each)) for each in (leader, command))
+    except Halt:
+        return False
+    verdict, state = context.gate.judge(petition.intent), context.journal.state
+    same_secrets = secrets_named(state, RunAction(run=command)) == secrets_named(state, RunAction(run=leader))
+    enough_sudo = context.gate.judge(ahead.intent).sudo or not verdict.sudo
+    return same_secrets and enough_sudo and not verdict.change and context.gate.authority(petition, step) is not None
