@@ -1,6 +1,6 @@
 """What the tools need from a machine."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -8,6 +8,7 @@ from typing import Protocol
 from surefoot.core.actions import ABSENT
 from surefoot.core.text import digest
 from surefoot.core.values import SurefootError
+from surefoot.core.vitals import Vitals
 
 PASSWORD_VARIABLE = "SUREFOOT_SUDO_PASSWORD"
 """No process that Surefoot starts inherits it."""
@@ -40,6 +41,17 @@ class Location:
 
 
 @dataclass(frozen=True)
+class VitalsRequest:
+    """A look at the host once a command has ended, in the same exchange. The arguments are those of `Host.vitals`."""
+
+    deliver: Callable[[Vitals], None]
+    """Called before `wait` returns, unless the command was killed, a daemon holds its output or the host went away."""
+    sudo: bool = False
+    only_after_failure: bool = False
+    services: Collection[str] = ()
+
+
+@dataclass(frozen=True)
 class ShellCommand:
     text: str
     strict: bool = False
@@ -51,6 +63,7 @@ class ShellCommand:
     env: Mapping[str, str] = field(default_factory=dict)
     job: str | None = None
     """Set for a change: it outlives the connection and leaves a record under this name."""
+    vitals: VitalsRequest | None = None
 
 
 @dataclass(frozen=True)
@@ -144,6 +157,21 @@ class Host(Protocol):
 
     async def recover(self, job: str) -> JobRecord:
         """Wait for the job if it still runs, then read what it left."""
+
+    async def vitals(self, *, sudo: bool = False, services: Collection[str] = ()) -> Vitals:
+        """Never asks: where sudo does not work as things stand, this is the login's view.
+
+        `services` are looked at even if they are stopped and disabled.
+        """
+
+    async def await_boot(self, old_boot_id: str | None, timeout: float, *, patience: float | None = None) -> bool:
+        """Whether a new boot came within `timeout` seconds. Waits for its services to start.
+
+        Gives up after `patience` seconds if the host is still up, with no shutdown under way or scheduled.
+        """
+
+    async def new_login(self) -> None:
+        """Drop the shells and the connection, so that the next operation logs in afresh."""
 
     async def read_file(self, path: str, *, sudo: bool = False) -> FileState:
         """A whole regular file, for changing it."""

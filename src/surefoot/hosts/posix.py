@@ -4,13 +4,14 @@ import asyncio
 import os
 import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
 
 from surefoot.core.events import Emit
 from surefoot.core.questions import Ask
 from surefoot.core.text import digest
+from surefoot.core.vitals import Vitals
 from surefoot.hosts import script
 from surefoot.hosts.base import (
     Claimed,
@@ -29,6 +30,7 @@ from surefoot.hosts.claims import Claims
 from surefoot.hosts.process import ShellProcess
 from surefoot.hosts.shell import Message, Shell, ShellPool, Transport
 from surefoot.hosts.sudo import Sudo, refusal
+from surefoot.hosts.vitals import Looks
 
 MAX_FILE_MB = 8
 MAX_FILE_BYTES = MAX_FILE_MB * 1024 * 1024
@@ -74,6 +76,7 @@ class PosixHost:
         self._location: Location | None = None
         self._sudo = Sudo(transport.name, lambda password: self._call("check_sudo", password=password), ask, emit)
         self._claims = Claims(self._pool, lambda body, change: self._call(body, change=change, anywhere=not change))
+        self._looks = Looks(lambda: self._sudo.password)
 
     @property
     def secrets(self) -> tuple[str, ...]:
@@ -176,8 +179,9 @@ class PosixHost:
         return await start(None if command.job is None else self._sudo.password)
 
     async def _start(self, command: ShellCommand, on_output: Callable[[bytes], None], password: str | None) -> Process:
-        shell = await self._send(script.run(command), password, change=command.job is not None)
-        process = ShellProcess(self._pool, shell, on_output, partial(self._sudo.supply, password))
+        afterwards, on_more = self._looks.after(command.vitals)
+        shell = await self._send(script.run(command, afterwards), password, change=command.job is not None)
+        process = ShellProcess(self._pool, shell, on_output, partial(self._sudo.supply, password), on_more)
         self._running.add(process.task)
         process.task.add_done_callback(self._running.discard)
         try:
@@ -198,6 +202,19 @@ class PosixHost:
         if record is None:
             return JobRecord(None)
         return JobRecord(int(record.values[0]) if record.values else None, FRAMING.sub(b"", record.data))
+
+    async def vitals(self, *, sudo: bool = False, services: Collection[str] = ()) -> Vitals:
+        body, read = self._looks.prepare(sudo, services)
+        return read((await self._call(body, anywhere=True)).values())
+
+    async def await_boot(self, old_boot_id: str | None, timeout: float, *, patience: float | None = None) -> bool:
+        from surefoot.hosts.boots import await_boot  # it loads the SSH code
+
+        return await await_boot(partial(self._call, anywhere=True), self.new_login, old_boot_id, timeout, patience)
+
+    async def new_login(self) -> None:
+        self._looks.forget_refusals()
+        await self.close()
 
     async def read_file(self, path: str, *, sudo: bool = False) -> FileState:
         reply = await self._file_call(f'read_file "$1" {MAX_FILE_BYTES}', path, sudo)

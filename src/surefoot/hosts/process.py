@@ -13,6 +13,7 @@ from surefoot.hosts.sudo import Check, refusal
 
 LINGER = 0.2
 """How long the output may stay open after the exit before we take it that a daemon holds it."""
+MORE_TIMEOUT = 60
 KILLED = 128 + signal.SIGKILL
 
 
@@ -25,8 +26,13 @@ class ShellProcess:
         shell: Shell,
         on_output: Callable[[bytes], None],
         supply: Callable[[Check], Awaitable[None]],
+        on_more: Callable[[list[Message]], None] | None,
     ) -> None:
-        """`supply` finds the password when the command's sudo asks for one."""
+        """`supply` finds the password when the command's sudo asks for one.
+
+        `on_more` takes the messages of what was sent to run after the command.
+        """
+        self._on_more = on_more
         self._supply = supply
         self._supplying: asyncio.Task[None] | None = None
         self._verdicts: asyncio.Queue[Message] = asyncio.Queue()
@@ -84,10 +90,23 @@ class ShellProcess:
                     idle = self._take(await self._shell.next())
         if not self._stopping:
             self._shell.send(b"release\n" if idle else b"leave\n")
-            return idle
+            return idle and await self._read_more()
         while self._survivors is None:
             self._take(await self._shell.next())
         return False
+
+    async def _read_more(self) -> bool:
+        if self._on_more is None:
+            return True
+        messages = []
+        try:
+            async with asyncio.timeout(MORE_TIMEOUT):
+                while (message := await self._shell.next()).word != "finished":
+                    messages.append(message)
+        except (TimeoutError, SurefootError):
+            return False  # the command's outcome stands
+        self._on_more(messages)
+        return True
 
     def _take(self, message: Message) -> bool:
         if message.word == "exit":
@@ -119,6 +138,8 @@ class ShellProcess:
             self._stopping = True
             if self._started and not self.task.done():
                 self._shell.send(b"stop\n")
+        elif self._on_more and self._exit_code is not None and not self.task.done():
+            self._shell.close()  # only the look is left
 
     async def wait(self) -> int:
         await asyncio.shield(self.task)

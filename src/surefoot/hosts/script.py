@@ -48,7 +48,8 @@ def encode(text: str) -> bytes:
         raise HostError("host.invalid_text") from None
 
 
-def _load(*names: str) -> str:
+@cache
+def load(*names: str) -> str:
     text = "".join((files(__package__) / "scripts" / f"{name}.sh").read_text("utf-8") for name in names)
     return "\n".join(line for line in map(str.strip, text.splitlines()) if line and line[0] != "#")
 
@@ -56,13 +57,13 @@ def _load(*names: str) -> str:
 @cache
 def prelude() -> bytes:
     """What a new shell reads first. The shell itself works on bytes, whatever the locale of its commands."""
-    wrapper = _load("sudo_wrapper")
+    wrapper = load("sudo_wrapper")
     return encode(
         "exec 2>/dev/null 5>&1; set +aefu; unset CDPATH IFS TMOUT sf_password sf_script sf_uid\n"
         "sf_lc_all=${LC_ALL-}; LC_ALL=C\n"
-        f"sf_start=$PWD sf_library={quote(_load('common', 'processes', 'locks', 'files'))}\n"
+        f"sf_start=$PWD sf_library={quote(load('common', 'processes', 'locks', 'files'))}\n"
         f"sf_wrapper={quote(wrapper)} sf_helpers_name=surefoot-bin.{key_word(wrapper)}\n"
-        f'eval "$sf_library"\n{_load("claims", "sudo", "commands")}\n'
+        f'eval "$sf_library"\n{load("claims", "sudo", "commands")}\n'
     )
 
 
@@ -127,7 +128,8 @@ def chain(texts: Sequence[str], separator: str) -> str:
     return "".join(f"(eval {quote(as_check(text))}); {check}\n" for text in texts)
 
 
-def run(command: ShellCommand) -> str:
+def run(command: ShellCommand, afterwards: str = "") -> str:
+    """`afterwards` runs once all output is sent, with the exit code as `$status`."""
     for name in command.env:
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
             raise HostError("host.invalid_variable_name", name=name)
@@ -144,4 +146,5 @@ def run(command: ShellCommand) -> str:
     job = "" if command.job is None else f"{job_word(command.job)} sf_twin={key_word(command.text)}"
     unicode = not script.isascii() or "$'" in command.text
     flags = f"sf_job={job} sf_sudo={'1' * command.sudo} sf_unicode={'1' * unicode} sf_day={date.today()}"
-    return f"sf_script={quote(script)} {flags}; run_command"
+    runner = "run_command_and_more" if afterwards else "run_command"
+    return f"sf_script={quote(script)} {flags} sf_after={quote(afterwards)}; {runner}"

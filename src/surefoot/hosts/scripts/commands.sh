@@ -141,6 +141,7 @@ relay() {
     [ -n "$sf_record" ] && read_record && [ -n "$status" ] && say exit "$status"
   fi
   say idle
+  [ -z "$sf_after" ] || echo idle >&9
   wait
 }
 
@@ -156,8 +157,9 @@ keep_tail() {
 }
 
 execute() {
-  launch
+  launch 9>&-
   set -- $?
+  [ -z "$sf_after" ] || echo "$1" >&9
   note exit "$1"
   say exit "$1"
 }
@@ -174,6 +176,18 @@ run_command() {
   else
     execute | relay
   fi
+}
+
+# Descriptor 9 brings the exit code, and then word that the way to the client is free for $sf_after.
+run_command_and_more() {
+  run_command 9>&1 >&5 | {
+    status=
+    while read -r word && [ "$word" != idle ]; do status=$word; done
+    [ "$word" = idle ] || exit
+    # After TERM or KILL, the way may be needed to report survivors.
+    case $status in 137 | 143) ;; *) (cd /; eval "$sf_after") </dev/null 3<&- 5>&- ;; esac
+    say finished
+  }
 }
 
 find_record() { is_ours "$1" && [ -f "$1/$sf_job.job" ] && sf_record=$1/$sf_job; }

@@ -25,6 +25,11 @@ as_root() {
       "$sf_mark" "$2" 2>&1
 }
 
+# Runs the script $1 as root if sudo lets it. If not, says so and runs it as the login.
+as_root_or_login() {
+  if sf_said=$(as_root "$1" ''); then put "$sf_said$newline"; else say unprivileged; eval "$1"; fi
+}
+
 as_login() {
   sf_call=$1
   shift

@@ -1,0 +1,142 @@
+"""Whether a run left a server worse than it found it."""
+
+from collections.abc import Collection, Iterator
+from enum import StrEnum
+
+from surefoot.core.effects import EffectKind, effects
+from surefoot.core.values import Value
+from surefoot.core.vitals import Service, ServiceRole, ServiceState, Vitals, is_named, service_name
+
+_MISSING = Service(state=ServiceState.STOPPED)
+_WORTH_WATCHING = (
+    EffectKind.REBOOTED,
+    EffectKind.SERVICE_STARTED,
+    EffectKind.SERVICE_RESTARTED,
+    EffectKind.SERVICE_FAILED,
+)
+
+
+class HarmKind(StrEnum):
+    FAILED = "failed"
+    CRASHING = "crashing"
+    STOPPED = "stopped"
+    DID_NOT_STAY_UP = "did_not_stay_up"
+    NOT_BACK = "not_back"
+    NOT_LISTENING = "not_listening"
+
+
+class Harm(Value):
+    kind: HarmKind
+    name: str
+
+    @property
+    def definite(self) -> bool:
+        """Whether it counts at once. The rest may pass by itself or with a later step, and is judged at the end."""
+        return self.kind is HarmKind.FAILED
+
+
+def harm(
+    baseline: Vitals, earlier: Vitals, now: Vitals, stops: Collection[str] = (), starts: Collection[str] = ()
+) -> tuple[Harm, ...]:
+    """`earlier` is from the start of the hold. `stops` and `starts` are what the run plainly stopped and started."""
+    if baseline.services is None or now.services is None:
+        silent = {name for look in (baseline, earlier) for name in _silent_programs(look, now, stops)}
+        return tuple(Harm(kind=HarmKind.NOT_LISTENING, name=name) for name in sorted(silent))
+    before, during = baseline.daemons, earlier.daemons
+    found = []
+    for name, known in sorted({**before, **during, **now.services}.items()):
+        if known.role is not ServiceRole.DAEMON or any(
+            is_named(name, each, stops) for each in (known, before.get(name, known))
+        ):
+            continue
+        old, held, new = (services.get(name, _MISSING) for services in (before, during, now.services))
+        started = is_named(name, known, starts)
+        rebooted = now.rebooted_since(baseline)
+        touched = started or (not rebooted and new.alive and new.restarted_by_hand(old))
+        if old.alive:
+            watched = touched or not old.may_be_crashing(baseline.time)
+        elif rebooted:
+            watched = started or (known.enabled and not old.enabled and bool(known.invocation))
+        else:
+            watched = started or (known.invocation not in ("", old.invocation) and (known.enabled or not known.may_end))
+        if not watched:
+            continue
+        if new.state is ServiceState.FAILED:
+            found.append(Harm(kind=HarmKind.FAILED, name=name))
+        elif new.alive:
+            if _crashes(old, held, new, baseline.time, earlier.time, touched):
+                found.append(Harm(kind=HarmKind.CRASHING, name=name))
+        elif kind := _ended(old, held, new, started=started, rebooted=rebooted):
+            found.append(Harm(kind=kind, name=name))
+    return tuple(found)
+
+
+def _crashes(old: Service, held: Service, new: Service, began: float, hold_began: float, touched: bool) -> bool:
+    if new.state is ServiceState.CRASHED:
+        return True
+    if new.crashed_at is not None:
+        return new.crashed_at > hold_began
+    # Without the journal a crash looks like a worker's clean exit, so only a new habit of restarting counts.
+    if old.cycles(began) or ServiceState.WAITING in (held.state, new.state):
+        return False
+    ended_in_hold = new.restarts > held.restarts + (held.state is ServiceState.CRASHED)
+    return ended_in_hold and (touched or new.restarts > old.restarts + 1)
+
+
+def _ended(old: Service, held: Service, new: Service, *, started: bool, rebooted: bool) -> HarmKind | None:
+    """For a service that has no process, and did not fail."""
+    if new.state is ServiceState.EXITED and ServiceState.RUNNING not in (old.state, held.state):
+        return None  # an init script that only sets something up
+    if any(each.enabled and each.may_end for each in (held, new)):
+        return None  # its socket brings it back
+    if old.alive and rebooted:
+        return HarmKind.NOT_BACK
+    if old.alive and new.enabled:
+        return HarmKind.STOPPED
+    if started or (not old.alive and not rebooted and (held.alive or not old.enabled)):
+        return HarmKind.DID_NOT_STAY_UP
+    return None
+
+
+def _silent_programs(baseline: Vitals, now: Vitals, stops: Collection[str]) -> Iterator[str]:
+    if baseline.ports is None or now.ports is None:
+        return
+    opened = [program for port, program in now.ports.items() if port not in baseline.ports]
+    listening = set(now.ports.values())
+    names = [service_name(name).rstrip("*") for name in stops]
+    for port, program in baseline.ports.items():
+        if not program:
+            # With no name to go by, any new port may be this one moved, and any stop may be this one's.
+            if port not in now.ports and not opened and not stops:
+                yield port
+            continue
+        may_be_hidden = now.ports.get(port) == "" or "" in opened
+        # A service and its program seldom differ by more than an ending: ssh and sshd, postgresql and postgres.
+        stopped = any(name and (program.startswith(name) or name.startswith(program)) for name in names)
+        if not (program in listening or may_be_hidden or stopped):
+            yield program
+
+
+def needs_hold(baseline: Vitals, now: Vitals, starts: Collection[str] = ()) -> bool:
+    """Whether anything has been started, so that it must be watched for a while before `harm` can tell."""
+    if starts or any(effect.kind in _WORTH_WATCHING for effect in effects(baseline, now)):
+        return True
+    if baseline.services is None or now.services is None:
+        return baseline.ports != now.ports
+    before = baseline.daemons
+    return any(
+        new.restarts > old.restarts and not old.cycles(baseline.time)
+        for name, new in now.daemons.items()
+        if (old := before.get(name))
+    )
+
+
+def unsettled(earlier: Vitals, now: Vitals) -> bool:
+    """Whether to hold once more: a service is still starting or stopping, or is only just back from a crash."""
+    during = earlier.daemons
+    return any(
+        (new.state is ServiceState.CHANGING and new.restarts == 0)
+        or (held.state is ServiceState.CRASHED and new.state is ServiceState.RUNNING)
+        for name, new in now.daemons.items()
+        for held in [during.get(name, _MISSING)]
+    )

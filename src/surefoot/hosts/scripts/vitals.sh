@@ -1,0 +1,146 @@
+# One look at the host, which changes nothing. Each part prints its text and then says its name and status.
+
+bounded() { if has timeout; then timeout 10 "$@"; else "$@"; fi; }
+
+boot_id() { cat /proc/sys/kernel/random/boot_id || sysctl -n kern.bootsessionuuid || sysctl -n kern.boottime; }
+
+# The links are read directly, since `systemctl list-unit-files` takes half a second.
+enabled_units() {
+  for unit in /etc/systemd/system/*.wants/*.service /etc/systemd/system/*.requires/*.service \
+    /run/systemd/system/*.wants/*.service /run/systemd/generator*/*.wants/*.service; do
+    case ${unit##*/} in *@.service | '*.service') ;; *) put "${unit##*/}$newline" ;; esac
+  done
+}
+
+idle_units() { for unit in $enabled; do [ -L "/run/systemd/units/invocation:$unit" ] || put "$unit$newline"; done; }
+
+show_units() {
+  properties=Id,Names,PartOf,LoadState,ActiveState,SubState,Job,Result,UnitFileState,Type,RemainAfterExit,Restart
+  properties=$properties,NRestarts,InvocationID,ExecMainStartTimestamp,TriggeredBy,BusName,Transient,StopWhenUnneeded
+  bounded systemctl show -p $properties -- "$@"
+}
+
+# The pattern matches the units that are not inactive. Any other has to be named, also one that ends meanwhile.
+show_services() {
+  [ -d /run/systemd/system ] || return
+  set -f
+  idle=$(idle_units)
+  shown=$(show_units '*.service' $idle $sf_services) || return
+  put "$shown$newline$newline"
+  still_idle=$(idle_units)
+  [ "$still_idle" = "$idle" ] || [ -z "$still_idle" ] || show_units $still_idle
+}
+
+# systemd forgets how a process ended once it has restarted it. The id is that of "Failed with result".
+show_crashes() {
+  case $shown in *NRestarts=[1-9]*) ;; *) return 0 ;; esac
+  set +f
+  for journal in /run/log/journal/*/system.journal /var/log/journal/*/system.journal ''; do
+    [ -r "$journal" ] && break
+  done
+  [ -n "$journal" ] && bounded journalctl -q --system -b -n "$sf_crashes" -o json --output-fields=UNIT \
+    _PID=1 MESSAGE_ID=d9b373ed55a64feb8242e02dbe79a49c
+}
+
+# Prints the protocol, address and program of each. `ss` would load the kernel's diagnostic modules.
+show_ports() {
+  if [ ! -r /proc/net/tcp ]; then
+    lsof -nP -iTCP -sTCP:LISTEN -Fcn | awk '/^c/ { program = substr($0, 2) } /^n/ { print "tcp", substr($0, 2), program }'
+    sockets=$(netstat -an -p tcp) || return
+    put "$sockets$newline" | awk '$NF == "LISTEN" { print "tcp", $4 }'
+    return
+  fi
+  { cd /proc && printf '%s/fd\n' [0-9]* | xargs ls -ln /dev/null; } | awk '
+    BEGIN {
+      split("tcp tcp6 udp udp6", tables)
+      for (t in tables) while ((getline < ("/proc/net/" tables[t])) > 0)
+        if ($4 == (tables[t] ~ /tcp/ ? "0A" : "07")) found["socket:[" $10 "]"] = substr(tables[t], 1, 3) " " $2
+    }
+    /^[0-9]+\/fd:$/ { pid = $0 + 0 }
+    ($NF in found) && (!($NF in owner) || pid < owner[$NF]) { owner[$NF] = pid }
+    END {
+      for (socket in found) {
+        program = ""
+        if (socket in owner) { file = "/proc/" owner[socket] "/comm"; getline program < file; close(file) }
+        print found[socket], program
+      }
+    }'
+}
+
+show_packages() {
+  if [ -s /var/lib/dpkg/status ] && has dpkg-query; then
+    dpkg-query -W -f '${binary:Package} ${Version} ${Status}\n'
+  elif [ -r /lib/apk/db/installed ]; then
+    awk '/^P:/ { name = substr($0, 3) } /^V:/ { print name, substr($0, 3) }' /lib/apk/db/installed
+  elif has rpm; then
+    bounded rpm -qa --nodigest --nosignature --qf '%{NAME} %{VERSION}-%{RELEASE}\n'
+  else
+    pacman -Q
+  fi
+}
+
+# Asking a kernel for its nftables loads the module. Until it is loaded, there are no such rules.
+has_nftables() {
+  [ -d /sys/module/nf_tables ] || [ ! -e /proc/modules ] && return
+  builtin_modules=/lib/modules/$(uname -r)/modules.builtin
+  if [ -r "$builtin_modules" ]; then grep -q /nf_tables.ko "$builtin_modules"; else grep -q nft_do_chain /proc/kallsyms; fi
+}
+
+show_firewall() {
+  [ "$uid" = 0 ] || return
+  [ -d /proc/net ] || { pfctl -s rules; return; }
+  if has_nftables; then
+    if has nft; then
+      bounded nft -s list ruleset || return
+    elif has iptables-nft-save; then
+      iptables-nft-save && echo '*ip6' && ip6tables-nft-save || return
+    else
+      has iptables-save || return
+    fi
+  fi
+  for family in ip ip6; do
+    grep -q . /proc/net/${family}_tables_names || continue
+    echo "*$family"
+    if has ${family}tables-legacy-save; then ${family}tables-legacy-save; else ${family}tables-save; fi || return
+  done
+}
+
+# A folder that is closed to the login makes find fail, so the client goes by what was printed.
+show_etc() {
+  if stat -c %A / >/dev/null; then set -- -c '%A %u %g %s %y|%n'; else set -- -f '%Sp %u %g %z %Fm|%N'; fi
+  find /etc/ -xdev -name .git -prune -o -exec stat "$@" {} +
+  return 0
+}
+
+export LC_ALL=C TZ=UTC PATH="$PATH:/usr/sbin:/sbin"
+
+show_boot() {
+  boot_id; say boot $?
+  [ ! -e /run/systemd/shutdown/scheduled ] || echo scheduled
+  [ ! -d /run/systemd/system ] || bounded systemctl is-system-running
+  say system
+}
+
+look_at_services() {
+  say begin 0
+  boot_id; say boot $?
+  enabled=$(enabled_units)
+  put "$enabled"; say enabled 0
+  show_services; say services $?
+  echo "$uid $(date +%s.%N)"; say clock 0
+  show_crashes; say crashes $?
+}
+
+look_at_the_rest() {
+  cat /proc/sys/net/ipv4/ip_local_port_range; say ephemeral $?
+  show_ports; say ports $?
+  show_packages; say packages $?
+  show_firewall; say firewall $?
+  show_etc; say etc $?
+}
+
+# The two halves run side by side, and print one after the other.
+look() {
+  uid=$(id -u)
+  look_at_services | { rest=$(look_at_the_rest); cat; put "$rest$newline"; }
+}

@@ -1,0 +1,359 @@
+"""Vitals, on real servers and on this machine."""
+
+import asyncio
+import itertools
+import os
+import re
+from contextlib import closing
+
+import pytest
+
+from surefoot.core.effects import EffectKind, effects
+from surefoot.core.harm import HarmKind, harm, needs_hold, unsettled
+from surefoot.core.vitals import Part, ServiceState, Vitals
+from surefoot.hosts import script
+from surefoot.hosts.base import ShellCommand, VitalsRequest
+from surefoot.hosts.shell import Message, ShellPool
+from surefoot.hosts.vitals import MOST_CRASHES, read_vitals
+from tests.hosts.kit import Person, job_id, run, unique_sleep
+from tests.support.servers import PASSWORD, Servers
+
+ENABLED = "\n[Install]\nWantedBy=multi-user.target"
+# Each runs until a file of its name appears in /run, and from then on does as its unit says.
+APP = "#!/bin/sh\n[ -e /run/$1.broken ] || exec sleep 1000\nsleep $2; exit $3\n"
+
+
+def add_units(server, **units):
+    """Each value is the rest of a unit's [Service] section."""
+    server.write("/usr/local/bin/app", APP)
+    files = "".join(
+        f"cat >{name}.service <<'END'\n[Unit]\nStartLimitIntervalSec=0\n[Service]\n{text}\nEND\n"
+        for name, text in units.items()
+    )
+    server.sh(f"chmod +x /usr/local/bin/app; cd /etc/systemd/system\n{files}systemctl daemon-reload")
+
+
+def named(found):
+    return {each.name: each.kind for each in found}
+
+
+async def look_until(host, condition, **options):
+    async with asyncio.timeout(60):
+        while not condition(look := await host.vitals(**options)):
+            await asyncio.sleep(0.1)
+    return look
+
+
+def stored(look):
+    return Vitals.model_validate_json(look.brief().model_dump_json())
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """Each test brings units of its own, and judges only what happens after its own baseline."""
+    with closing(Servers(tmp_path_factory.mktemp("servers"))) as group:
+        yield group.boot()
+
+
+async def test_a_step_that_installs_and_configures_shows_in_its_effects(server, connect):
+    host = connect("web", server.config)
+    before = await host.vitals(sudo=True)
+    assert before.unknown == ()
+    server.install("redis-server")
+    server.sh(
+        "echo '# x' >>/etc/nginx/nginx.conf; systemctl restart nginx; rm /etc/issue.net; chmod 600 /etc/issue\n"
+        "nft add table inet mine; nft add chain inet mine in; nft add rule inet mine in tcp dport 23 counter drop\n"
+        "mkdir /etc/many; cd /etc/many; touch $(seq 300)"
+    )
+    after = await host.vitals(sudo=True)
+    found = {(each.kind.value, each.name): each for each in effects(before, after)}
+    assert found.keys() >= {
+        ("installed", "redis-server"),
+        ("service_started", "redis-server"),
+        ("service_restarted", "nginx"),
+        ("file_changed", "/etc/nginx/nginx.conf"),
+        ("file_changed", "/etc/issue"),
+        ("file_created", "/etc/redis/redis.conf"),
+        ("file_removed", "/etc/issue.net"),
+        ("firewall_changed", "inet mine"),
+    }
+    assert found["file_created", "/etc/many"].count == 300
+    assert found["port_listens", "127.0.0.1:6379"].detail == "redis-server"
+    assert harm(stored(before), after, after) == ()
+    assert len(after.brief().model_dump_json()) < 3000
+
+    server.sh("apt-get remove -qq redis-server; iptables -S; iptables -N empty")
+    gone = await host.vitals(sudo=True)
+    kinds = {each.kind for each in effects(after, gone)}
+    assert kinds >= {EffectKind.REMOVED, EffectKind.SERVICE_STOPPED, EffectKind.PORT_CLOSED}
+    assert EffectKind.FIREWALL_CHANGED not in kinds
+    assert named(harm(after, gone, gone)) == {"redis-server": HarmKind.STOPPED}
+    assert harm(after, gone, gone, ["redis"]) == ()
+
+
+@pytest.mark.parametrize("login", ["web", "web-plain"])
+async def test_each_kind_of_harm_is_found_with_and_without_the_journal(server, connect, login):
+    prefix = login.replace("-", "")
+    loops = {f"{prefix}loop{delay}": delay for delay in ("0", "100ms", "1s", "1h")}
+    killed, ended, idle, gone, dies, again, planned = (
+        prefix + name for name in ("killed", "ended", "idle", "gone", "dies", "again", "planned")
+    )
+    sleeps = f"ExecStart=sleep 1000{ENABLED}"
+    add_units(
+        server,
+        **{n: f"ExecStart=app {n} 0.4 1\nRestart=always\nRestartSec={delay}{ENABLED}" for n, delay in loops.items()},
+        **dict.fromkeys((killed, ended, idle), sleeps),
+        **{planned: f"{sleeps}\nAlias={planned}-alias.service", gone: "ExecStart=true", dies: "ExecStart=false"},
+        **{again: f"ExecStart=false{ENABLED}"},
+    )
+    running = " ".join([*loops, killed, ended, planned, again])
+    server.sh(f"systemctl enable {running} {idle}; systemctl start {running}")
+    host, starts = connect(login, server.config), [*loops, gone, dies, again]
+    baseline = await look_until(host, lambda look: look.services[again].state is ServiceState.FAILED, sudo=True)
+    server.sh(
+        f"for name in {' '.join(loops)}; do touch /run/$name.broken; done; systemctl restart {' '.join(starts)}\n"
+        f"systemctl kill -s KILL {killed}; systemctl kill {ended}; systemctl stop {planned}"
+    )
+    earlier = await host.vitals(sudo=True, services=starts)
+    assert needs_hold(stored(baseline), earlier)
+    await asyncio.sleep(2)
+    now = await host.vitals(sudo=True, services=[*starts, "no-such", "not a name", "tmpl@"])
+    server.sh(f"systemctl disable --now {running}")
+    found = harm(stored(baseline), stored(earlier), now, [f"{planned}-alias.service"], [*starts, "no-such"])
+    assert named(found) == {
+        **dict.fromkeys(loops, HarmKind.CRASHING),
+        **dict.fromkeys((killed, dies, again), HarmKind.FAILED),
+        ended: HarmKind.STOPPED,
+        gone: HarmKind.DID_NOT_STAY_UP,
+    }
+    assert {each.name for each in found if each.definite} == {killed, dies, again}
+
+
+BUSY = """
+cd /etc/systemd/system
+printf '[Timer]\\nOnActiveSec=0\\nOnUnitInactiveSec=0.5\\nAccuracySec=1ms\\n' | tee tick.timer badtick.timer >slowtick.timer
+printf '[Socket]\\nListenStream=127.0.0.1:7001\\nAccept=yes\\n' >echo.socket
+printf '[Socket]\\nListenStream=127.0.0.1:7002\\n' >lazy.socket
+printf '[Path]\\nPathChanged=/run/poke\\n' >watcher.path
+printf '[D-BUS Service]\\nName=org.example.Bus\\nExec=/bin/false\\nUser=root\\nSystemdService=bus.service\\n' \\
+    >/usr/share/dbus-1/system-services/org.example.Bus.service
+echo '* * * * * root systemctl start job' >/etc/cron.d/job
+nft add table inet busy; nft add chain inet busy in '{ type filter hook input priority 0; }'
+nft add set inet busy seen '{ type inet_service; flags dynamic,timeout; timeout 2s; }'
+nft add rule inet busy in counter add @seen '{ tcp sport }'
+systemctl daemon-reload; systemctl enable lazy worker quickworker oldloop
+systemctl start tick.timer badtick.timer slowtick.timer echo.socket lazy.socket watcher.path worker quickworker oldloop broken
+systemd-run --unit=visitors sh -c 'while sleep 0.6; do
+    for port in 7001 7002 80; do curl -sm 0.2 127.0.0.1:$port; done; date >/run/poke; runuser -l guest -c true
+    systemctl start --no-block job bus; systemd-run -q false; timeout 0.3 perl -MIO::Socket -e "my \\$s = IO::Socket::INET->new(Listen => 1); sleep 1"
+done'
+"""
+
+
+async def test_a_busy_host_shows_no_harm_and_no_effects(fresh_server, connect):
+    add_units(
+        fresh_server,
+        **{"echo@": "ExecStart=sh -c 'sleep 0.2; exit 1'\nStandardInput=socket"},
+        tick="Type=oneshot\nExecStart=sleep 0.2",
+        badtick="Type=oneshot\nExecStart=false",
+        slowtick="ExecStart=sh -c 'sleep 0.3; exit 1'",
+        lazy=f"ExecStart=perl -e 'open S, \"<&=3\"; accept C, S; select undef, undef, undef, 0.3'{ENABLED}",
+        watcher="ExecStart=sleep 0.3",
+        bus="Type=dbus\nBusName=org.example.Bus\nExecStart=sleep 0.2",
+        job="Type=oneshot\nExecStart=sleep 0.3",
+        worker=f"ExecStart=sleep 0.7\nRestart=always\nRestartSec=0.5{ENABLED}",
+        quickworker=f"ExecStart=sleep 0.4\nRestart=always\nRestartSec=0{ENABLED}",
+        oldloop=f"ExecStart=sh -c 'sleep 0.5; exit 1'\nRestart=always\nRestartSec=0.3{ENABLED}",
+        broken="ExecStart=false",
+    )
+    fresh_server.sh(BUSY)
+    hosts = [connect(login, fresh_server.config) for login in ("web", "web-plain")]
+    await look_until(
+        hosts[0], lambda look: all(look.services[n].restarts for n in ("worker", "quickworker", "oldloop"))
+    )
+    looks = []
+    for turn in range(int(os.environ.get("BUSY_HOST_LOOKS", 20))):
+        host = hosts[turn % 3 == 0]
+        if turn % 7 == 0:
+            await host.new_login()
+        looks.append(await host.vitals(sudo=True))
+    assert looks[-1].services["quickworker"].restarts > looks[0].services["quickworker"].restarts
+    for at, baseline in enumerate(looks):
+        for earlier, now in itertools.combinations(looks[at : at + 12], 2):
+            assert harm(baseline, earlier, now) == ()
+        for now in looks[at : at + 12]:
+            # An enabled daemon with a socket, such as Docker, is worth a mention when it starts or stops.
+            assert [each for each in effects(baseline, now) if each.name != "lazy"] == []
+
+
+async def test_the_latest_crash_is_known_after_very_many(server, connect):
+    add_units(server, noisy="ExecStart=false\nRestart=always\nRestartSec=0")
+    until = "until [ $(systemctl show -P NRestarts noisy) -gt {} ]; do sleep 0.2; done"
+    time = float(server.sh(f"systemctl start noisy; {until.format(MOST_CRASHES + 5)}; date +%s.%N"))
+    await look_until(connect("web-root", server.config), lambda look: look.services["noisy"].crashed_at > time)
+    server.sh("systemctl stop noisy")
+
+
+async def test_a_new_worker_that_exits_cleanly_is_no_harm(server, connect):
+    host = connect("web", server.config)
+    baseline = await host.vitals(sudo=True)
+    add_units(server, fresh="ExecStart=sleep 0.2\nRestart=always\nRestartSec=0", setup="Type=oneshot\nExecStart=true")
+    server.sh("systemctl start fresh setup")
+    starts = ["fresh", "setup"]
+    earlier = await host.vitals(sudo=True, services=starts)
+    enough = earlier.services["fresh"].restarts + 2
+    now = await look_until(host, lambda look: look.services["fresh"].restarts > enough, sudo=True, services=starts)
+    server.sh("systemctl stop fresh")
+    assert harm(baseline, earlier, now, (), starts) == ()
+
+
+async def test_sudo_is_used_only_where_it_works_and_is_never_asked_for(server, connect):
+    server.sh("echo 'guest ALL=(ALL) NOPASSWD: /usr/bin/true' >/etc/sudoers.d/guest; chmod 440 /etc/sudoers.d/guest")
+    narrow = connect("web-plain", server.config)
+    refusals = "journalctl --sync; journalctl -t sudo | grep -c 'guest.*COMMAND=.*/sh' || :"
+    before = int(server.sh(refusals))
+    looks = [await narrow.vitals(sudo=True) for _ in range(3)]
+    assert int(server.sh(refusals)) - before <= 1
+    assert all(not look.root and look.unknown == (Part.FIREWALL,) for look in looks)
+
+    person = Person(PASSWORD)
+    host = connect("web-pw", server.config, person)
+    plain = await host.vitals(sudo=True)
+    assert not plain.root and person.asked == []
+    await host.prepare_sudo()
+    delivered = []
+    assert await run(host, "echo ok", vitals=VitalsRequest(delivered.append, sudo=True)) == (0, "ok\n")
+    (privileged,) = delivered
+    assert privileged.root and privileged.ports["80"] == "nginx" and privileged.etc.keys() > plain.etc.keys()
+    assert PASSWORD not in privileged.model_dump_json()
+    assert effects(plain, privileged) == effects(privileged, plain) == ()
+
+
+async def test_a_reboot_is_awaited_and_what_did_not_come_back_is_harm(fresh_server, connect):
+    add_units(
+        fresh_server,
+        forgotten=f"ExecStart=sleep 1000{ENABLED}",
+        slow=f"ExecStartPre=sleep 1.5\nExecStart=sleep 1000{ENABLED}",
+        brief=f"ExecStart=true{ENABLED}",
+        needy=f"ExecStartPre=test -e /run/needed\nExecStart=sleep 1000{ENABLED}",
+    )
+    fresh_server.sh("touch /run/needed; systemctl enable --now slow brief needy; systemctl start forgotten")
+    person = Person(PASSWORD)
+    host = connect("web-pw", fresh_server.config, person)
+    await host.prepare_sudo()
+    baseline = await host.vitals(sudo=True)
+    assert not await host.await_boot(baseline.boot_id, 0.5)
+    assert not await host.await_boot(baseline.boot_id, 600, patience=0.1)
+
+    await run(host, "sudo systemd-run --on-active=1 --timer-property=AccuracySec=1ms reboot", sudo=True)
+    assert await host.await_boot(baseline.boot_id, 90)
+    now = await host.vitals(sudo=True)
+    assert now.root and len(person.asked) == 1 and now.boot_id == fresh_server.boot_id() != baseline.boot_id
+    assert now.services["slow"].state is ServiceState.RUNNING and not unsettled(now, now)
+    assert named(harm(stored(baseline), now, now)) == {"forgotten": HarmKind.NOT_BACK, "needy": HarmKind.FAILED}
+    assert named(effects(baseline, now))[""] is EffectKind.REBOOTED
+
+    fresh_server.run("systemctl poweroff")
+    assert not await host.await_boot(now.boot_id, 2)
+
+
+async def test_a_login_password_outlasts_a_boot_that_turns_logins_away(fresh_server, connect, tmp_path):
+    early = "[Unit]\nBefore=systemd-user-sessions.service\nAfter=ssh.service"
+    add_units(fresh_server, late=f"Type=oneshot\nExecStart=sleep 4\n{early}{ENABLED}")
+    fresh_server.sh("systemctl enable late; rm /home/dev/.ssh/authorized_keys")
+    host = connect("web-pw", fresh_server.config, person := Person(PASSWORD))
+    before = await host.vitals()
+    fresh_server.run("systemctl reboot")
+    assert await host.await_boot(before.boot_id, 90)
+    assert person.asked == ["host.login_password"]
+
+
+async def test_a_new_login_has_the_new_groups(server, connect):
+    host = connect("web", server.config)
+    await run(host, "sudo groupadd deploy; sudo usermod -aG deploy ops", sudo=True)
+    assert "deploy" not in (await run(host, "id"))[1]
+    await host.new_login()
+    assert "deploy" in (await run(host, "id"))[1]
+
+
+async def test_vitals_come_in_the_exchange_of_a_command_and_leave_its_outcome_alone(host, monkeypatch):
+    await host.connect()
+    requests, send = [], ShellPool.send
+    monkeypatch.setattr(ShellPool, "send", lambda *arguments: requests.append(arguments) or send(*arguments))
+    delivered = []
+    always, on_failure = VitalsRequest(delivered.append), VitalsRequest(delivered.append, only_after_failure=True)
+    lines = "".join(f"{number}\n" for number in range(1, 30001))
+    assert await run(host, "seq 30000; printf end; exit 3", vitals=always) == (3, f"{lines}end")
+    assert await run(host, script.chain(["echo a", "false", "echo b"], "|"), vitals=on_failure) == (1, "a\n|")
+    assert await run(host, "echo fine", vitals=on_failure) == (0, "fine\n")
+    job = job_id()
+    assert await run(host, "echo changed", job=job, vitals=always) == (0, "changed\n")
+    assert len(requests) == 4
+    assert len(delivered) == 3 and all("/etc/passwd" in look.etc and look.boot_id for look in delivered)
+    assert (await host.recover(job)).tail == b"changed\n"
+
+
+async def test_a_killed_command_or_a_daemon_does_not_wait_for_vitals(host):
+    delivered = []
+    request = VitalsRequest(delivered.append)
+    process = await host.start(ShellCommand(unique_sleep(), vitals=request), print)
+    assert await process.kill() == ()
+    code, pid = await run(host, f"{unique_sleep()} & echo $!", vitals=request)
+    assert await run(host, f"kill {pid}") == (0, "")
+    assert code == 0 and delivered == []
+
+
+def test_with_busybox_alone_harm_is_a_program_that_no_longer_listens(server):
+    server.install("busybox")
+    server.sh("mkdir -p /opt/box; busybox --install -s /opt/box")
+    look = f"sf_mark=m\n{script.load('common', 'vitals')}\nlook"
+
+    def vitals():
+        hidden = "mount -t tmpfs none /run/systemd; PATH=/opt/box exec /opt/box/sh"
+        output = server.sh(f"unshare --mount sh -c '{hidden}'", input=look.replace("/usr/sbin:/sbin", ""))
+        said = re.findall(r"(.*?)\x1em (\w+) (\d+)\n", output, re.DOTALL)
+        return read_vitals([Message(word, [status], data.encode()) for data, word, status in said])
+
+    server.sh("/opt/box/httpd -p 8081")
+    baseline = vitals()
+    assert set(baseline.unknown) == {Part.SERVICES, Part.PACKAGES, Part.FIREWALL}
+    assert baseline.ports["8081"] == "httpd"
+    server.sh("fuser -k 8081/tcp; /opt/box/httpd -p 8082; echo >/etc/new")
+    moved = vitals()
+    assert named(effects(baseline, moved)) == {
+        "8081": EffectKind.PORT_CLOSED,
+        "8082": EffectKind.PORT_LISTENS,
+        "/etc/new": EffectKind.FILE_CREATED,
+    }
+    assert harm(baseline, moved, moved) == ()
+    server.sh("fuser -k 8082/tcp")
+    now = vitals()
+    assert named(harm(stored(baseline), now, now)) == {"httpd": HarmKind.NOT_LISTENING}
+    assert harm(baseline, now, now, ["httpd"]) == ()
+
+
+def read(**parts):
+    return read_vitals([Message(word, ["0"], text.encode()) for word, text in parts.items()])
+
+
+def test_the_listings_of_other_systems_are_read():
+    look = read(
+        ports="tcp *:8080 node\ntcp *.8080\ntcp ::1.631\ntcp [::1]:631 cupsd\ntcp 127.0.0.1.50000\n",
+        packages="kernel 5.14.0-1.el9\nkernel 5.14.0-2.el9\nmusl 1.2.4-r2\nold 1 deinstall ok config-files\n",
+        etc="drwxr-xr-x 0 0 96 17.5|/etc/\n-rw-r--r-- 0 0 9 17.25|/etc//a b\nbroken name\n",
+    )
+    assert look.ports == {"8080": "node", "[::1]:631": "cupsd"}
+    assert look.packages == {"kernel": "5.14.0-1.el9, 5.14.0-2.el9", "musl": "1.2.4-r2"}
+    assert look.etc.keys() == {"/etc", "/etc/a b"}
+    assert look.unknown == (Part.BOOT, Part.SERVICES, Part.FIREWALL)
+
+
+def test_counters_and_bans_are_no_change_to_the_firewall():
+    def saved(policy, packets, *rules):
+        lines = [f"# Generated {packets}", "*filter", f":INPUT {policy} [{packets}:9]", *rules, "COMMIT"]
+        return read(firewall="\n".join(lines)).firewall
+
+    rule = "-A INPUT -p tcp --dport 23 -j DROP"
+    assert saved("DROP", 1, rule) == saved("DROP", 2, rule, "-A f2b-sshd -s 192.0.2.1/32 -j REJECT")
+    assert saved("DROP", 1) != saved("DROP", 1, rule) != saved("ACCEPT", 1, rule)
+    assert saved("ACCEPT", 1) == {}

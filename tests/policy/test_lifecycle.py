@@ -1,0 +1,111 @@
+import pytest
+
+from surefoot.policy.shell import analyse
+from surefoot.policy.shell.lifecycle import Lifecycle, lifecycle
+
+WRAPPERS = [
+    "{}",
+    "sudo {}",
+    "sudo -E -u root {}",
+    "sudo sh -c '{}'",
+    "cd /tmp && sudo env A=b timeout 5 {} || true",
+    "(sleep 2; sudo {}) >/dev/null 2>&1 &",
+    "nohup sudo bash -c 'sleep 2 && {}' &",
+    "sudo systemd-run --on-active=5 --unit later {}",
+    "su root -c '{}'",
+    "echo '{}' | sudo at now + 1 minute",
+]
+MENTIONS = [
+    "echo {}",
+    "grep '{}' /var/log/syslog",
+    "sudo -E grep -r '{}' /etc",
+    "nohup echo {} &",
+    "ssh other '{}'",
+    "ssh other sudo {}",
+    "docker exec box {}",
+    "sudo chroot /mnt {}",
+    "cat >/tmp/x <<'END'\n{}\nEND",
+    "true # {}",
+    "alias x='{}'",
+]
+
+
+def names(text):
+    return frozenset(text.split())
+
+
+CASES = {
+    "systemctl stop nginx cron.service": Lifecycle(stops=names("nginx cron")),
+    "systemctl --now disable nginx": Lifecycle(stops=names("nginx")),
+    "systemctl mask --now --job-mode replace nginx": Lifecycle(stops=names("nginx")),
+    "service nginx stop": Lifecycle(stops=names("nginx")),
+    "/etc/init.d/nginx stop": Lifecycle(stops=names("nginx")),
+    "/usr/sbin/nginx -c /etc/n.conf -s quit": Lifecycle(stops=names("nginx")),
+    "apt-get -o A=b -y purge redis-server": Lifecycle(stops=names("redis-server redis")),
+    "dpkg -r postgresql-15": Lifecycle(stops=names("postgresql-15 postgresql")),
+    "dnf remove -y nginx-doc": Lifecycle(stops=names("nginx-doc")),
+    "systemctl enable --now shop@1": Lifecycle(starts=names("shop@1")),
+    "rc-service shop restart": Lifecycle(starts=names("shop")),
+    "systemctl reload nginx": Lifecycle(reloads=names("nginx")),
+    "nginx -s reload": Lifecycle(reloads=names("nginx")),
+    **dict.fromkeys(
+        ["reboot", "/sbin/reboot -f", "shutdown -r +1 bye", "systemctl reboot", "systemctl kexec", "init 6"],
+        Lifecycle(reboots=True),
+    ),
+    **dict.fromkeys(["poweroff", "shutdown -h now", "systemctl halt", "telinit 0"], Lifecycle(powers_off=True)),
+    **dict.fromkeys(
+        ["usermod -aG docker ops", "gpasswd -d ops adm", "adduser ops docker", "usermod --groups=a ops"],
+        Lifecycle(changes_groups=True),
+    ),
+}
+
+
+def of(command, **variables):
+    return lifecycle(analyse(command, variables=variables))
+
+
+@pytest.mark.parametrize("command", CASES)
+def test_a_command_counts_where_it_runs_on_this_host(command):
+    for wrapper in WRAPPERS:
+        assert of(wrapper.format(command)) == CASES[command], wrapper
+    for mention in MENTIONS:
+        assert of(mention.format(command)) == Lifecycle(), mention
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "systemctl disable nginx",
+        "systemctl --user stop app",
+        "systemctl -H other reboot",
+        "systemctl status reboot.target",
+        "systemctl stop $(cat names)",
+        'systemctl stop "$unknown"',
+        "shutdown -c",
+        "shutdown -k -r now",
+        "reboot --help",
+        "last reboot",
+        "command -v reboot",
+        "sudo -l reboot",
+        "test -f /var/run/reboot-required",
+        "apt-get -s remove nginx",
+        "dpkg -l nginx",
+        "usermod -s /bin/sh ops",
+        "adduser --system --home /srv shop",
+        "nginx -s",
+        "if (",
+    ],
+)
+def test_what_only_looks_alike_does_not_count(command):
+    assert of(command) == Lifecycle()
+
+
+def test_known_variables_loops_and_patterns_name_services():
+    assert of('systemctl stop "$name"', name="shop").stops == {"shop"}
+    assert of("for s in a b; do sudo systemctl restart $s; done").starts == {"a", "b"}
+    assert of("systemctl stop 'worker@*'").stops == {"worker@*"}
+
+
+def test_the_last_word_on_a_service_holds():
+    assert of("systemctl stop a b; systemctl start a.service") == Lifecycle(stops=names("b"), starts=names("a"))
+    assert of("service a start").then(of("service a stop")) == Lifecycle(stops=names("a"))
