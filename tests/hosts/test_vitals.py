@@ -131,7 +131,8 @@ async def test_each_kind_of_harm_is_found_with_and_without_the_journal(server, c
 
 BUSY = """
 cd /etc/systemd/system
-printf '[Timer]\\nOnActiveSec=0\\nOnUnitInactiveSec=0.5\\nAccuracySec=1ms\\n' | tee tick.timer badtick.timer >slowtick.timer
+printf '[Timer]\\nOnActiveSec=0\\nOnUnitInactiveSec=0.5\\nAccuracySec=1ms\\n' >tick.timer
+cp tick.timer badtick.timer; cp tick.timer slowtick.timer
 printf '[Socket]\\nListenStream=127.0.0.1:7001\\nAccept=yes\\n' >echo.socket
 printf '[Socket]\\nListenStream=127.0.0.1:7002\\n' >lazy.socket
 printf '[Path]\\nPathChanged=/run/poke\\n' >watcher.path
@@ -142,10 +143,12 @@ nft add table inet busy; nft add chain inet busy in '{ type filter hook input pr
 nft add set inet busy seen '{ type inet_service; flags dynamic,timeout; timeout 2s; }'
 nft add rule inet busy in counter add @seen '{ tcp sport }'
 systemctl daemon-reload; systemctl enable lazy worker quickworker oldloop
-systemctl start tick.timer badtick.timer slowtick.timer echo.socket lazy.socket watcher.path worker quickworker oldloop broken
+systemctl start tick.timer badtick.timer slowtick.timer echo.socket lazy.socket watcher.path
+systemctl start worker quickworker oldloop broken
 systemd-run --unit=visitors sh -c 'while sleep 0.6; do
     for port in 7001 7002 80; do curl -sm 0.2 127.0.0.1:$port; done; date >/run/poke; runuser -l guest -c true
-    systemctl start --no-block job bus; systemd-run -q false; timeout 0.3 perl -MIO::Socket -e "my \\$s = IO::Socket::INET->new(Listen => 1); sleep 1"
+    systemctl start --no-block job bus; systemd-run -q false
+    timeout 0.3 perl -MIO::Socket -e "my \\$s = IO::Socket::INET->new(Listen => 1); sleep 1"
 done'
 """
 
@@ -233,12 +236,16 @@ async def test_a_reboot_is_awaited_and_what_did_not_come_back_is_harm(fresh_serv
     add_units(
         fresh_server,
         forgotten=f"ExecStart=sleep 1000{ENABLED}",
-        slow=f"ExecStartPre=sleep 1.5\nExecStart=sleep 1000{ENABLED}",
+        slow=f"ExecStartPre=sleep 1.5\nExecStart=sleep 1000\n[Unit]\nAfter=late.service{ENABLED}",
+        # Until this ends, sshd hangs up on every login.
+        late="Type=oneshot\nExecStart=sleep 3\n[Unit]\nBefore=systemd-user-sessions.service\nAfter=ssh.service"
+        + ENABLED,
         brief=f"ExecStart=true{ENABLED}",
         needy=f"ExecStartPre=test -e /run/needed\nExecStart=sleep 1000{ENABLED}",
     )
     fresh_server.sh("touch /run/needed; systemctl enable --now slow brief needy; systemctl start forgotten")
-    person = Person(PASSWORD)
+    fresh_server.sh("systemctl enable late; rm /home/dev/.ssh/authorized_keys")
+    person = Person(PASSWORD, PASSWORD)
     host = connect("web-pw", fresh_server.config, person)
     await host.prepare_sudo()
     baseline = await host.vitals(sudo=True)
@@ -248,24 +255,13 @@ async def test_a_reboot_is_awaited_and_what_did_not_come_back_is_harm(fresh_serv
     await run(host, "sudo systemd-run --on-active=1 --timer-property=AccuracySec=1ms reboot", sudo=True)
     assert await host.await_boot(baseline.boot_id, 90)
     now = await host.vitals(sudo=True)
-    assert now.root and len(person.asked) == 1 and now.boot_id == fresh_server.boot_id() != baseline.boot_id
+    assert now.root and len(person.asked) == 2 and now.boot_id == fresh_server.boot_id() != baseline.boot_id
     assert now.services["slow"].state is ServiceState.RUNNING and not unsettled(now, now)
     assert named(harm(stored(baseline), now, now)) == {"forgotten": HarmKind.NOT_BACK, "needy": HarmKind.FAILED}
     assert named(effects(baseline, now))[""] is EffectKind.REBOOTED
 
     fresh_server.run("systemctl poweroff")
     assert not await host.await_boot(now.boot_id, 2)
-
-
-async def test_a_login_password_outlasts_a_boot_that_turns_logins_away(fresh_server, connect, tmp_path):
-    early = "[Unit]\nBefore=systemd-user-sessions.service\nAfter=ssh.service"
-    add_units(fresh_server, late=f"Type=oneshot\nExecStart=sleep 4\n{early}{ENABLED}")
-    fresh_server.sh("systemctl enable late; rm /home/dev/.ssh/authorized_keys")
-    host = connect("web-pw", fresh_server.config, person := Person(PASSWORD))
-    before = await host.vitals()
-    fresh_server.run("systemctl reboot")
-    assert await host.await_boot(before.boot_id, 90)
-    assert person.asked == ["host.login_password"]
 
 
 async def test_a_new_login_has_the_new_groups(server, connect):
@@ -288,8 +284,11 @@ async def test_vitals_come_in_the_exchange_of_a_command_and_leave_its_outcome_al
     assert await run(host, "echo fine", vitals=on_failure) == (0, "fine\n")
     job = job_id()
     assert await run(host, "echo changed", job=job, vitals=always) == (0, "changed\n")
-    assert len(requests) == 4
-    assert len(delivered) == 3 and all("/etc/passwd" in look.etc and look.boot_id for look in delivered)
+    assert await run(host, "! no-such-program", check=True, vitals=on_failure) == await run(
+        host, "! no-such-program", check=True
+    )
+    assert len(requests) == 6
+    assert len(delivered) == 4 and all("/etc/passwd" in look.etc and look.boot_id for look in delivered)
     assert (await host.recover(job)).tail == b"changed\n"
 
 
@@ -306,11 +305,11 @@ async def test_a_killed_command_or_a_daemon_does_not_wait_for_vitals(host):
 def test_with_busybox_alone_harm_is_a_program_that_no_longer_listens(server):
     server.install("busybox")
     server.sh("mkdir -p /opt/box; busybox --install -s /opt/box")
-    look = f"sf_mark=m\n{script.load('common', 'vitals')}\nlook"
+    look = f"sf_mark=m\n{script.load('common')}\nPATH=/opt/box\n{script.load('vitals')}\nlook"
 
     def vitals():
         hidden = "mount -t tmpfs none /run/systemd; PATH=/opt/box exec /opt/box/sh"
-        output = server.sh(f"unshare --mount sh -c '{hidden}'", input=look.replace("/usr/sbin:/sbin", ""))
+        output = server.sh(f"unshare --mount sh -c '{hidden}'", input=look)
         said = re.findall(r"(.*?)\x1em (\w+) (\d+)\n", output, re.DOTALL)
         return read_vitals([Message(word, [status], data.encode()) for data, word, status in said])
 

@@ -168,6 +168,7 @@ class Host(Protocol):
         """Whether a new boot came within `timeout` seconds. Waits for its services to start.
 
         Gives up after `patience` seconds if the host is still up, with no shutdown under way or scheduled.
+        Raises `ConnectionLost` if waiting cannot help, as with a changed host key or a login that stays refused.
         """
 
     async def new_login(self) -> None:

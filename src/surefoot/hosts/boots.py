@@ -12,6 +12,8 @@ from surefoot.hosts.ssh.failures import Failure, LoginFailed
 
 PASSING = (Failure.UNREACHABLE, Failure.TIMED_OUT, Failure.SHED, Failure.REFUSED)
 """How logins fail while a host boots. A changed key or a cancelled question does not pass."""
+MOST_REFUSALS = 3
+"""Homes and account directories can come up after sshd, but more tries could get the client banned."""
 POLL = 0.5
 PROBE_TIMEOUT = 15
 """For a connection that was working. A machine that resets does not close it."""
@@ -27,7 +29,7 @@ async def await_boot(
     patience: float | None,
 ) -> bool:
     """On a host that has no boot id, a lost connection has to stand for the reboot."""
-    began, pause = monotonic(), POLL
+    began, pause, refusals = monotonic(), POLL, 0
     connected, went_down = True, False
     back_at: float | None = None
     with suppress(TimeoutError):
@@ -38,8 +40,10 @@ async def await_boot(
                     async with asyncio.timeout(PROBE_TIMEOUT if connected else None):
                         reply = await call(f"{script.load('vitals')}\nshow_boot")
                 except (ConnectionLost, HostError, TimeoutError) as error:
-                    if isinstance(error, LoginFailed) and error.kind not in PASSING:
-                        raise
+                    if isinstance(error, LoginFailed):
+                        refusals += error.kind is Failure.REFUSED
+                        if error.kind not in PASSING or refusals > MOST_REFUSALS:
+                            raise
                     await new_login()
                     # ufw's `limit` rule blocks a client that connects six times in 30 seconds.
                     connected, went_down, back_at, pause = False, True, None, min(pause * 2, 8)

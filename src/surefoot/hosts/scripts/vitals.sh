@@ -112,7 +112,7 @@ show_etc() {
   return 0
 }
 
-export LC_ALL=C TZ=UTC PATH="$PATH:/usr/sbin:/sbin"
+export LC_ALL=C TZ=UTC
 
 show_boot() {
   boot_id; say boot $?

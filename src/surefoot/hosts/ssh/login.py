@@ -97,6 +97,9 @@ class Connection:
         if not await master.alive():
             # Only the jump host's ssh knows why it could not go on.
             refusals = [line for each in self._masters[-2:-1] for line in said(each.log) if "open failed" in line]
-            raise explain(refusals or master.log, host=target.name, user=settings["user"], seconds=seconds)
+            error = explain(refusals or master.log, host=target.name, user=settings["user"], seconds=seconds)
+            if error.kind is not Failure.REFUSED:  # a host that is booting hangs up even on the right password
+                prompts.keep_passwords()
+            raise error
         prompts.succeeded()
         master.log = deque(maxlen=20)

@@ -78,8 +78,11 @@ class Prompts:
             return await self._secret("host.login_prompt", host=self._target.name, prompt=text)
         return await self._secret("host.login_challenge", host=self._host(name), prompt=self._instructed(text))
 
-    def succeeded(self) -> None:
+    def keep_passwords(self) -> None:
         self._user.passwords |= self._passwords
+
+    def succeeded(self) -> None:
+        self.keep_passwords()
         for line in self._log:
             if found := re.fullmatch(r"Failed to add the host to the list of known hosts \((.*)\)\.", line):
                 self._user.emit(Notice(phrase=phrase("host.key_not_saved", host=self._target.name, file=found[1])))
