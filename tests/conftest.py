@@ -1,1 +1,6 @@
+import os
+
 pytest_plugins = ["tests.support.harness", "tests.support.sshd", "tests.support.servers"]
+
+# Tests that run side by side open and close this machine's ports. Those of the vitals turn them on, on real servers.
+os.environ["SUREFOOT_VITALS"] = "off"

@@ -197,7 +197,7 @@ async def test_nothing_runs_when_its_record_cannot_be_written(bench, monkeypatch
 
     def full_disk(batches):
         batches = list(batches)
-        if any(isinstance(event, ev.CallStarted) for batch in batches for event in batch.events):
+        if any(isinstance(event, ev.CallStarted) for batch in batches for event in batch.pending):
             raise StoreFailure("store.unusable", file="db", detail="database or disk is full")
         write(batches)
 

@@ -95,13 +95,6 @@ async def test_a_check_that_cannot_fail_counts_as_none(bench, check):
     assert (trace.plan.steps[0].check_kind, trace.steps[0]) == ("vacuous", "claimed")
 
 
-async def test_verified_checks_run_once_more_at_the_end(bench):
-    bench.start(propose(touching("a"), touching("b"), step("Oops", "rm a")), "Summary.")
-    trace = await bench.send("Go", GO)
-    assert trace.of(ev.Tallied)[0].message == "2 verified, 1 worked. No longer holds: Make a"
-    assert "no longer hold: 1" in bench.told()[-1]
-
-
 async def test_each_step_has_its_own_round_limit(bench):
     looks = [run(f"echo {n}") for n in range(7)]
     bench.start(propose(step("A"), step("B"), step("C")), *looks[:6], "Six were enough.", *looks)

@@ -143,7 +143,7 @@ async def test_the_gate_refuses_before_the_first_change(site, settings):
 
 async def test_a_step_that_breaks_an_earlier_one_fails_the_host(site):
     outcome = await site.hosts(2).book(SET_PORT, step("Overwrite", "echo port=1 > app.conf")).apply()
-    assert (outcome.statuses, outcome.reason()) == (["failed", "ready"], "fleet.regressed")
+    assert (outcome.statuses, outcome.reason()) == (["failed", "ready"], "verdict.regressed")
 
 
 async def test_check_changes_nothing_and_reports_drift(site):
@@ -152,11 +152,37 @@ async def test_check_changes_nothing_and_reports_drift(site):
     site.path("h2").write_text(NEW)
     site.path("h2", "motd").write_text("hi\n")
     outcome = await site.apply(check=True)
-    assert (outcome.exit_code, outcome.statuses) == (1, ["drifted", "unchanged"])
-    assert outcome.cells() == ["drifted", "drifted", "skipped", "holds"]
+    assert (outcome.exit_code, outcome.statuses) == (1, ["drifted", "unchecked"])
+    assert outcome.cells() == ["drifted", "drifted", "unchecked", "holds"]
     assert (site.contents(), site.contents("sneaked"), site.fleet().rollouts()) == ([OLD, NEW], [None, None], [])
-    in_order = await site.apply(check=True, limit=["h2"])
-    assert (in_order.exit_code, in_order.reason("h2")) == (0, "fleet.not_checked")
+    unsure = await site.apply(check=True, limit=["h2"])
+    assert (unsure.exit_code, unsure.reason("h2")) == (1, "fleet.not_checked")
+
+
+async def test_check_compares_every_file_shows_why_and_has_a_report(site):
+    motd = step("Motd", write("hi\n", "motd"), check="grep -q hi motd")
+    await site.hosts(1).book(motd, SET_PORT, RESTART).apply()
+    assert (await site.apply(check=True)).exit_code == 0
+    site.path("h1", "motd").write_text("hi\nby hand\n")
+    site.path().unlink()
+    drifted = await site.apply(check=True)
+    assert (drifted.exit_code, drifted.cells()) == (1, ["drifted"] * 3)
+    for text in (drifted.hosts["h1"].output, site.fleet().report(drifted.rollout.id)):
+        assert "-by hand" in text and "No such file" in text
+
+
+@pytest.mark.parametrize(
+    "only", [step("A", "touch x"), step("A", logging("x"), when="changed"), step("A", check="! no-such-program -l")]
+)
+async def test_nothing_is_as_wanted_where_nothing_could_be_checked(site, only):
+    outcome = await site.hosts(1).book(only).apply(check=True)
+    assert (outcome.exit_code, outcome.statuses) == (1, ["unchecked"])
+
+
+@pytest.mark.parametrize(("restart", "status"), [("touch up", "changed"), (logging("restarts"), "failed")])
+async def test_a_changed_step_whose_check_fails_acts_or_fails(site, restart, status):
+    site.hosts(1).book(step("Restart", restart, when="changed", check="test -e up"))
+    assert (await site.apply()).statuses == [status]
 
 
 REPEATED = {

@@ -25,7 +25,9 @@ expect.set_options(timeout=20_000)
 
 
 def environment(home, **more):
-    inherited = {name: value for name, value in os.environ.items() if not re.search("^SUREFOOT_|_API_KEY$", name)}
+    inherited = {
+        name: value for name, value in os.environ.items() if not re.search("^SUREFOOT_(?!VITALS)|_API_KEY$", name)
+    }
     own = {"SUREFOOT_HOME": str(home), "LC_ALL": "C.UTF-8", "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring"}
     return inherited | own | more
 

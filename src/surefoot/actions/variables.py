@@ -22,6 +22,7 @@ def environment(context: Context, command: str, *, change: bool = False) -> dict
     actions = [action for step in state.runbook for action in step.actions] if withheld else []
     own = [step.check for step in state.runbook] + [action.subject for action in actions if action.is_shell]
     if withheld and change and command in own:
-        in_checks = (named_variables(step.check or "") for step in state.runbook)
+        checks = (state.runbook_plan.proof, *(step.check for step in state.runbook))
+        in_checks = (named_variables(check or "") for check in checks)
         withheld &= set().union(*in_checks, *(secrets_named(state, action) for action in actions))
     return {name: value for name, value in context.variables.items() if name not in withheld}

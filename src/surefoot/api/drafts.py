@@ -8,4 +8,13 @@ from surefoot.engine.drafting import make_step, new_id
 def revised(step: Step | None, **changes: object) -> Step:
     """Without a step, a new one. Its title is cut and its check is judged."""
     step = (step or Step(id=new_id(), title="")).model_copy(update=changes)
-    return make_step(step.title, step.detail, step.actions, step.check, variables={}, id=step.id)
+    return make_step(
+        step.title,
+        step.detail,
+        step.actions,
+        step.check,
+        variables={},
+        id=step.id,
+        stops=step.stops,
+        temporary=step.temporary,
+    )

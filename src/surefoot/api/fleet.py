@@ -69,7 +69,11 @@ class Rollout(JobHandle):
 
         def result(exit_code: ExitCode) -> RolloutResult:
             return RolloutResult(
-                exit_code=exit_code, id=self.id, counts=record.counts, text=summary(record, self.words)
+                exit_code=exit_code,
+                verdict=record.verdict,
+                id=self.id,
+                counts=record.counts,
+                text=summary(record, self.words),
             )
 
         return self._stream(work, opening, result, RolloutEvent)
@@ -146,6 +150,8 @@ class Fleet:
         """A stored rollout, to resume or undo. `variables` gives its secrets again; the others cannot change."""
         with in_words(self._words):
             record = Record.load(self._app.store, rollout_id)
+            if record.description.check:
+                raise UsageError("fleet.only_a_check", id=record.id)
             description = record.description = _paced(record.description, pace)
             book = description.job.runbook
             check_variables(book, variables)

@@ -9,8 +9,8 @@ from surefoot.api.errors import in_words
 from surefoot.api.job import JobHandle
 from surefoot.core import events as ev
 from surefoot.core.messages import Attachment
-from surefoot.core.plan import Plan
-from surefoot.core.questions import Answer
+from surefoot.core.plan import Plan, RunVerdict
+from surefoot.core.questions import Answer, QuestionKind
 from surefoot.core.settings import Permission
 from surefoot.core.state import SessionState
 from surefoot.core.state.ledger import Undoable
@@ -86,7 +86,7 @@ class Session(JobHandle):
 
     def undo(self, *, plan: int | None = None, step: int | None = None, path: str | None = None) -> Events:
         """Restores the files of the latest plan that changed any, or of one plan, step (both from 0) or file."""
-        return self._events(lambda: self.engine.undo(plan=plan, step=step, path=path))
+        return self._events(lambda: self.engine.undo(plan=plan, step=step, path=path), ran=False)
 
     def undoable(self, *, plan: int | None = None, step: int | None = None) -> Undoable:
         """What `undo` would restore, and what it cannot."""
@@ -114,13 +114,18 @@ class Session(JobHandle):
         await self.engine.close()
         self._registry.discard(self)
 
-    def _events(self, work: Callable[[], Coroutine[Any, Any, ExitCode]], *, with_plan: bool = False) -> Events:
+    def _events(
+        self, work: Callable[[], Coroutine[Any, Any, ExitCode]], *, with_plan: bool = False, ran: bool = True
+    ) -> Events:
         def opening() -> list[ev.Event]:
             return [self.state.info, *([ev.PlanChanged(plan=self.plan)] if with_plan and self.plan else [])]
 
-        return self._stream(work, opening, self._result, ev.Event)
+        return self._stream(work, opening, lambda exit_code: self._result(exit_code, ran), ev.Event)
 
-    def _result(self, exit_code: ExitCode) -> ev.Result:
+    def _result(self, exit_code: ExitCode, ran: bool) -> ev.Result:
         latest = self.state.run or self.state.last_end
         spent: dict[str, Any] = {"text": latest.text, "usage": latest.usage} if latest else {}
+        asked = self.state.question
+        waits_failed = RunVerdict.FAILED if asked and asked.kind is QuestionKind.STEP_FAILED else None
+        spent["verdict"] = self.state.verdict.verdict if self.state.verdict and ran else waits_failed if ran else None
         return ev.Result(exit_code=exit_code, plan=self.state.plan, session_usage=self.state.usage, **spent)

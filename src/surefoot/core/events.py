@@ -11,6 +11,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from surefoot.core.actions import AnyAction
+from surefoot.core.checks import CheckResult
+from surefoot.core.effects import Effect
+from surefoot.core.harm import Harm
 from surefoot.core.messages import Attachment, Call, Reply, ToolSpec, Usage
 from surefoot.core.plan import (
     Break,
@@ -21,6 +24,7 @@ from surefoot.core.plan import (
     Mode,
     Plan,
     PlanState,
+    RunVerdict,
     Step,
     StepState,
     Tally,
@@ -30,6 +34,7 @@ from surefoot.core.questions import Question as Question
 from surefoot.core.questions import QuestionKind
 from surefoot.core.settings import Permission
 from surefoot.core.values import ExitCode, Phrase
+from surefoot.core.vitals import Vitals
 
 LOCAL_HOST = "local"
 NO_HOST = "none"
@@ -142,6 +147,7 @@ class RunEnded(Event):
     summary: str
     facts: tuple[str, ...]
     plan: Plan | None
+    verdict: RunVerdict | None = None
 
 
 class PhaseEntered(Event):
@@ -224,6 +230,7 @@ class PlanConfirmed(Event):
     type: Literal["plan_confirmed"] = "plan_confirmed"
     steps: tuple[Step, ...]
     allow: bool
+    proof: str | None = None
 
 
 class PlanMoved(Event):
@@ -265,6 +272,52 @@ class Checked(Event):
     when: Literal["before", "after", "final"]
     passed: bool
     output: str = ""
+    result: CheckResult | None = None
+
+
+class ProofChecked(Event):
+    type: Literal["proof"] = "proof"
+    command: str
+    when: Literal["before", "final"]
+    result: CheckResult
+    output: str = ""
+
+
+class Baseline(Event):
+    """The host before a run's first change."""
+
+    type: Literal["baseline"] = "baseline"
+    vitals: Vitals
+    stops: tuple[str, ...] = ()
+    starts: tuple[str, ...] = ()
+    """What the earlier sessions of the same work have plainly stopped and started since."""
+
+
+class Effects(Event):
+    """What the changes since the last look did to the host."""
+
+    type: Literal["effects"] = "effects"
+    step: int | None
+    effects: tuple[Effect, ...]
+    failed: tuple[Harm, ...] = ()
+    """The services that have failed in this run, and still are."""
+    earlier: bool = False
+    """They had failed before this session's first change."""
+    message: str = ""
+
+
+class Examined(Event):
+    """A run's last look at the server, its checks and its proof is complete."""
+
+    type: Literal["examined"] = "examined"
+    harm: tuple[Harm, ...] = ()
+
+
+class Judged(Event):
+    type: Literal["verdict"] = "verdict"
+    verdict: RunVerdict
+    reasons: tuple[Phrase, ...] = ()
+    message: str = ""
 
 
 class CheckCorrected(Event):
@@ -391,6 +444,7 @@ class Result(Event):
 
     type: Literal["result"] = "result"
     exit_code: ExitCode
+    verdict: RunVerdict | None = None
     text: str = ""
     plan: Plan | None = None
     usage: Usage = Usage()
@@ -422,6 +476,11 @@ StoredEvent = (
     | PlanDismissed
     | StepMoved
     | Checked
+    | ProofChecked
+    | Baseline
+    | Effects
+    | Examined
+    | Judged
     | CheckCorrected
     | FileRead
     | FileChanging

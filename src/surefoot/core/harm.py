@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from enum import StrEnum
 
 from surefoot.core.effects import EffectKind, effects
-from surefoot.core.values import Value
+from surefoot.core.values import Phrase, Value
 from surefoot.core.vitals import Service, ServiceRole, ServiceState, Vitals, is_named, service_name
 
 _MISSING = Service(state=ServiceState.STOPPED)
@@ -23,11 +23,16 @@ class HarmKind(StrEnum):
     DID_NOT_STAY_UP = "did_not_stay_up"
     NOT_BACK = "not_back"
     NOT_LISTENING = "not_listening"
+    UNREACHABLE = "unreachable"
 
 
 class Harm(Value):
     kind: HarmKind
     name: str
+
+    @property
+    def phrase(self) -> Phrase:
+        return Phrase(code=f"verdict.harm_{self.kind}", values={"name": self.name})
 
     @property
     def definite(self) -> bool:

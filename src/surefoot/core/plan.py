@@ -1,12 +1,15 @@
 """The one plan type, and the table of moves it may make."""
 
 from collections import Counter
+from collections.abc import Iterator
 from enum import StrEnum
 from typing import Any, Literal, Self
 
 from surefoot.core.actions import Action, AnyAction
+from surefoot.core.checks import CheckResult
+from surefoot.core.harm import Harm
 from surefoot.core.text import digest
-from surefoot.core.values import Phrase, Value
+from surefoot.core.values import Phrase, Value, phrase
 
 
 class Mode(StrEnum):
@@ -57,6 +60,7 @@ class Cause(StrEnum):
     ACTION_FAILED = "action_failed"
     DRIFTED = "drifted"
     DENIED = "denied"
+    HARM = "harm"
     GAVE_UP = "gave_up"
     CUT_SHORT = "cut_short"
 
@@ -66,6 +70,13 @@ class Cause(StrEnum):
     SUPERSEDED = "superseded"
     BY_USER = "by_user"
     CONCLUDED = "concluded"
+
+
+class RunVerdict(StrEnum):
+    PROVED = "proved"
+    UNPROVED = "unproved"
+    UNCHANGED = "unchanged"
+    FAILED = "failed"
 
 
 class Break(StrEnum):
@@ -120,6 +131,10 @@ class Step(Value):
     check: str | None = None
     check_kind: CheckKind | None = None
     when: When = When.ALWAYS
+    stops: tuple[str, ...] = ()
+    """Services that it stops on purpose."""
+    temporary: bool = False
+    """A later step takes it back, so its check need not hold at the end."""
     owed: bool = False
     """An earlier session left it due, so it runs whatever `when` says."""
     done: int = 0
@@ -132,9 +147,13 @@ class Step(Value):
     evidence: Evidence | None = None
     reworded: bool = False
     """The user wrote the title, so it overrides the detail."""
+    held_in_draft: bool = False
     held_before: bool | None = None
     check_passed: bool | None = None
+    check_result: CheckResult | None = None
     check_output: str = ""
+    regressed: bool = False
+    """Its check had held, and no longer did at the end."""
 
     @property
     def is_open(self) -> bool:
@@ -169,7 +188,7 @@ class Tally(Value):
     skipped: int = 0
     open: int = 0
     regressed: tuple[str, ...] = ()
-    """Titles of verified steps whose check no longer held at the end."""
+    """Titles of the steps whose check no longer held at the end."""
 
 
 class Plan(Value):
@@ -187,6 +206,17 @@ class Plan(Value):
     """The steps that the latest replan took out."""
     previews: dict[str, Preview] = {}
     dismissed: bool = False
+    proof: str | None = None
+    """A read-only command that tests the goal from outside."""
+    proof_held_in_draft: bool = False
+    proof_before: CheckResult | None = None
+    proof_after: CheckResult | None = None
+    proof_output: str = ""
+    examined: bool = False
+    """The last look at the server, the checks and the proof has been taken, and nothing has changed since."""
+    harm: tuple[Harm, ...] = ()
+    accepted: bool = False
+    """The user let it end although it has flaws."""
 
     def moved(self, state: PlanState, **changes: Any) -> Self:
         if state not in PLAN_MOVES[self.mode].get(self.state, ()):
@@ -219,10 +249,18 @@ class Plan(Value):
     def first(self, *states: StepState) -> int | None:
         return next((index for index, step in enumerate(self.steps) if step.state in states), None)
 
+    def flaws(self) -> Iterator[Phrase]:
+        """What the last look found wrong."""
+        yield from (each.phrase for each in self.harm)
+        if self.proof_after is CheckResult.FAILS:
+            yield phrase("verdict.proof_fails")
+        for number, step in enumerate(self.steps, 1):
+            if step.regressed:
+                yield phrase("verdict.regressed", number=number, title=step.title)
+
     def tally(self) -> Tally:
         counts = Counter("open" if step.is_open else str(step.evidence or step.state) for step in self.steps)
-        verified = (step for step in self.steps if step.evidence is Evidence.VERIFIED)
-        regressed = tuple(step.title for step in verified if step.check_passed is False)
+        regressed = tuple(step.title for step in self.steps if step.regressed)
         return Tally.model_validate({**counts, "regressed": regressed})
 
     def diff_of(self, action: Action) -> str | None:

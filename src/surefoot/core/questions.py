@@ -80,6 +80,7 @@ class EditedStep(Value):
     detail: str | None = None
     actions: tuple[AnyAction, ...] | None = None
     check: str | None = None
+    temporary: bool | None = None
     keep: bool = False
     """Keep the proposed actions and check although the title changed."""
 
@@ -94,6 +95,8 @@ class Answer(Value):
     choice: str
     steps: tuple[EditedStep, ...] | None = None
     """With `confirm` or `confirm_and_allow`: the edited list."""
+    proof: str | None = None
+    """With those too: a corrected proof. An empty one removes it."""
     check: str | None = None
     """With `retry`: a corrected check. An empty one removes it."""
     note: str | None = None

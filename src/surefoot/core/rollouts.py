@@ -4,7 +4,9 @@ from enum import StrEnum
 from typing import Literal
 
 from surefoot.core import events as ev
+from surefoot.core.plan import RunVerdict
 from surefoot.core.values import Phrase, Value
+from surefoot.core.vitals import Part
 
 
 class Cell(StrEnum):
@@ -18,6 +20,7 @@ class Cell(StrEnum):
     HOLDS = "holds"
     EARLIER = "earlier"  # an interrupted or failed session did it
     SKIPPED = "skipped"
+    UNCHECKED = "unchecked"
     PASSED_OVER = "passed_over"  # by a person, or by the model
     FAILED = "failed"
     DRIFTED = "drifted"
@@ -33,6 +36,7 @@ class HostStatus(StrEnum):
     UNCHANGED = "unchanged"
     DRIFTED = "drifted"
     FAILED = "failed"
+    UNCHECKED = "unchecked"
     INTERRUPTED = "interrupted"
     LEFT_OUT = "left_out"
     UNDONE = "undone"
@@ -62,6 +66,8 @@ class HostProgress(Value):
     """The end of what the failing command or check printed."""
     store: str | None = None
     """Under Temporal: the workers' store that holds this host's record."""
+    verdict: RunVerdict | None = None
+    unwatched: tuple[Part, ...] = ()
     undoable: int = 0
     restored: int = 0
     """How many of its file changes stand, and how many an undo has reversed."""

@@ -44,6 +44,9 @@ class Settings(Strict):
     mode: Mode = Mode.GUIDED
     permission: Permission = Permission.MANUAL
     max_tool_rounds: int = Field(6, ge=1, le=200)
+    vitals: bool = True
+    hold: float = Field(3, ge=0, le=3600)
+    """Seconds for which what a run started is watched before its verdict."""
     allow: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
     mcp: dict[str, McpServer] = {}

@@ -9,8 +9,10 @@ from pydantic import Field, field_validator, model_validator
 
 from surefoot.actions.schema import read_json
 from surefoot.core.actions import Action, AnyAction, Strict
+from surefoot.core.events import PlanConfirmed
 from surefoot.core.plan import CheckKind, Plan, Step
-from surefoot.core.questions import EditedStep
+from surefoot.core.questions import Answer, EditedStep
+from surefoot.core.state import SessionState
 from surefoot.core.text import clip, one_line
 from surefoot.core.values import UsageError
 from surefoot.policy.shell import analyse
@@ -42,6 +44,8 @@ class ProposedStep(Strict):
     detail: str = ""
     actions: tuple[AnyAction, ...] = ()
     check: str | None = None
+    stops: tuple[str, ...] = Field((), description="Services it stops on purpose")
+    temporary: bool = Field(False, description="A later step reverses it")
 
     @model_validator(mode="before")
     @classmethod
@@ -56,6 +60,7 @@ class ProposedStep(Strict):
 
 class Proposal(Strict):
     steps: list[ProposedStep] = Field(json_schema_extra={"minItems": 1, "maxItems": MOST_STEPS})
+    proof: str | None = None
 
     _listed = field_validator("steps", mode="before")(listed)
 
@@ -76,6 +81,15 @@ def check_kind(check: str | None, variables: Mapping[str, str]) -> CheckKind | N
     return CheckKind.READ if analysis.read_only else CheckKind.CHANGE
 
 
+def as_proof(proof: str | None, variables: Mapping[str, str]) -> str | None:
+    """It runs several times and unasked, so it must only read. Raises `UsageError`."""
+    proof = (proof or "").strip() or None
+    if proof and (kind := check_kind(proof, variables)) is not CheckKind.READ:
+        why = "" if kind is CheckKind.VACUOUS else str(analyse(proof, variables=variables).reason)
+        raise UsageError("run.proof_changes" if why else "run.proof_cannot_fail", why=why)
+    return proof
+
+
 def make_step(
     title: str,
     detail: str = "",
@@ -91,6 +105,15 @@ def make_step(
         title, detail = clip(title, title_length), f"{title}\n{detail}".strip()
     fields = {"id": new_id(), "check": check, "check_kind": check_kind(check, variables), **more}
     return Step(title=title, detail=detail, actions=tuple(actions), **fields)
+
+
+def confirmation(state: SessionState, answer: Answer, variables: Mapping[str, str]) -> PlanConfirmed:
+    """Raises `UsageError` for edits that do not make a plan."""
+    plan = state.the_plan()
+    is_runbooks = state.runbook and plan.id == state.runbook_plan.id  # Its host succeeds only by its own proof.
+    proof = plan.proof if answer.proof is None or is_runbooks else as_proof(answer.proof, variables)
+    steps = confirmed_steps(plan, answer.steps, variables)
+    return PlanConfirmed(steps=steps, proof=proof, allow=answer.choice == "confirm_and_allow")
 
 
 def confirmed_steps(plan: Plan, edits: Sequence[EditedStep] | None, variables: Mapping[str, str]) -> tuple[Step, ...]:
@@ -135,4 +158,10 @@ def _edited(original: Step, edit: EditedStep, variables: Mapping[str, str]) -> S
         actions = () if actions == original.actions else actions
         check = None if check == original.check else check
     detail = original.detail if edit.detail is None else edit.detail
-    return make_step(edit.title, detail, actions, check, variables=variables, reworded=retitled or original.reworded)
+    same_work = actions == original.actions and (edit.keep or not retitled)
+    marks: dict[str, Any] = {
+        "stops": original.stops if same_work else (),
+        "temporary": original.temporary and same_work if edit.temporary is None else edit.temporary,
+        "reworded": retitled or original.reworded,
+    }
+    return make_step(edit.title, detail, actions, check, variables=variables, **marks)

@@ -11,9 +11,8 @@ from surefoot.core.values import ExitCode, SurefootError, phrase
 from surefoot.engine.inbox import Inbox
 from surefoot.engine.interruption import Interruption
 from surefoot.engine.job import Job, Paused, Result
-from surefoot.engine.settlement import concerns_plan, end_run, interrupt
+from surefoot.engine.settlement import end_run, interrupt
 from surefoot.engine.steps import StepExecutor
-from surefoot.hosts.base import ConnectionLost
 from surefoot.store.database import StoreFailure
 from surefoot.tools.toolbox import Toolbox
 
@@ -22,9 +21,9 @@ _MODEL_FAULTS = (Break.CYCLE, Break.ROUND_LIMIT, Break.PROVIDER_ERROR)
 
 
 class Runner(Job):
-    def __init__(self, toolbox: Toolbox, inbox: Inbox) -> None:
+    def __init__(self, toolbox: Toolbox, inbox: Inbox, executor: StepExecutor) -> None:
         super().__init__(toolbox.context.journal, inbox)
-        self._toolbox, self._state = toolbox, self.journal.state
+        self._toolbox, self._executor, self._state = toolbox, executor, self.journal.state
         self._may_go_unrecorded = False
 
     async def _guarded(self, work: Callable[[], Awaitable[Result]]) -> Result:
@@ -68,7 +67,7 @@ class Runner(Job):
                 raise self.journal.unrecorded
             await self._toolbox.recover()
             await drive()
-            await self._recheck()
+            await self._executor.examine()
 
         while True:
             try:
@@ -91,18 +90,11 @@ class Runner(Job):
             # After a stop, only a write can still be open, and its outcome is already recorded.
             await self._guarded(lambda: self._toolbox.recover(look=not stopped))
             if why.cause in _MODEL_FAULTS and not self._state.blocks_messages:
-                await self._guarded(self._recheck)
+                await self._guarded(self._executor.examine)
         except (Interruption, Paused, StoreFailure):
             interrupt(self._state, why, self.journal.emit)
             for started in list(self._state.running.values()):
                 self._toolbox.end(started.call, UNKNOWN)
-
-    async def _recheck(self) -> None:
-        if concerns_plan(self._state):
-            try:
-                await StepExecutor(self._toolbox).recheck()
-            except ConnectionLost:
-                self.journal.emit(ev.Notice(phrase=phrase("run.not_rechecked")))
 
     async def _go_on_unrecorded(self, failure: StoreFailure) -> bool:
         self.journal.emit(*(ev.QuestionWithdrawn(id=id) for id in self._state.questions))

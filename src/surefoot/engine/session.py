@@ -15,7 +15,7 @@ from surefoot.core.text import size, valid_text
 from surefoot.core.values import ExitCode, SurefootError, UsageError, phrase
 from surefoot.engine.context import prompts
 from surefoot.engine.context.conversation import Conversation
-from surefoot.engine.drafting import confirmed_steps
+from surefoot.engine.drafting import confirmation
 from surefoot.engine.drivers.checklist import ChecklistDriver
 from surefoot.engine.drivers.guided import GuidedDriver
 from surefoot.engine.drivers.loop import Driver
@@ -71,7 +71,7 @@ class Engine:
         self.toolbox = Toolbox(context, prompts.describe)
         self.conversation = Conversation(self.toolbox, workspace, self._guidance)
         self.driver = _DRIVERS[info.mode](self.toolbox, self.conversation, workspace.settings)
-        self.runner = Runner(self.toolbox, self.inbox)
+        self.runner = Runner(self.toolbox, self.inbox, self.driver.executor)
         if info.host != NO_HOST:
             knowledge = (Remember(self.toolbox.context), LoadSkill(self._guidance, self.redactor))
             self.toolbox.add((*HOST_TOOLS, *knowledge, *self.driver.tools()))
@@ -89,7 +89,7 @@ class Engine:
 
     def _validate(self, question: Question, answer: Answer) -> None:
         if question.kind is QuestionKind.PLAN and answer.choice.startswith("confirm"):
-            confirmed_steps(self.state.the_plan(), answer.steps, self.toolbox.context.variables)
+            confirmation(self.state, answer, self.toolbox.context.variables)
 
     @asynccontextmanager
     async def driving(self) -> AsyncIterator[None]:

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from surefoot.actions.base import Outcome
 from surefoot.core import events as ev
 from surefoot.core.events import CallStatus, Phase
-from surefoot.core.plan import Cause, Mode, Plan, PlanState, StepState
+from surefoot.core.plan import Cause, Mode, Plan, PlanState, RunVerdict, StepState
 from surefoot.core.questions import PLAN_QUESTIONS, Question, QuestionKind, question
 from surefoot.core.state import SessionState
 from surefoot.core.values import ExitCode, phrase
+from surefoot.core.verdict import judge_run
 from surefoot.engine.context import prompts
 from surefoot.engine.inbox import identified
 from surefoot.engine.interruption import Interruption
@@ -23,7 +24,11 @@ def plan_question(plan: Plan | None) -> Question | None:
         return None
     if plan.state is PlanState.DRAFT:
         return question(QuestionKind.PLAN, phrase("run.review_plan", steps=len(plan.open_steps)))
-    if (index := plan.first(StepState.FAILED)) is None or plan.outcome:
+    if (index := plan.first(StepState.FAILED)) is None:
+        flawed = plan.examined and not (plan.open_steps or plan.accepted) and any(plan.flaws())
+        options = ("replan", "abort", "skip")
+        return question(QuestionKind.STEP_FAILED, phrase("run.plan_failed"), options=options) if flawed else None
+    if plan.outcome:
         return None
     failed = phrase("run.step_failed", number=index + 1, title=plan.steps[index].title)
     return question(QuestionKind.STEP_FAILED, failed, step=index, command=plan.steps[index].check)
@@ -69,22 +74,15 @@ def settle_crash(state: SessionState, record: Record) -> None:
     record(ev.RunPaused(at=last_seen))
 
 
-def concerns_plan(state: SessionState) -> bool:
-    plan = state.plan
-    if plan is None or (plan.dismissed and not plan.is_live):
-        return False
-    return state.the_run().touched_plan or plan.state in (PlanState.EXECUTING, PlanState.TERMINATED)
-
-
 def end_run(state: SessionState, exit_code: ExitCode, record: Record, *, now: float) -> None:
     if state.live_plan and not (state.live_plan.open_steps or plan_question(state.plan)):
         record(ev.PlanMoved(state=PlanState.DONE))
-    if concerns_plan(state):
-        plan = state.the_plan()
-        if any(step.state is not StepState.PENDING for step in plan.steps) or plan.mode is Mode.CHECKLIST:
-            record(ev.Tallied(tally=plan.tally()))
-        finished = plan.state is PlanState.DONE and all(step.is_closed for step in plan.steps)
-        exit_code = exit_code or (ExitCode.FINISHED if finished else ExitCode.FAILED)
+    plan = state.concerned_plan
+    if plan and (any(step.state is not StepState.PENDING for step in plan.steps) or plan.mode is Mode.CHECKLIST):
+        record(ev.Tallied(tally=plan.tally()))
+    if judged := judge_run(state, plan, exit_code):
+        record(judged)
+        exit_code = exit_code or (ExitCode.FAILED if judged.verdict is RunVerdict.FAILED else ExitCode.FINISHED)
     run = state.the_run()
     record(
         ev.RunEnded(
@@ -96,5 +94,6 @@ def end_run(state: SessionState, exit_code: ExitCode, record: Record, *, now: fl
             summary=state.compaction_summary or run.text or (state.last_end.summary if state.last_end else ""),
             facts=tuple(state.facts),
             plan=state.plan,
+            verdict=judged and judged.verdict,
         )
     )

@@ -2,21 +2,25 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Literal
 
-from surefoot.actions.base import NOT_RUN, Halt, Outcome
+from surefoot.actions.base import NOT_RUN, Halt, Outcome, Petition
 from surefoot.actions.run import RunAction
-from surefoot.core.events import CallEnded, CallStatus, Checked, Finding, StepMoved
+from surefoot.core.checks import CheckResult, result_of
+from surefoot.core.events import CallEnded, CallStatus, Checked, Examined, Finding, Notice, ProofChecked, StepMoved
 from surefoot.core.messages import Call
-from surefoot.core.plan import Cause, CheckKind, Evidence, Step, StepState, When
+from surefoot.core.plan import Cause, CheckKind, Evidence, Mode, Plan, Step, StepState, When
+from surefoot.core.settings import Settings
 from surefoot.core.state.ledger import ChangeState
 from surefoot.core.values import Phrase, phrase
 from surefoot.engine.interruption import side_by_side
-from surefoot.hosts.base import HostError
+from surefoot.engine.watch import Watch
+from surefoot.hosts.base import ConnectionLost, HostError, VitalsRequest
 from surefoot.tools.checks import probe
-from surefoot.tools.toolbox import Toolbox, call_for
+from surefoot.tools.toolbox import Toolbox, call_for, intent_of
 
 CHECK_PATIENCE = 3.0
 """Seconds for which a read-only check is tried again, since a service may still be starting."""
@@ -34,18 +38,24 @@ _REASONS = {
 }
 
 
-def reason_for(cause: Cause | None) -> Phrase | None:
-    return phrase(_REASONS[cause]) if cause in _REASONS else None
+async def _patiently(attempt: Callable[[], Awaitable[Outcome]]) -> Outcome:
+    deadline, pause = time.monotonic() + CHECK_PATIENCE, 0.05
+    while (outcome := await attempt()).status is CallStatus.FAILED and (left := deadline - time.monotonic()) > 0:
+        await asyncio.sleep(min(pause := pause * 2, left))
+    return outcome
 
 
 class StepExecutor:
-    def __init__(self, toolbox: Toolbox) -> None:
-        self._toolbox = toolbox
+    def __init__(self, toolbox: Toolbox, settings: Settings) -> None:
+        self._toolbox, self.watch = toolbox, Watch(toolbox.context, settings)
+        toolbox.before_change = self.watch.before_change
         self._journal = toolbox.context.journal
         self._state = self._journal.state
         self._ahead: dict[int, Outcome] = {}
         """What the next steps' checks gave, as of `_looked_at`."""
         self._looked_at = -1
+        self._held_at: dict[str, int] = {}
+        """By command: the state's `activity` when it last held."""
 
     def step(self, index: int) -> Step:
         return self._state.the_plan().steps[index]
@@ -60,18 +70,27 @@ class StepExecutor:
         result: str | None = None,
         reason: Phrase | None = None,
     ) -> None:
-        why = {"cause": cause, "reason": reason or reason_for(cause), "result": result}
+        why = {"cause": cause, "reason": reason or self.reason(index, cause), "result": result}
         self._journal.emit(StepMoved(index=index, title=self.step(index).title, state=state, evidence=evidence, **why))
+
+    def reason(self, index: int, cause: Cause | None) -> Phrase | None:
+        if cause is Cause.HARM:
+            return self._state.the_run().new_failures[0].phrase
+        if cause is Cause.CHECK_FAILED and self.step(index).check_result is CheckResult.CANNOT_TELL:
+            return phrase("run.check_cannot_tell")
+        return phrase(_REASONS[cause]) if cause in _REASONS else None
 
     async def run(self, index: int) -> Cause | None:
         """Settles a running step by its own actions and check, or leaves it running and says why it cannot."""
         attempt, ahead = self._state.attempt, self._changed_before(index)
         # What an earlier session did counts only while nothing ahead of it has had to be done again.
         start = 0 if ahead else self.step(index).done
-        if not (attempt.ended or self.step(index).owed) and (cause := await self._why_not(index, start, ahead)):
+        if cause := None if attempt.ended or self.step(index).owed else await self._why_not(index, start, ahead):
             self.move(index, StepState.SKIPPED, cause)
             return None
         if failed := await self._run_actions(index, start):
+            with suppress(ConnectionLost):  # The action's own failure says more.
+                await self.watch.after_changes()
             return Cause.DRIFTED if failed.finding is Finding.DRIFT else Cause.ACTION_FAILED
         step = self.step(index)
         idle = not (self._state.ledger.of_step(step.id) or any(action.is_shell for action in step.actions[start:]))
@@ -81,9 +100,9 @@ class StepExecutor:
             return Cause.CHECK_FAILED
         elif idle and step.held_before is not False:
             self.move(index, StepState.SKIPPED, Cause.EARLIER if start else Cause.HOLDS)
-        else:
+        elif not (cause := self.obstacle(index)):
             self.settle(index)
-        return None
+        return cause
 
     def _changed_before(self, index: int) -> bool:
         """A command that failed counts only if its step was then done: otherwise the plan went on without it."""
@@ -134,68 +153,124 @@ class StepExecutor:
 
     # Checks
 
-    async def probe(self, index: int) -> Outcome:
-        return (await self._probe([index]))[index]
+    async def probe(self, index: int, vitals: VitalsRequest | None = None) -> Outcome:
+        return (await self._probe([index], vitals))[index]
 
-    async def _probe(self, indexes: Sequence[int]) -> dict[int, Outcome]:
+    async def _probe(self, indexes: Sequence[int], vitals: VitalsRequest | None = None) -> dict[int, Outcome]:
         checks = {index: self.step(index).check or "" for index in indexes[:_MOST_AT_ONCE]}
-        return await probe(self._toolbox.context, checks)
+        outcomes = await probe(self._toolbox.context, checks, vitals)
+        self._held_at |= {checks[i]: self._state.activity for i, each in outcomes.items() if each.exit_code == 0}
+        return outcomes
 
     def _readable(self, indexes: Iterable[int]) -> list[int]:
         return [index for index in indexes if self.step(index).check_kind is CheckKind.READ]
 
-    async def check_before(self, index: int) -> None:
+    async def check_before(self, index: int, *, changing: bool = True) -> None:
         """A step that may be skipped looks ahead: on a host that is as wanted, one exchange shows it."""
-        step = self.step(index)
+        await self.prove_before()
+        step, steps = self.step(index), self._state.the_plan().steps
         if step.check_kind is not CheckKind.READ or step.held_before is not None:
             return
         if index not in self._ahead or self._looked_at != self._state.activity:
-            last = index + 1 if step.when is When.ALWAYS else len(self._state.the_plan().steps)
-            self._ahead, self._looked_at = await self._probe(self._readable(range(index, last))), self._state.activity
+            sure = step.when is When.ALWAYS
+            reach = range(index, index + 1 if sure else len(steps))
+            vitals = self.watch.request(before=True, sudo=self._may_sudo(reach), only_after_failure=not sure)
+            self._ahead = await self._probe(self._readable(reach), vitals if changing else None)
+            self._looked_at = self._state.activity
         self._record(index, "before", self._ahead.pop(index))
 
+    def _may_sudo(self, indexes: Iterable[int]) -> bool:
+        """Whether these steps have a change with sudo that is approved already."""
+        gate = self._toolbox.context.gate
+        planned = ((i, Petition(intent_of(action), action=action)) for i in indexes for action in self.step(i).actions)
+        verdicts = ((gate.judge(petition.intent), gate.authority(petition, i)) for i, petition in planned)
+        return any(verdict.sudo and verdict.change and authority for verdict, authority in verdicts)
+
     async def check_all_before(self) -> None:
+        await self.prove_before()
         indexes = self._readable(range(len(self._state.the_plan().steps)))
         for index, outcome in zip(indexes, await side_by_side(map(self.probe, indexes)), strict=True):
             self._record(index, "before", outcome)
 
     async def check_after(self, index: int, *, attempt: int | None = None) -> bool:
         """True for a step without a usable check. A check that is a change runs once for each `attempt`."""
-        step = self.step(index)
-        if step.usable_check is None:
-            return True
-        if step.check_kind is CheckKind.CHANGE:
-            call_id = f"s{attempt or self._state.attempt.key}c"
-            ended = await self._once(call_for(RunAction(run=step.usable_check), call_id, "check"))
-            output = ended.output or (ended.remark if ended.exit_code is None else "")
-            outcome = Outcome(ended.status, output, ended.exit_code)
-        else:
-            deadline, pause = time.monotonic() + CHECK_PATIENCE, 0.05
-            while (outcome := await self.probe(index)).status is CallStatus.FAILED:
-                if (left := deadline - time.monotonic()) <= 0:
-                    break
-                await asyncio.sleep(min(pause := pause * 2, left))
-        self._record(index, "after", outcome)
-        return outcome.status is CallStatus.OK
+        step, passed = self.step(index), True
+        if step.usable_check:
+            if step.check_kind is CheckKind.CHANGE:
+                call_id = f"s{attempt or self._state.attempt.key}c"
+                ended = await self._once(call_for(RunAction(run=step.usable_check), call_id, "check"))
+                output = ended.output or (ended.remark if ended.exit_code is None else "")
+                outcome = Outcome(ended.status, output, ended.exit_code)
+            else:
+                outcome = await _patiently(lambda: self.probe(index, self.watch.request(before=False)))
+            self._record(index, "after", outcome)
+            passed = outcome.status is CallStatus.OK
+        await self.watch.after_changes()
+        return passed
 
-    async def recheck(self) -> None:
-        """Runs the checks of verified steps once more: a later step may have broken an earlier one."""
-        steps = enumerate(self._state.the_plan().steps)
-        due = [] if self._state.the_run().rechecked else [i for i, s in steps if s.evidence is Evidence.VERIFIED]
+    async def prove_before(self) -> None:
+        plan = self._state.the_plan()
+        if plan.proof and plan.proof_before is None:
+            await self.prove("before")
+
+    async def prove(self, when: Literal["before", "final"]) -> CheckResult:
+        proof = self._state.the_plan().proof or ""
+
+        async def once() -> Outcome:
+            return (await probe(self._toolbox.context, {None: proof}))[None]
+
+        outcome = await (once() if when == "before" else _patiently(once))
+        if (result := result_of(outcome.exit_code)) is CheckResult.HOLDS:
+            self._held_at[proof] = self._state.activity
+        self._journal.emit(ProofChecked(command=proof, when=when, result=result, output=self._output(outcome)))
+        return result
+
+    async def examine(self) -> None:
+        """The last look: at the server, at the checks that a later step may have broken, and at the proof."""
+        run, plan = self._state.the_run(), self._state.concerned_plan
+        if run.examined or not (
+            run.baseline or (plan and (plan.mode is Mode.CHECKLIST or plan.id in self._state.replaced))
+        ):
+            return
+        harm = await self.watch.at_end()
+        if self.watch.held:
+            self._held_at.clear()
+        try:
+            if plan:
+                await self._recheck(plan)
+        except ConnectionLost:
+            self._journal.emit(Notice(phrase=phrase("run.not_rechecked")))
+            if not harm:
+                return
+        self._journal.emit(Examined(harm=harm))
+
+    async def _recheck(self, plan: Plan) -> None:
+        def is_due(step: Step) -> bool:
+            held = step.check_passed or step.regressed or (step.was_met and step.held_before)
+            fresh = self._held_at.get(step.check or "") == self._state.activity and not step.regressed
+            return bool(step.is_closed and held and self._state.must_last(step) and not fresh)
+
+        due = self._readable(index for index, step in enumerate(plan.steps) if is_due(step))
         outcomes: dict[int, Outcome] = {}
         while len(outcomes) < len(due):
             outcomes |= await self._probe(due[len(outcomes) :])
         for index, outcome in outcomes.items():
             self._record(index, "final", outcome)
+        if plan.proof and self._held_at.get(plan.proof) == self._state.activity:
+            self._journal.emit(ProofChecked(command=plan.proof, when="final", result=CheckResult.HOLDS))
+        elif plan.proof:
+            await self.prove("final")
+
+    def _output(self, outcome: Outcome) -> str:
+        """For a check that did not run, why."""
+        return outcome.output[-_CHECK_OUTPUT:] or (self._toolbox.describe(outcome) if outcome.exit_code is None else "")
 
     def _record(self, index: int, when: Literal["before", "after", "final"], outcome: Outcome) -> None:
-        if outcome.exit_code is None and when != "after":  # A check that was denied or cut off says nothing either way.
+        if outcome.exit_code is None and when == "before":  # Denied or cut off, it says nothing either way.
             return
-        output = outcome.output[-_CHECK_OUTPUT:]
-        if outcome.exit_code is None and not output:  # It did not run, so say why.
-            output = self._toolbox.describe(outcome)
-        passed, command = outcome.status is CallStatus.OK, self.step(index).check or ""
-        self._journal.emit(Checked(index=index, command=command, when=when, passed=passed, output=output))
+        result, command = result_of(outcome.exit_code), self.step(index).check or ""
+        found = {"passed": result is CheckResult.HOLDS, "result": result, "output": self._output(outcome)}
+        self._journal.emit(Checked(index=index, command=command, when=when, **found))
 
     # Evidence
 
@@ -207,11 +282,14 @@ class StepExecutor:
         return Evidence.WORKED if worked else Evidence.CLAIMED
 
     def obstacle(self, index: int) -> Cause | None:
-        """Why a guided step cannot be done although its check, if any, has passed."""
-        attempt = self._state.attempt
-        if self.evidence(index, worked=attempt.worked) is Evidence.VERIFIED:
-            return None
-        return Cause.DENIED if attempt.denied else Cause.ACTION_FAILED if attempt.last_change_failed else None
+        """Why a step cannot be done although its check, if any, has passed."""
+        attempt, is_guided = self._state.attempt, self._state.the_plan().mode is Mode.GUIDED
+        went_round = is_guided and attempt.denied and self.evidence(index, worked=True) is not Evidence.VERIFIED
+        if attempt.last_change is CallStatus.DENIED or went_round:
+            return Cause.DENIED
+        if attempt.last_change is not CallStatus.OK:
+            return Cause.ACTION_FAILED
+        return Cause.HARM if self._state.the_run().new_failures else None
 
     def settle(self, index: int, result: str | None = None) -> None:
         """Ends a guided step whose check, if it has one, has just passed."""

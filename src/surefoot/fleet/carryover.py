@@ -35,7 +35,10 @@ def was_cut_short(state: SessionState) -> bool:
     """As opposed to having failed by itself, or ended."""
     steps = state.runbook_steps()
     stuck = next((step for step in steps if not step.is_closed), None)
-    return state.runbook_plan.is_live if stuck is None else stuck.is_open or stuck.cause is Cause.CUT_SHORT
+    if stuck:
+        return stuck.is_open or stuck.cause is Cause.CUT_SHORT
+    # A session of store format 1 has no verdict, and was never examined.
+    return not state.runbook_plan.examined and (state.runbook_plan.is_live or bool(state.verdicts))
 
 
 def unsettled(visits: Sequence[Visit], variables: str) -> list[Visit]:
@@ -96,7 +99,7 @@ class Carryover:
                 reached = len(step.actions) if step.state is StepState.DONE else reached
             elif step.owed or written or (step.when is When.CHANGED and changed) or (reached and not restored):
                 self._owed.append(key)
-            if undone or restored or step.cause is Cause.CHECK_FAILED:
+            if undone or restored or step.regressed or step.cause in (Cause.CHECK_FAILED, Cause.HARM):
                 self._done.pop(key, None)
             elif continued:
                 self._done[key] = reached

@@ -93,6 +93,8 @@ class Connections:
         return any(verdict.sudo for verdict in verdicts)
 
     def _intents(self, variables: Mapping[str, str]) -> Iterator[Intent]:
+        if self._job.runbook.proof:
+            yield RunCommand(self._job.runbook.proof.strip())
         for step in self._job.runbook.steps:
             if step.check:
                 yield RunCommand(step.check.strip())

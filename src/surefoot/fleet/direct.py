@@ -85,11 +85,11 @@ class DirectDispatcher:
     async def apply(self, members: Sequence[Member], pace: Pace) -> None:
         started = 0
         while size := pace.next_batch(len(members) - started):
-            await self.apply_batch(members[started : started + size], pace)
+            await self.apply_batch(members[started : started + size], pace, canary=pace.in_canary)
             started += size
 
-    async def apply_batch(self, members: Sequence[Member], pace: Pace | None) -> None:
-        await self._each(members, HostJob.apply, HostStatus.FAILED, pace)
+    async def apply_batch(self, members: Sequence[Member], pace: Pace | None, *, canary: bool) -> None:
+        await self._each(members, lambda job: job.apply(canary=canary), HostStatus.FAILED, pace)
 
     async def undo(self, members: Sequence[Member], step: int | None) -> None:
         await self._each(members, lambda job: job.undo(step), HostStatus.NOT_UNDONE)

@@ -8,15 +8,16 @@ from dataclasses import replace
 
 from surefoot.core import events as ev
 from surefoot.core.events import Authority
-from surefoot.core.plan import CheckKind, Mode, Step
+from surefoot.core.plan import Mode, Step
 from surefoot.core.questions import Answer, Ask, Question, QuestionKind, question
-from surefoot.core.rollouts import Cell, HostProgress, HostStatus
+from surefoot.core.rollouts import HostProgress, HostStatus
 from surefoot.core.state import SessionState
 from surefoot.core.text import digest
 from surefoot.core.values import Phrase, SurefootError, phrase
 from surefoot.engine.opening import new_journal
 from surefoot.engine.session import Engine
 from surefoot.engine.undoing import take_back
+from surefoot.engine.watch import inheritance
 from surefoot.engine.workspace import Workspace
 from surefoot.fleet.carryover import Carryover, identities, past, unsettled, was_cut_short
 from surefoot.fleet.connections import Connections
@@ -27,6 +28,8 @@ from surefoot.store.journal import Journal
 from surefoot.store.locks import Busy
 from surefoot.store.rollouts import Place, Rollouts, Visit
 from surefoot.store.store import Store
+
+CANARY_HOLD = 10.0
 
 
 def _fingerprint(*values: object) -> str:
@@ -91,7 +94,7 @@ class HostJob:
             yield
             await self._connections.release(self._member)  # That frees its claim for the next in line.
 
-    async def apply(self) -> HostProgress:
+    async def apply(self, *, canary: bool) -> HostProgress:
         place = await self._arrive(changing=True)
         async with self._turn(place.machine):
             visits = self._visits(place)
@@ -101,7 +104,7 @@ class HostJob:
                 async with (engine := self._engine(visit.session)).driving():
                     await engine.toolbox.recover()
             async with self._host.claim(place.machine):
-                return await self._apply(place, self._visits(place))
+                return await self._apply(place, self._visits(place), canary)
 
     def _served_already(self, place: Place, visits: Sequence[Visit]) -> HostProgress | None:
         own = [visit for visit in visits if visit.rollout == self._job.id and visit.variables == self._variables]
@@ -140,7 +143,7 @@ class HostJob:
     def _steps(self, carryover: Carryover) -> list[Step]:
         return carryover.onto(self._job.runbook.plan_steps(self._connections.variables(self._member) | self._secrets))
 
-    async def _apply(self, place: Place, visits: Sequence[Visit]) -> HostProgress:
+    async def _apply(self, place: Place, visits: Sequence[Visit], canary: bool) -> HostProgress:
         carryover = self._carryover(visits)
         steps = self._steps(carryover)
         for index, action in carryover.doubts(steps).items():
@@ -159,8 +162,15 @@ class HostJob:
         self._rollouts.add_visit(engine.state.info.id, self._job_row, place, self._variables)
         engine.journal.listener = lambda event: self._watch(engine, event)
         engine.inbox.deputy = self._deputy
+        watch, hold = engine.driver.executor.watch, self._job.runbook.hold
+        watch.hold = max(watch.hold, CANARY_HOLD if canary and watch.hold else 0) if hold is None else hold
+        # Harm that an unfinished session did is still harm, although this one finds nothing left to change.
+        unfinished = [
+            v for v in unsettled(visits, self._variables) if v.variables == self._variables and not v.finished
+        ]
+        baseline = next(filter(None, (inheritance(self._state(visit.session)) for visit in reversed(unfinished))), None)
         try:
-            await Replay(engine, self._job.runbook.goal, steps).apply(self._withdraw_earlier)
+            await Replay(engine, self._job.runbook, steps).apply(self._withdraw_earlier, baseline)
         except asyncio.CancelledError:
             self._report(self._row())
             raise
@@ -205,17 +215,10 @@ class HostJob:
         engine = self._new_engine(replace(self._workspace, store=Store(None)), place)
         engine.inbox.deputy = self._deputy
         try:
-            cells = await Replay(engine, self._job.runbook.goal, steps).inspect()
+            return await Replay(engine, self._job.runbook, steps).inspect(place.name)
         finally:
             engine.journal.flush()
             engine.journal.store.close()
-        status, reason = HostStatus.UNCHANGED, None
-        if Cell.DRIFTED in cells:
-            status = HostStatus.DRIFTED
-            reason = phrase("fleet.does_not_hold", title=steps[cells.index(Cell.DRIFTED)].title)
-        elif unchecked := [step for step in steps if step.check_kind is CheckKind.CHANGE]:
-            reason = phrase("fleet.not_checked", title=unchecked[0].title)
-        return HostProgress(name=place.name, status=status, cells=cells, reason=reason)
 
     async def undo(self, step: int | None) -> HostProgress:
         """A host that the rollout never changed comes back `pending`."""

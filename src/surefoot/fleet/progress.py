@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+from surefoot.core.checks import CheckResult
 from surefoot.core.events import CallStatus
-from surefoot.core.plan import Cause, Evidence, PlanState, Step, StepState, When
+from surefoot.core.plan import Cause, PlanState, RunVerdict, Step, StepState
 from surefoot.core.rollouts import Cell, HostProgress, HostStatus
 from surefoot.core.state import SessionState
 from surefoot.core.state.ledger import Change, ChangeState
 from surefoot.core.values import Phrase, phrase
-from surefoot.fleet.carryover import met
+from surefoot.fleet.carryover import met, was_cut_short
 
 OUTPUT_LENGTH = 300
 _CELLS = {
@@ -52,9 +53,22 @@ def progress_of(name: str, sessions: Sequence[SessionState], *, live: bool = Fal
         session=state.info.id,
         reason=reason,
         output=output.strip()[-OUTPUT_LENGTH:],
+        verdict=_verdict(state, status),
+        unwatched=tuple(sorted(state.unwatched)),
         undoable=len(standing),
         restored=len(restored),
     )
+
+
+def _verdict(state: SessionState, status: HostStatus) -> RunVerdict | None:
+    if status in (HostStatus.FAILED, HostStatus.DRIFTED, HostStatus.INTERRUPTED):
+        return RunVerdict.FAILED
+    if status not in (HostStatus.CHANGED, HostStatus.UNCHANGED) or not state.verdicts:
+        return None
+    verdict = state.verdicts[0].verdict
+    if status is HostStatus.CHANGED and verdict is RunVerdict.UNCHANGED:  # An earlier session made the changes.
+        return RunVerdict.PROVED if state.runbook_plan.proof_after is CheckResult.HOLDS else RunVerdict.UNPROVED
+    return verdict
 
 
 def _cell(step: Step, live: bool) -> Cell:
@@ -72,12 +86,17 @@ def _ending(state: SessionState, cells: list[Cell]) -> tuple[HostStatus, Phrase 
             failed = (ended.output for ended in state.attempt.ended.values() if ended.status is not CallStatus.OK)
             output = unmet.check_output if unmet.cause is Cause.CHECK_FAILED else unmet.result or next(failed, "")
             return _FAILURES.get(unmet.cause, HostStatus.FAILED), unmet.reason, output
-    if plan.state is not PlanState.DONE:
-        return HostStatus.INTERRUPTED, phrase("run.interrupted"), ""
     for index, step in enumerate(steps):
-        if step.when is When.NEEDED and step.evidence is Evidence.VERIFIED and step.check_passed is False:
-            cells[index] = Cell.FAILED
-            return HostStatus.FAILED, phrase("fleet.regressed", title=step.title), step.check_output
+        cells[index] = Cell.FAILED if step.regressed else cells[index]
+    if flaw := next(plan.flaws(), None):
+        regressed = (step.check_output for step in steps if step.regressed)
+        return (
+            HostStatus.FAILED,
+            flaw,
+            plan.proof_output if plan.proof_after is CheckResult.FAILS else next(regressed, ""),
+        )
+    if was_cut_short(state) or plan.state is not PlanState.DONE:
+        return HostStatus.INTERRUPTED, phrase("run.interrupted"), ""
     return HostStatus.UNCHANGED, None, ""
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
+from surefoot.core.plan import RunVerdict
 from surefoot.core.rollouts import Cell, HostProgress, HostStatus, RolloutStatus
 from surefoot.fleet.model import Description, Member
 from surefoot.fleet.progress import progress_of
@@ -80,6 +81,14 @@ class Record:
     def entry(self) -> RolloutEntry:
         goal, created = self.description.job.runbook.goal, self.description.created
         return RolloutEntry(id=self.id, goal=goal, hosts=len(self.members), status=self.status, created=created)
+
+    @property
+    def verdict(self) -> RunVerdict | None:
+        """The worst of its hosts'."""
+        found = {host.verdict if host.succeeded else RunVerdict.FAILED for host in self.hosts.values()}
+        worst_first = (RunVerdict.FAILED, RunVerdict.UNPROVED, RunVerdict.PROVED, RunVerdict.UNCHANGED)
+        judged = self.description.approvals and not self.is_undone
+        return next((verdict for verdict in worst_first if verdict in found), None) if judged else None
 
     def create(self) -> None:
         Rollouts(self.store).create(

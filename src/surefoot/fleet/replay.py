@@ -4,9 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
 from surefoot.core import events as ev
+from surefoot.core.checks import CheckResult
 from surefoot.core.events import Authority, CallStatus
 from surefoot.core.plan import Cause, CheckKind, Mode, Plan, PlanState, Step, StepState, When
-from surefoot.core.rollouts import Cell
+from surefoot.core.rollouts import Cell, HostProgress, HostStatus
+from surefoot.core.text import head_and_tail
 from surefoot.core.values import Phrase, phrase
 from surefoot.engine.context import prompts
 from surefoot.engine.drafting import new_id
@@ -14,27 +16,36 @@ from surefoot.engine.interruption import Interruption
 from surefoot.engine.session import Engine
 from surefoot.engine.settlement import plan_question
 from surefoot.engine.undoing import take_back
+from surefoot.runbooks.schema import Runbook
+from surefoot.tools.toolbox import intent_of
 
+FINDINGS_LENGTH = 4000
+_CHECK_CELLS = {CheckResult.HOLDS: Cell.HOLDS, CheckResult.FAILS: Cell.DRIFTED, CheckResult.CANNOT_TELL: Cell.UNCHECKED}
 OnFailure = Callable[[Sequence[Step], int], Awaitable[None]]
 
 
 class Replay:
-    def __init__(self, engine: Engine, goal: str, steps: Sequence[Step]) -> None:
+    def __init__(self, engine: Engine, runbook: Runbook, steps: Sequence[Step]) -> None:
         self._engine, self._state, self._executor = engine, engine.state, engine.driver.executor
-        self._plan = Plan(id=new_id(), mode=Mode.GUIDED, goal=goal, state=PlanState.DRAFT, steps=tuple(steps))
+        about = {"goal": runbook.goal, "proof": runbook.proof and runbook.proof.strip()}
+        self._plan = Plan(id=new_id(), mode=Mode.GUIDED, state=PlanState.DRAFT, steps=tuple(steps), **about)
 
     def _open(self) -> None:
         self._engine.journal.emit(
             ev.RunStarted(text=self._plan.goal),
             ev.PlanProposed(plan=self._plan),
-            ev.PlanConfirmed(steps=self._plan.steps, allow=True),
+            ev.PlanConfirmed(steps=self._plan.steps, proof=self._plan.proof, allow=True),
             ev.PhaseEntered(phase=ev.Phase.STEP),
         )
 
-    async def apply(self, on_failure: OnFailure) -> None:
-        """Cancelling is a stop: the running command is killed, and its step fails."""
+    async def apply(self, on_failure: OnFailure, baseline: ev.Baseline | None) -> None:
+        """Cancelling is a stop: the running command is killed, and its step fails.
+
+        Harm is judged by `baseline`, if earlier sessions began this work.
+        """
         async with self._engine.driving():
             self._open()
+            self._engine.journal.emit(*filter(None, [baseline]))
             run = asyncio.ensure_future(self._engine.runner.run(lambda: self._drive(on_failure)))
             try:
                 await asyncio.shield(run)
@@ -45,7 +56,7 @@ class Replay:
 
     async def _drive(self, on_failure: OnFailure) -> None:
         engine, executor = self._engine, self._executor
-        while (failure := plan_question(self._state.plan)) is None and (waiting := self._state.the_plan().open_steps):
+        while plan_question(self._state.plan) is None and (waiting := self._state.the_plan().open_steps):
             executor.move(index := waiting[0], StepState.RUNNING)
             if engine.runner.quitting:
                 raise Interruption.stop()
@@ -55,32 +66,59 @@ class Replay:
                 await take_back(engine.toolbox, engine.conversation, changes, Authority.PLAN)
                 await on_failure(self._plan.steps, index)
                 executor.move(index, StepState.FAILED, cause, reason=reason)
-        if failure:
+        if not plan_question(self._state.plan):
+            await executor.examine()
+        if failure := plan_question(self._state.plan):
             if names := ", ".join(engine.toolbox.context.variables):
                 engine.conversation.tell("plan", prompts.HANDOVER.format(names=names))
             engine.runner.detach()  # The question stays open for `surefoot resume`.
             await engine.inbox.ask(failure)
-        await executor.recheck()
         engine.journal.emit(ev.PlanMoved(state=PlanState.DONE))
 
     def _reason(self, cause: Cause) -> Phrase | None:
-        if cause is Cause.CHECK_FAILED:
+        if cause in (Cause.CHECK_FAILED, Cause.HARM):
             return None
         failed = next(ended for ended in self._state.attempt.ended.values() if ended.status is not CallStatus.OK)
         return phrase("fleet.exit_code", code=failed.exit_code) if failed.exit_code else failed.phrase
 
-    async def inspect(self) -> tuple[Cell, ...]:
-        """Runs the read-only checks and compares the files. It changes nothing."""
+    async def inspect(self, name: str) -> HostProgress:
+        """Runs the read-only checks and the proof, and compares every file. It changes nothing."""
         self._open()
-        cells = []
-        for index in range(len(self._plan.steps)):
-            await self._executor.check_before(index)
-            step = self._executor.step(index)
-            decided = step.when is When.NEEDED and step.held_before
-            failing = step.check_kind is CheckKind.READ and not step.held_before
-            if failing or step.owed or (not decided and await self._executor.differences(index)):
-                cells.append(Cell.DRIFTED)
-            else:
-                has_files = not all(action.is_shell for action in step.actions)
-                cells.append(Cell.HOLDS if step.held_before or has_files else Cell.SKIPPED)
-        return tuple(cells)
+        found = [await self._inspect(index) for index in range(len(self._plan.steps))]
+        plan = self._state.the_plan()
+        titles = [step.title for step in plan.steps]
+        if plan.proof_before:
+            found.append((_CHECK_CELLS[plan.proof_before], [f"$ {plan.proof}\n{plan.proof_output}"]))
+            titles.append(plan.goal)
+        cells = [cell for cell, _ in found]
+        shown = (text.strip() for cell, texts in found if cell is not Cell.HOLDS for text in texts)
+        output = head_and_tail(self._engine.redactor.redact("\n".join(shown)), FINDINGS_LENGTH)
+        status, reason = HostStatus.UNCHANGED, None
+        if Cell.DRIFTED in cells:
+            status, reason = HostStatus.DRIFTED, phrase("fleet.does_not_hold", title=titles[cells.index(Cell.DRIFTED)])
+        elif Cell.UNCHECKED in cells or Cell.HOLDS not in cells:
+            first = cells.index(Cell.UNCHECKED) if Cell.UNCHECKED in cells else 0
+            status, reason = HostStatus.UNCHECKED, phrase("fleet.not_checked", title=titles[first])
+        return HostProgress(name=name, status=status, cells=cells[: len(plan.steps)], reason=reason, output=output)
+
+    async def _inspect(self, index: int) -> tuple[Cell, list[str]]:
+        """How the step stands, and the diffs and output that show it."""
+        await self._executor.check_before(index, changing=False)
+        step, toolbox = self._executor.step(index), self._engine.toolbox
+        if step.temporary:
+            return Cell.SKIPPED, []
+        differences = await self._executor.differences(index)
+        cells = {Cell.UNCHECKED if each.status is CallStatus.UNKNOWN else Cell.DRIFTED for each in differences}
+        texts = [each.output or str(each.phrase) for each in differences]
+        if step.check_kind is CheckKind.READ:
+            cells.add(_CHECK_CELLS[step.check_result or CheckResult.CANNOT_TELL])
+            texts += [] if step.held_before else [f"$ {step.check}\n{step.check_output}"]
+        elif step.check_kind is CheckKind.CHANGE:
+            cells.add(Cell.UNCHECKED)
+        elif step.when is not When.CHANGED:  # Otherwise its commands only follow from what is checked elsewhere.
+            commands = (intent_of(action) for action in step.actions if action.is_shell)
+            cells |= {Cell.UNCHECKED for command in commands if toolbox.context.gate.judge(command).change}
+        cells |= {Cell.HOLDS for action in step.actions if not action.is_shell} | (
+            {Cell.DRIFTED} if step.owed else set()
+        )
+        return next((cell for cell in (Cell.DRIFTED, Cell.UNCHECKED, Cell.HOLDS) if cell in cells), Cell.SKIPPED), texts

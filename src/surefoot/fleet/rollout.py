@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 from surefoot.core import events as ev
 from surefoot.core.plan import Mode
 from surefoot.core.questions import Answer, Question, QuestionKind, question
 from surefoot.core.rollouts import HostChanged, HostProgress, HostStatus, RolloutStatus
 from surefoot.core.values import ExitCode, UsageError, phrase
+from surefoot.core.vitals import Part
 from surefoot.engine.inbox import Inbox, operator
 from surefoot.engine.interruption import Interruption
 from surefoot.engine.job import Job, Paused
@@ -20,6 +21,7 @@ from surefoot.fleet.model import UNANSWERED, Approval, Dispatcher, Member
 from surefoot.fleet.pacing import Pace, largest_batch
 from surefoot.fleet.record import Record
 from surefoot.fleet.sudo import SharedSudo
+from surefoot.store.database import StoreFailure
 from surefoot.store.journal import Journal
 from surefoot.store.store import Store
 
@@ -37,10 +39,14 @@ class RolloutJob(Job):
         self._workspace, self.record, self._secrets = workspace, record, secrets
         self._changing, self._yes, self._discarded = False, False, False
         self._commands: dict[str, None] = {}
+        self._unwatched: set[Part] = set()
 
     def _report(self, progress: HostProgress) -> None:
         if progress.status is not HostStatus.PENDING:
             self._commands |= dict.fromkeys(progress.commands)
+            news, self._unwatched = set(progress.unwatched) - self._unwatched, self._unwatched | {*progress.unwatched}
+            for part in sorted(news) if self._changing else ():
+                self.journal.listener(ev.Notice(phrase=phrase(f"verdict.unwatched_{part}")))
             self.journal.listener(HostChanged(host=self.record.update(progress), at=time.time()))
 
     async def _ask(self, asked: Question) -> Answer:
@@ -111,6 +117,8 @@ class RolloutJob(Job):
 
     async def _check(self, dispatcher: Dispatcher) -> ExitCode:
         await dispatcher.check(await self._get_secrets(list(self.record.members)))
+        with suppress(StoreFailure):  # It is kept only for its report.
+            self.record.create()
         return self._outcome()
 
     async def _apply(self, dispatcher: Dispatcher) -> ExitCode:

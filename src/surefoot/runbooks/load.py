@@ -19,6 +19,7 @@ from surefoot.core.actions import VARIABLE
 from surefoot.core.plan import CheckKind, When
 from surefoot.core.text import size
 from surefoot.core.values import UsageError
+from surefoot.engine.drafting import check_kind
 from surefoot.policy.secrets.redaction import has_placeholder
 from surefoot.runbooks.schema import HOST_NAME, Runbook, RunbookStep
 from surefoot.runbooks.variables import is_reserved
@@ -26,7 +27,7 @@ from surefoot.store.home import read_text
 
 SIZE_LIMIT = 1024 * 1024
 _MOST_VALUES = 50_000
-_COMMANDS = ("run", "check")
+_COMMANDS = ("run", "check", "proof")
 _NULLS = ("", "~", "null", "Null", "NULL")
 _UNMARKED_ERROR = re.compile(r"%YAML +(?!1\.[12]\b)[\d.]+|\\U(?!000|0010)[0-9A-Fa-f]{8}")
 """What the parser chokes on without saying where."""
@@ -122,7 +123,7 @@ class _Reader:
         written = self._text[node.start_mark.index : node.start_mark.index + 6]
         if written.startswith("!") and written != "!!str ":
             return True
-        if not (position[:1] == ("steps",) and position[-1] in _COMMANDS):
+        if not (position[:1] in (("steps",), ("proof",)) and position[-1] in _COMMANDS):
             return False
         if not isinstance(node, ScalarNode):
             return True
@@ -180,6 +181,9 @@ class _Reader:
         if name := next(filter(is_reserved, runbook.vars), None):
             raise self._error("runbook.reserved_name", ("vars", name), name=name, other=f"my_{name.lower()}")
         names = {HOST_NAME, *runbook.vars}
+        self._inspect_text(runbook.proof or "", ("proof",), names)
+        if check_kind(runbook.proof, runbook.sample_variables) not in (None, CheckKind.READ):
+            raise self._error("runbook.bad_proof", ("proof",))
         for number, step in enumerate(runbook.plan_steps(runbook.sample_variables)):
             here: Position = ("steps", number)
             if runbook.steps[number].when is When.NEEDED and step.check_kind is not CheckKind.READ:

@@ -28,8 +28,10 @@ def runbook_from(store: Store, session: str, redactor: Redactor, number: int | N
     if unfinished or (state.run and number is None):
         raise UsageError("fleet.session_unfinished", id=session)
     steps: list[RunbookStep] = []
+    flaws = list(plan.flaws()) if plan else []
     unplanned = sum(change.stands for change in state.ledger.of_plan(None)) if plan else 0
     notes = [phrase("fleet.unplanned_left_out", count=unplanned)] if unplanned else []
+    notes += [phrase("fleet.saved_with_flaws"), *flaws] if flaws else []
     changed = False
     for step, entries in _worked(state, plan):
         made, title = [entry for entry in entries if entry.state is ChangeState.MADE], redactor.redact(step.title)
@@ -45,7 +47,8 @@ def runbook_from(store: Store, session: str, redactor: Redactor, number: int | N
         if not (actions or (check and step.check_kind is CheckKind.READ)):
             continue
         when = _when(step if check else None, actions, changes=bool(changes), after_change=changed)
-        steps.append(RunbookStep(title=step.title, when=when, check=check, actions=tuple(actions)))
+        marks = {"stops": step.stops, "temporary": step.temporary}
+        steps.append(RunbookStep(title=step.title, when=when, check=check, actions=tuple(actions), **marks))
         if when is When.ALWAYS and any(entry.action and entry.action.is_shell for entry in changes):
             notes.append(phrase("fleet.runs_every_time", number=len(steps), title=title))
         if changes and step.state is StepState.FAILED:
@@ -55,8 +58,9 @@ def runbook_from(store: Store, session: str, redactor: Redactor, number: int | N
         raise UsageError("fleet.nothing_to_save", id=session)
     variables = dict.fromkeys(state.info.secret_names) | state.info.variables
     goal = one_line(plan.goal if plan else state.title) or steps[0].title
+    proof = plan.proof if plan else None
     runbook = without_secrets(
-        Runbook.model_construct(surefoot=1, goal=goal, vars=variables, steps=tuple(steps)), redactor
+        Runbook.model_construct(surefoot=1, goal=goal, vars=variables, proof=proof, steps=tuple(steps)), redactor
     )
     return runbook, notes + [phrase("fleet.saved_secret", name=n) for n, value in runbook.vars.items() if value is None]
 
@@ -73,7 +77,7 @@ def _worked(state: SessionState, plan: Plan | None) -> Iterator[tuple[Step, list
 
 
 def _when(checked: Step | None, actions: Sequence[Action], *, changes: bool, after_change: bool) -> When:
-    if checked and checked.evidence is Evidence.VERIFIED and checked.check_passed:
+    if checked and checked.evidence is Evidence.VERIFIED and checked.check_passed and not checked.temporary:
         return When.NEEDED
     if not changes:
         return When.CHANGED if actions and after_change else When.ALWAYS

@@ -29,6 +29,8 @@ class RunbookStep(Strict):
     )
     check: str | None = Field(None, description="A shell command that succeeds when the step is done.")
     actions: tuple[AnyAction, ...] = ()
+    stops: tuple[Text, ...] = Field((), description="Services that it stops on purpose, which is then no harm.")
+    temporary: bool = Field(False, description="A later step takes it back, so its check need not hold at the end.")
 
     @model_validator(mode="after")
     def _does_something(self) -> Self:
@@ -45,6 +47,10 @@ class Runbook(Strict):
         description='Default values. Commands read them as "$name" and file actions as ${{ name }}. '
         "A variable without a value is a secret.",
     )
+    proof: Text | None = Field(None, description="A read-only command that tests the goal from outside.")
+    hold: float | None = Field(
+        None, ge=0, le=3600, description="Seconds for which started services are watched: 3, and 10 on a canary."
+    )
     steps: tuple[RunbookStep, ...] = Field(min_length=1, max_length=MOST_STEPS)
 
     def plan_steps(self, variables: Mapping[str, str]) -> tuple[Step, ...]:
@@ -57,6 +63,8 @@ class Runbook(Strict):
                 step.check,
                 variables=variables,
                 title_length=_TITLE_LENGTH,
+                stops=step.stops,
+                temporary=step.temporary,
                 when=step.when or (When.NEEDED if step.check else When.ALWAYS),
             )
             for step in self.steps

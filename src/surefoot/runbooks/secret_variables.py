@@ -111,7 +111,13 @@ def _rewritten(
             update={"title": prose(old.title), "actions": actions, "check": old.check and command(old.check)}
         )
 
-    return runbook.model_copy(update={"goal": prose(runbook.goal), "steps": tuple(map(step, runbook.steps))})
+    return runbook.model_copy(
+        update={
+            "goal": prose(runbook.goal),
+            "proof": runbook.proof and command(runbook.proof),
+            "steps": tuple(map(step, runbook.steps)),
+        }
+    )
 
 
 def _name(before: str, taken: dict[str, str | None]) -> str:

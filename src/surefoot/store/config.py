@@ -13,7 +13,7 @@ from surefoot.core.settings import McpServer, Settings
 from surefoot.core.values import UsageError
 from surefoot.store.home import Home, read_text, write_whole
 
-VARIABLES = {"model": "SUREFOOT_MODEL", "base_url": "SUREFOOT_BASE_URL", "language": "SUREFOOT_LANGUAGE"}
+VARIABLES = {key: f"SUREFOOT_{key.upper()}" for key in ("model", "base_url", "language", "vitals")}
 _CASELESS_VALUES = ("language", "mode", "permission")
 
 

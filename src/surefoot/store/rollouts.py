@@ -49,6 +49,8 @@ class Visit(NamedTuple):
     started_at: float
 
 
+CHECKS_KEPT = 20
+_IS_CHECK = "json_extract(data, '$.check')"
 _EVENTS = "FROM events INDEXED BY events_by_type WHERE session = v.session AND type ="
 _VISITS = f"""
     SELECT v.session, v.rollout, v.name, v.login, v.variables, v.attempt, s.status = 'finished',
@@ -72,6 +74,9 @@ class Rollouts:
         with self._database.transaction() as connection:
             connection.execute("INSERT INTO rollouts VALUES (?, ?, ?, ?, ?, ?)", (*dict(entry).values(), data))
             connection.executemany("INSERT INTO rollout_hosts VALUES (?, ?, ?, ?)", ((entry.id, *row) for row in hosts))
+            old = f"SELECT id FROM rollouts WHERE {_IS_CHECK} ORDER BY created DESC LIMIT -1 OFFSET {CHECKS_KEPT}"
+            connection.execute(f"DELETE FROM rollout_hosts WHERE rollout IN ({old})")
+            connection.execute(f"DELETE FROM rollouts WHERE id IN ({old})")
 
     def update(self, id: str, status: str, data: str | None, progress: Iterable[tuple[str, str]]) -> None:
         with self._database.transaction() as connection:
@@ -84,8 +89,10 @@ class Rollouts:
             )
 
     def entries(self, limit: int = -1) -> list[RolloutEntry]:
-        """Newest first."""
-        sql = "SELECT id, goal, hosts, status, created FROM rollouts ORDER BY created DESC LIMIT ?"
+        """Newest first, without the checks."""
+        sql = (
+            f"SELECT id, goal, hosts, status, created FROM rollouts WHERE NOT {_IS_CHECK} ORDER BY created DESC LIMIT ?"
+        )
         rows = self._database.query(sql, (limit,))
         return [RolloutEntry(**dict(zip(RolloutEntry.model_fields, row, strict=True))) for row in rows]
 

@@ -57,7 +57,7 @@ class Approvals:
         verdict = self.judge(petition.intent)
         if verdict.decision is Decision.REFUSE or petition.surprise:
             return None
-        granted = petition.action and step is not None and self._state.plan_grants[step, petition.action.key] > 0
+        granted = petition.action and self._state.plan_grants[step, petition.action.key] > 0
         if granted and not (verdict.change and self._journal.unrecorded):
             return Authority.PLAN
         return Authority.TIER if verdict.decision is Decision.RUN and not self._caution(petition, verdict) else None

@@ -3,20 +3,27 @@
 import secrets
 from collections.abc import Mapping
 from itertools import takewhile
+from typing import TypeVar
 
-from surefoot.actions.base import Context, Halt, Outcome
+from surefoot.actions.base import Context, Halt, Outcome, Petition
 from surefoot.actions.output import OutputSink
-from surefoot.actions.process import execute, outcome_of
+from surefoot.actions.process import TIMEOUT, execute, outcome_of
 from surefoot.actions.run import ProposeCommand, RunAction, petition_for
 from surefoot.actions.variables import environment, secrets_named
 from surefoot.core.events import CallStatus
 from surefoot.core.messages import Call
+from surefoot.core.settings import Permission
 from surefoot.core.values import SurefootError
 from surefoot.hosts import script
-from surefoot.hosts.base import ConnectionLost, ShellCommand
+from surefoot.hosts.base import ConnectionLost, ShellCommand, VitalsRequest
+from surefoot.policy.gate import RunCommand
 from surefoot.policy.secrets.redaction import Redactor
 from surefoot.store.database import StoreFailure
 from surefoot.tools.toolbox import admit
+
+DRAFT_TIMEOUT = 3.0
+Key = TypeVar("Key", bound=int | None)
+"""A step, or `None` for the proof."""
 
 
 class _SplitOutput(OutputSink):
@@ -41,7 +48,9 @@ class _SplitOutput(OutputSink):
         return self._current.finish()
 
 
-async def probe(context: Context, checks: Mapping[int, str]) -> dict[int, Outcome]:
+async def probe(
+    context: Context, checks: Mapping[Key, str], vitals: VitalsRequest | None = None, timeout: float = TIMEOUT
+) -> dict[Key, Outcome]:
     """Runs the first of the `checks`, by step, and those after it that need no question, up to one that fails."""
     (first, command), *others = checks.items()
     try:
@@ -51,12 +60,12 @@ async def probe(context: Context, checks: Mapping[int, str]) -> dict[int, Outcom
             raise Halt(CallStatus.REFUSED, verdict.reason)
         call = Call(id=f"checks-{context.journal.state.plan_seq}", name=ProposeCommand.name, arguments="")
         await admit(context, petition, call, first)
-        joined = dict(takewhile(lambda other: _may_join(context, command, *other), others))
-        sink = _SplitOutput(context.redactor, separator := f"<{secrets.token_hex(8)}>")
+        joined: dict[Key, str] = dict(takewhile(lambda other: _may_join(context, command, *other), others))
+        sink: _SplitOutput = _SplitOutput(context.redactor, separator := f"<{secrets.token_hex(8)}>")
         text = script.chain([command, *joined.values()], separator) if joined else command
-        last = await execute(
-            context, ShellCommand(text, check=not joined, sudo=verdict.sudo, env=environment(context, command)), sink
-        )
+        env = environment(context, command)
+        read = ShellCommand(text, check=not joined, sudo=verdict.sudo, env=env, vitals=vitals)
+        last = await execute(context, read, sink, timeout)
     except Halt as halt:
         return {first: halt.outcome}
     except (ConnectionLost, StoreFailure):
@@ -68,7 +77,17 @@ async def probe(context: Context, checks: Mapping[int, str]) -> dict[int, Outcom
     return dict(zip([first, *joined], outcomes, strict=False))
 
 
-def _may_join(context: Context, leader: str, step: int, command: str) -> bool:
+async def holds_unasked(context: Context, command: str) -> bool:
+    """For a draft. A check that needs a question, or is slow, is left for later."""
+    petition = Petition(RunCommand(command), action=RunAction(run=command))
+    # In the full tier sudo needs no approval, but may still need a password.
+    may_ask = context.gate.judge(petition.intent).sudo and context.journal.state.permission is Permission.FULL
+    if may_ask or context.gate.authority(petition, None) is None:
+        return False
+    return (await probe(context, {None: command}, timeout=DRAFT_TIMEOUT))[None].status is CallStatus.OK
+
+
+def _may_join(context: Context, leader: str, step: int | None, command: str) -> bool:
     """They share one environment and one sudo."""
     try:
         ahead, petition = (petition_for(RunAction(run=each)) for each in (leader, command))

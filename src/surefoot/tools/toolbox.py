@@ -48,6 +48,8 @@ class Toolbox:
     def __init__(self, context: Context, describe: Callable[[Outcome], str]) -> None:
         self.context, self.describe = context, describe
         self.tools: dict[str, Tool[Any]] = {}
+        self.before_change: Callable[[bool], Awaitable[None]] | None = None
+        """Is told whether the change uses sudo."""
         self._journal = context.journal
 
     def add(self, tools: Iterable[Tool[Any]]) -> None:
@@ -95,7 +97,9 @@ class Toolbox:
     async def _start(self, call: Call, petition: Petition) -> None:
         step = self._journal.state.current_step
         authority = await admit(self.context, petition, call, step)
-        change = self.context.gate.judge(petition.intent).change
+        verdict = self.context.gate.judge(petition.intent)
+        if (change := verdict.change) and petition.action and self.before_change:
+            await self.before_change(verdict.sudo)
         self._journal.emit(
             CallStarted(call=call, change=change, step=step, action=petition.action, authority=authority)
         )

@@ -3,7 +3,9 @@
 from typing import Literal
 
 from surefoot.core.actions import Action
-from surefoot.core.plan import CheckKind, Evidence, Plan, PlanState, Step, StepState
+from surefoot.core.checks import CheckResult
+from surefoot.core.events import Judged
+from surefoot.core.plan import CheckKind, Evidence, Plan, PlanState, RunVerdict, Step, StepState
 from surefoot.core.questions import PLAN_QUESTIONS, Question, QuestionKind
 from surefoot.core.values import Value
 from surefoot.views.text import visible, visible_output
@@ -18,13 +20,20 @@ _MARKS: dict[StepState | Evidence, tuple[str, Tone]] = {
     StepState.SKIPPED: ("⊘", "amber"),
     Evidence.VERIFIED: ("✓✓", "green"),
     Evidence.WORKED: ("✓", "green"),
-    Evidence.CLAIMED: ("✓?", "green"),
+    Evidence.CLAIMED: ("✓?", "amber"),
+}
+VERDICT_LOOKS: dict[RunVerdict, tuple[str, Tone]] = {
+    RunVerdict.PROVED: ("✓✓", "green"),
+    RunVerdict.UNPROVED: ("?", "amber"),
+    RunVerdict.UNCHANGED: ("=", "grey"),
+    RunVerdict.FAILED: ("✗", "red"),
 }
 _TONES: dict[str, Tone] = {
+    "failed": "red",
     "planning": "blue",
     "running": "blue",
-    "done": "green",
-    "concluded": "green",
+    "done": "grey",  # Only the verdict is ever green.
+    "concluded": "grey",
     "unfinished": "amber",
     "blocked": "amber",
     "cancelled": "grey",
@@ -61,7 +70,25 @@ class Row(Value):
     check: str | None
     check_note: str
     check_output: str
+    marks: tuple[str, ...]
+    """What it stops on purpose, and whether it is temporary."""
     editable: bool
+
+
+class ProofView(Value):
+    command: str
+    label: str
+    """How it stands, or nothing before it has run."""
+    tone: Tone
+    output: str
+
+
+class VerdictView(Value):
+    verdict: RunVerdict
+    mark: str
+    tone: Tone
+    title: str
+    reasons: tuple[str, ...]
 
 
 class Panel(Value):
@@ -72,6 +99,9 @@ class Panel(Value):
     title: str
     folded_title: str
     progress: str
+    proof: ProofView | None
+    flaws: tuple[str, ...]
+    """What the last look at the server found wrong."""
     rows: tuple[Row, ...]
     replaced: tuple[Row, ...]
     """In a replanned draft: the steps that the new ones replace."""
@@ -82,13 +112,22 @@ class Panel(Value):
     """False once the plan is dismissed, or plainly done."""
 
 
+def verdict_view(judged: Judged, words: Words) -> VerdictView:
+    mark, tone = VERDICT_LOOKS[judged.verdict]
+    title, reasons = words(f"verdict.is_{judged.verdict}"), tuple(visible(words.say(each)) for each in judged.reasons)
+    return VerdictView(verdict=judged.verdict, mark=mark, tone=tone, title=title, reasons=reasons)
+
+
 def choice_label(kind: QuestionKind, choice: str, words: Words) -> str:
     special = kind in (QuestionKind.HOST_KEY, QuestionKind.UNRECORDED)
     return words(f"choice.{kind}_{choice}" if special else f"choice.{choice}")
 
 
 def buttons(question: Question, words: Words) -> tuple[Button, ...]:
-    return tuple(Button(choice=option, label=choice_label(question.kind, option, words)) for option in question.options)
+    labels = {option: choice_label(question.kind, option, words) for option in question.options}
+    if question.kind is QuestionKind.STEP_FAILED and question.step is None:
+        labels["skip"] = words("choice.accept")
+    return tuple(Button(choice=option, label=label) for option, label in labels.items())
 
 
 def panel(plan: Plan, question: Question | None, words: Words) -> Panel:
@@ -96,7 +135,7 @@ def panel(plan: Plan, question: Question | None, words: Words) -> Panel:
     current = plan.first(StepState.RUNNING, StepState.FAILED) if status == "running" else None
     asked = question if question and question.kind in PLAN_QUESTIONS else None
     own = ("resume", "dismiss") if plan.cause and plan.state is not PlanState.CANCELLED else ("dismiss",)
-    offered = () if status in ("planning", "running", "done") else own
+    offered = () if status in ("planning", "running", "done") or (plan.is_live and status == "failed") else own
     replaced = plan.replaced if plan.state is PlanState.DRAFT else ()
     first_replaced = len(plan.steps) - len(plan.open_steps) + 1
     return Panel(
@@ -107,6 +146,8 @@ def panel(plan: Plan, question: Question | None, words: Words) -> Panel:
         title=goal,
         folded_title=goal if current is None else visible(plan.steps[current].title),
         progress=_progress(plan, status, current, words),
+        proof=_proof(plan, words),
+        flaws=tuple(visible(words.say(flaw)) for flaw in plan.flaws()),
         rows=tuple(_row(plan, step, number, words) for number, step in enumerate(plan.steps, 1)),
         replaced=tuple(_row(plan, step, number, words) for number, step in enumerate(replaced, first_replaced)),
         note=visible_output(plan.reason or "") if plan.outcome else "",
@@ -118,7 +159,21 @@ def panel(plan: Plan, question: Question | None, words: Words) -> Panel:
     )
 
 
+def _proof(plan: Plan, words: Words) -> ProofView | None:
+    if plan.proof is None:
+        return None
+    tones: dict[CheckResult | None, Tone] = {CheckResult.HOLDS: "green", CheckResult.FAILS: "red"}
+    label, tone = "", "grey"
+    if plan.proof_after and plan.state is not PlanState.DRAFT:
+        label, tone = words(f"panel.proof_{plan.proof_after}"), tones.get(plan.proof_after, "amber")
+    elif plan.proof_held_in_draft or plan.proof_before is CheckResult.HOLDS:
+        label, tone = words("panel.holds_already"), "amber"
+    return ProofView(command=visible(plan.proof), label=label, tone=tone, output=visible_output(plan.proof_output))
+
+
 def _status(plan: Plan) -> str:
+    if plan.state in (PlanState.EXECUTING, PlanState.DONE) and any(plan.flaws()) and not plan.open_steps:
+        return "failed"
     if plan.state is PlanState.EXECUTING and plan.cause:
         return "unfinished"
     if plan.state is not PlanState.DONE:
@@ -132,7 +187,7 @@ def _status(plan: Plan) -> str:
 
 
 def _progress(plan: Plan, status: str, current: int | None, words: Words) -> str:
-    if status in ("cancelled", "interrupted"):
+    if status in ("cancelled", "interrupted", "failed"):
         return words(f"panel.{status}")
     total = len(plan.steps)
     done, skipped = (sum(step.state is state for step in plan.steps) for state in (StepState.DONE, StepState.SKIPPED))
@@ -145,10 +200,10 @@ def _progress(plan: Plan, status: str, current: int | None, words: Words) -> str
 def _row(plan: Plan, step: Step, number: int, words: Words) -> Row:
     standing = step.evidence or step.state
     mark, tone = _MARKS[standing]
-    regressed = step.evidence is Evidence.VERIFIED and step.check_passed is False
     notes = {CheckKind.CHANGE: "panel.check_is_change", CheckKind.VACUOUS: "panel.check_cannot_fail"}
-    note = "panel.check_regressed" if regressed else notes.get(step.check_kind or CheckKind.READ)
+    note = "panel.check_regressed" if step.regressed else notes.get(step.check_kind or CheckKind.READ)
     note = note or ("panel.check_held_before" if step.held_before else None)
+    note = note or ("panel.holds_already" if step.held_in_draft and plan.state is PlanState.DRAFT else None)
     return Row(
         id=step.id,
         number=number,
@@ -157,15 +212,21 @@ def _row(plan: Plan, step: Step, number: int, words: Words) -> Row:
         state=step.state,
         evidence=step.evidence,
         mark=mark,
-        tone="amber" if regressed else tone,
+        tone="red" if step.regressed else tone,
         label=words(f"panel.step_{standing}"),
         result=visible_output(words.say(step.reason) if step.reason else step.result or ""),
         actions=tuple(action_view(action, plan.diff_of(action), words) for action in step.actions),
         check=visible(step.check) if step.check else None,
         check_note=words(note) if note else "",
         check_output=visible_output(step.check_output),
+        marks=step_marks(step, words),
         editable=plan.state is PlanState.DRAFT and step.state is StepState.PENDING and step in plan.steps,
     )
+
+
+def step_marks(step: Step, words: Words) -> tuple[str, ...]:
+    stops = [visible(words("panel.stops", names=words("tally.comma").join(step.stops)))] if step.stops else []
+    return (*stops, *([words("panel.temporary")] if step.temporary else []))
 
 
 def action_view(action: Action, diff: str | None, words: Words) -> ActionView:

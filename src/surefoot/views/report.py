@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from surefoot.core import events as ev
+from surefoot.core.checks import CheckResult
 from surefoot.core.plan import Plan, StepState
 from surefoot.core.questions import QuestionKind
 from surefoot.core.state import SessionState
@@ -12,7 +13,7 @@ from surefoot.core.state.ledger import ChangeState, by_path
 from surefoot.core.text import head_and_tail, one_line
 from surefoot.views.panel import buttons, panel
 from surefoot.views.text import call_subject, elapsed_text, usage_text, visible, visible_output
-from surefoot.views.worded import tally_text
+from surefoot.views.worded import tally_text, verdict_text
 from surefoot.views.words import Words
 
 _OUTPUT_BYTES = 2000
@@ -70,6 +71,7 @@ class _Record:
             "report.host": info.host,
             "report.folder": info.cwd,
             "report.status": words(f"cli.status_{state.status}"),
+            "report.verdict": verdict_text(state.verdicts[-1], words) if state.verdicts and not state.run else "",
             "report.mode": f"{info.mode} · {info.permission}",
             "report.started": timestamp(info.at),
             "report.last_event": timestamp(state.at),
@@ -91,7 +93,14 @@ class _Record:
         tried = tuple(step for step in self._state.replaced.get(plan.id, ()) if not step.is_open)
         dropped = panel(plan.model_copy(update={"steps": tried}), None, words).rows if tried else ()
         rows = [
-            (number, row.title, f"{row.mark} {row.label}", row.check or "", row.check_note, row.result)
+            (
+                number,
+                row.title,
+                f"{row.mark} {row.label}",
+                row.check or "",
+                "; ".join(filter(None, (row.check_note, *row.marks))),
+                row.result,
+            )
             for number, row in (
                 *((str(r.number), r) for r in view.rows),
                 *((words("report.replaced"), r) for r in dropped),
@@ -100,6 +109,7 @@ class _Record:
         return [
             f"## {words('report.plan', badge=view.badge)}",
             words("report.goal", goal=inline(plan.goal)),
+            f"{words('report.proof')} {view.proof.label}\n\n{fenced(plan.proof or '', 'sh')}" if view.proof else "",
             table(words("report.step_heading").split(","), rows),
             words("report.tally", tally=inline(tally_text(plan.tally(), words))),
             words("report.conclusion", reason=inline(view.note)) if view.note else "",
@@ -149,19 +159,28 @@ class _Record:
             case ev.FileSettled(state="undone" | "withdrawn"):
                 return [line("report.undone", path=event.path)]
             case ev.Checked():
-                verdict = self._words("report.passed" if event.passed else "report.did_not_pass")
+                verdict = self._result(event.result or (CheckResult.HOLDS if event.passed else CheckResult.FAILS))
                 heading = line(f"report.check_{event.when}", number=event.index + 1, verdict=verdict)
                 return [heading, fenced(f"$ {event.command}\n{_output(event.output)}", "console")]
+            case ev.ProofChecked():
+                heading = line(f"report.proof_{event.when}", verdict=self._result(event.result))
+                return [heading, fenced(f"$ {event.command}\n{_output(event.output)}", "console")]
+            case ev.Effects() | ev.Judged() if event.message:
+                return [line(f"report.{event.type}_line", message=event.message)]
             case ev.CheckCorrected():
                 code = "report.check_corrected" if event.check else "report.check_removed"
                 return [line(code, number=event.index + 1), fenced(event.check, "sh") if event.check else ""]
             case ev.Error():
                 return [line("report.error", message=event.message)]
-            case ev.Notice() if event.phrase.code in _UNDO_NOTICES:
+            case ev.Notice() if event.phrase.code in _UNDO_NOTICES or event.phrase.code.startswith("verdict."):
                 return [line("report.notice", message=event.message)]
             case ev.RunEnded() if event.text.strip():
                 return [line("report.model_said"), fenced(visible_output(event.text))]
         return []
+
+    def _result(self, result: CheckResult) -> str:
+        codes = {CheckResult.HOLDS: "report.passed", CheckResult.FAILS: "report.did_not_pass"}
+        return self._words(codes.get(result, "panel.proof_cannot_tell"))
 
     def _outcome(self, event: ev.CallEnded, not_run: str) -> list[str]:
         if event.call.id not in self._started:

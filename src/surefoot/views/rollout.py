@@ -3,12 +3,13 @@
 import heapq
 from typing import Literal
 
-from surefoot.core.plan import CheckKind, Mode, Plan, PlanState, When
+from surefoot.core.events import Judged
+from surefoot.core.plan import CheckKind, Mode, Plan, PlanState, RunVerdict, When
 from surefoot.core.rollouts import Cell, HostProgress, HostStatus, RolloutStatus
-from surefoot.core.values import Value
+from surefoot.core.values import Value, phrase
 from surefoot.fleet.pacing import largest_batch
 from surefoot.fleet.record import Record
-from surefoot.views.panel import ActionView, Tone, action_view
+from surefoot.views.panel import ActionView, Tone, VerdictView, action_view, step_marks, verdict_view
 from surefoot.views.text import visible, visible_output
 from surefoot.views.worded import worded_host
 from surefoot.views.words import Words
@@ -18,10 +19,11 @@ _MARKS: dict[Cell, tuple[str, Tone]] = {
     Cell.RUNNING: ("●", "blue"),
     Cell.VERIFIED: ("✓✓", "green"),
     Cell.WORKED: ("✓", "green"),
-    Cell.CLAIMED: ("✓?", "green"),
+    Cell.CLAIMED: ("✓?", "amber"),
     Cell.HOLDS: ("=", "green"),
     Cell.EARLIER: ("↻", "green"),
     Cell.SKIPPED: ("⊘", "grey"),
+    Cell.UNCHECKED: ("?", "amber"),
     Cell.PASSED_OVER: ("⊘", "amber"),
     Cell.FAILED: ("✗", "red"),
     Cell.DRIFTED: ("≠", "amber"),
@@ -34,6 +36,7 @@ _TONES: dict[HostStatus, Tone] = {
     HostStatus.NOT_UNDONE: "red",
     HostStatus.PARTLY_UNDONE: "amber",
     HostStatus.DRIFTED: "amber",
+    HostStatus.UNCHECKED: "amber",
     HostStatus.INTERRUPTED: "amber",
     HostStatus.RUNNING: "blue",
     HostStatus.LEFT_OUT: "amber",
@@ -89,6 +92,7 @@ class Grid(Value):
     counts: tuple[Count, ...]
     total: int
     summary: str
+    verdict: VerdictView | None
     can_resume: bool
     can_undo: bool
 
@@ -100,12 +104,14 @@ class ReviewStep(Value):
     actions: tuple[ActionView, ...]
     check: str | None
     check_note: str
+    marks: tuple[str, ...]
 
 
 class Review(Value):
     """What the one answer approves."""
 
     goal: str
+    proof: str | None
     steps: tuple[ReviewStep, ...]
     settings: tuple[str, ...]
     """A line for each variable, and for the working folder."""
@@ -130,11 +136,12 @@ def summary(record: Record, words: Words) -> str:
 
 def host_row(record: Record, host: HostProgress, words: Words) -> HostRow:
     stuck = host.status in (HostStatus.FAILED, HostStatus.DRIFTED, HostStatus.INTERRUPTED)
+    unproved = host.status is HostStatus.CHANGED and host.verdict is RunVerdict.UNPROVED
     return HostRow(
         name=visible(host.name),
         status=host.status,
-        label=_status_label(record, host.status, words),
-        tone=_TONES[host.status],
+        label=words("fleet.host_unproved") if unproved else _status_label(record, host.status, words),
+        tone="amber" if unproved else _TONES[host.status],
         cells=host.cells,
         message=visible_output(worded_host(host, words).message),
         output=visible_output(host.output),
@@ -152,6 +159,8 @@ def grid(record: Record, words: Words, rows: int | None = None) -> Grid:
         else sorted(heapq.nsmallest(rows, range(len(hosts)), lambda n: _RANKS[hosts[n].status]))
     )
     runbook, idle = record.description.job.runbook, record.status is not RolloutStatus.RUNNING and not check
+    unproved = any(host.verdict is RunVerdict.UNPROVED for host in hosts)
+    looks: dict[HostStatus, Tone] = {HostStatus.CHANGED: "amber"} if unproved else {}
     return Grid(
         id=record.id,
         kind="check" if check else "rollout",
@@ -164,18 +173,32 @@ def grid(record: Record, words: Words, rows: int | None = None) -> Grid:
                 cell=cell,
                 mark=mark,
                 tone=tone,
-                label=words("fleet.cell_unchecked" if check and cell is Cell.SKIPPED else f"fleet.cell_{cell}"),
+                label=words("fleet.cell_nothing_to_check" if check and cell is Cell.SKIPPED else f"fleet.cell_{cell}"),
             )
             for cell, (mark, tone) in _MARKS.items()
         ),
         rows=tuple(host_row(record, hosts[n], words) for n in shown),
         more=words("fleet.more_hosts", hosts=len(hosts) - len(shown)) if len(shown) < len(hosts) else "",
-        counts=tuple(Count(status=s, tone=tone, hosts=counts[s]) for s, tone in _TONES.items() if counts[s]),
+        counts=tuple(
+            Count(status=s, tone=looks.get(s, tone), hosts=counts[s]) for s, tone in _TONES.items() if counts[s]
+        ),
         total=len(hosts),
         summary=summary(record, words),
+        verdict=_verdict(record, words) if idle else None,
         can_resume=idle and record.status is not RolloutStatus.FINISHED and not record.is_undone,
         can_undo=idle and any(host.undoable for host in hosts),
     )
+
+
+def _verdict(record: Record, words: Words) -> VerdictView | None:
+    if record.verdict is None:
+        return None
+    hosts = record.hosts.values()
+    alike = sum(
+        not host.succeeded if record.verdict is RunVerdict.FAILED else host.verdict is record.verdict for host in hosts
+    )
+    why = phrase(f"verdict.hosts_{record.verdict}", count=alike, total=len(hosts))
+    return verdict_view(Judged(verdict=record.verdict, reasons=(why,)), words)
 
 
 def review(record: Record, words: Words) -> Review:
@@ -195,6 +218,7 @@ def review(record: Record, words: Words) -> Review:
                 when=words("fleet.when_changed_or_differs" if own_files else f"fleet.when_{when}"),
                 actions=tuple(action_view(action, plan.diff_of(action), words) for action in step.actions),
                 check=visible(step.check) if step.check else None,
+                marks=step_marks(step, words),
                 check_note=notes.get(step.check_kind or CheckKind.READ, ""),
             )
         )
@@ -204,6 +228,7 @@ def review(record: Record, words: Words) -> Review:
     pace = "fleet.pace" if description.canary else "fleet.pace_without_canary"
     return Review(
         goal=visible_output(job.runbook.goal),
+        proof=job.runbook.proof and visible(job.runbook.proof),
         steps=tuple(reviewed),
         settings=tuple(map(visible, settings)),
         hosts=tuple(visible(host.name) for host in record.hosts.values() if host.status is HostStatus.READY),

@@ -141,7 +141,7 @@ def board(record: Record, activity: Activity, words: Words) -> Board:
         can_stop=activity.busy,
         can_resume=idle and view.can_resume,
         can_undo=idle and view.can_undo,
-        can_report=not check,
+        can_report=record.is_stored,
         can_forget=idle,
         can_apply=idle and check,
     )

@@ -17,6 +17,7 @@ def rollout_report(record: Record, sessions: Iterable[tuple[Sequence[StoredEvent
     view, reviewed, description = grid(record, words), review(record, words), record.description
     facts = [
         (words("report.status"), view.badge),
+        *([(words("report.verdict"), " ".join((view.verdict.title, *view.verdict.reasons)))] if view.verdict else []),
         (words("fleet.hosts"), view.summary),
         (words("fleet.runbook"), description.job.file),
         (words("report.started"), timestamp(description.created)),
@@ -37,8 +38,9 @@ def rollout_report(record: Record, sessions: Iterable[tuple[Sequence[StoredEvent
         words("report.how_to_undo", id=record.id) if view.can_undo else "",
         f"## {words('fleet.runbook')}",
     ]
+    blocks += [words("report.proof"), fenced(reviewed.proof, "sh")] if reviewed.proof else []
     for step in reviewed.steps:
-        blocks.append(f"**{step.number}. {inline(step.title)}** ({step.when})")
+        blocks.append(f"**{step.number}. {inline(step.title)}** ({'; '.join((step.when, *map(inline, step.marks)))})")
         blocks += [fenced(a.subject, "sh") if a.diff is None else fenced(a.diff, "diff") for a in step.actions]
         blocks += [words("fleet.check"), fenced(step.check, "sh")] if step.check else []
     labels = {mark.cell: f"{mark.mark} {mark.label}" for mark in view.marks}
@@ -47,6 +49,8 @@ def rollout_report(record: Record, sessions: Iterable[tuple[Sequence[StoredEvent
     rows = ((row.name, row.label, *(labels[c] for c in row.cells), row.session or "", row.message) for row in view.rows)
     blocks += [f"## {words('fleet.hosts')}", table(heading, rows), words("report.evidence_key")]
     blocks.append(words("fleet.records_on_workers") if description.temporal else "")
+    for row in (row for row in view.rows if row.output and description.check):
+        blocks += [f"## {inline(row.name)}", fenced(row.output, "diff")]
     for events, state in sessions:
         if state.ledger or state.run:
             text = report(events, state, words).partition("\n")[2].strip()

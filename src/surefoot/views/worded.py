@@ -1,8 +1,10 @@
 """Fills in the words that events leave out, for every interface alike."""
 
+from itertools import groupby
 from typing import TypeVar
 
 from surefoot.core import events as ev
+from surefoot.core.effects import Effect
 from surefoot.core.plan import Plan, Step, Tally
 from surefoot.core.rollouts import HostChanged, HostProgress, RolloutStarted
 from surefoot.views.words import Words
@@ -23,6 +25,10 @@ def worded(event: Worded, words: Words) -> Worded:
             update = {"host": worded_host(event.host, words)}
         case RolloutStarted():
             update = {"hosts": tuple(worded_host(host, words) for host in event.hosts)}
+        case ev.Effects():
+            update = {"message": effects_text(event, words)}
+        case ev.Judged():
+            update = {"message": verdict_text(event, words)}
         case ev.Tallied():
             update = {"message": tally_text(event.tally, words)}
         case _:
@@ -46,3 +52,20 @@ def tally_text(tally: Tally, words: Words) -> str:
     comma = words("tally.comma")
     counts = comma.join(words(f"tally.{name}", count=count) for name in _COUNTS if (count := getattr(tally, name)))
     return words("tally.regressed", counts=counts, titles=comma.join(tally.regressed)) if tally.regressed else counts
+
+
+def effects_text(event: ev.Effects, words: Words) -> str:
+    """Such as "installed redis-server; changed /etc/redis/redis.conf; port 6379 listens"."""
+
+    def name(effect: Effect) -> str:
+        if effect.count > 1 or not effect.name:
+            return words("verdict.files_in" if effect.name else "verdict.more", count=effect.count, folder=effect.name)
+        return f"{effect.name} ({effect.detail})" if effect.detail else effect.name
+
+    by_kind = groupby(event.effects, lambda effect: effect.kind)
+    parts = (words(f"verdict.{kind}", names=words("tally.comma").join(map(name, group))) for kind, group in by_kind)
+    return words("verdict.semicolon").join(parts)
+
+
+def verdict_text(judged: ev.Judged, words: Words) -> str:
+    return " ".join((words(f"verdict.is_{judged.verdict}"), *map(words.say, judged.reasons)))

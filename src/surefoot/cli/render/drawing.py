@@ -6,7 +6,7 @@ from surefoot.cli.layout import Line, line
 from surefoot.core.plan import Plan, StepState
 from surefoot.core.questions import Question, QuestionKind
 from surefoot.core.text import clip, one_line
-from surefoot.views.panel import ActionView, Panel, Row, panel
+from surefoot.views.panel import ActionView, Panel, Row, VerdictView, panel
 from surefoot.views.words import Words
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "\\": "dim"}
@@ -48,6 +48,18 @@ def plan_lines(plan: Plan, words: Words) -> list[Line]:
     return [plan_head(view), *map(step_line, view.rows), *note]
 
 
+def verdict_lines(view: VerdictView) -> list[Line]:
+    head = line((view.title, f"bold {view.tone}"), lead=f"{view.mark:<3}", tone=view.tone)
+    return [head, *(line((reason, view.tone), lead="   ") for reason in view.reasons)]
+
+
+def proof_lines(view: Panel, words: Words) -> list[Line]:
+    if view.proof is None:
+        return []
+    note = view.proof.label and f"({view.proof.label})"
+    return [line(view.proof.command, lead=f"    {words('panel.proof')} ", tone="cyan", exact=True, note=note)]
+
+
 def plan_window(view: Panel, height: int, words: Words) -> list[Line]:
     """At most `height` lines, around the step that is being worked on."""
     rows, room = view.rows, height - 1
@@ -63,7 +75,7 @@ def plan_window(view: Panel, height: int, words: Words) -> list[Line]:
 
 def draft_lines(plan: Plan, words: Words, *, detail: bool = False) -> list[Line]:
     view = panel(plan, None, words)
-    lines = [plan_head(view), *(step_line(row) for row in view.rows if not row.editable)]
+    lines = [plan_head(view), *proof_lines(view, words), *(step_line(row) for row in view.rows if not row.editable)]
     if view.replaced:
         lines.append(line((words("cli.replaced"), "dim"), lead="   "))
         lines += [line((f"{row.number}. {row.title}", "dim strike"), lead="   - ", tone="dim") for row in view.replaced]
@@ -76,6 +88,7 @@ def draft_lines(plan: Plan, words: Words, *, detail: bool = False) -> list[Line]
         if not row.actions:
             lines.append(line((words("cli.model_works_it_out"), "dim"), lead="    "))
         lines += _check_lines(row, words, indent=4)
+        lines += [line((mark, "amber"), lead="    ! ", tone="amber") for mark in row.marks]
     return lines
 
 
@@ -111,6 +124,8 @@ def _question(question: Question, plan: Plan | None, words: Words) -> Iterator[L
         yield from _check_lines(row, words, indent=2)
         yield from output_lines(row.check_output)
         return
+    if question.kind is QuestionKind.STEP_FAILED and plan:
+        yield from (line((flaw, "red"), lead="  ✗ ", tone="red") for flaw in panel(plan, None, words).flaws)
     if question.purpose:  # Above the command, so that no length of it can push the command out of view.
         yield line((words("cli.model_says", purpose=one_line(question.purpose)), "dim"), lead="  ")
     if question.command is not None:

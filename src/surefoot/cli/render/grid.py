@@ -4,7 +4,7 @@ from rich.cells import cell_len, set_cell_size
 
 from surefoot.api.fleet import Rollout
 from surefoot.cli.layout import Line, line, write
-from surefoot.cli.render.drawing import action_lines, output_lines, question_lines
+from surefoot.cli.render.drawing import action_lines, output_lines, question_lines, verdict_lines
 from surefoot.cli.render.renderer import Renderer
 from surefoot.core import events as ev
 from surefoot.core.questions import Question, QuestionKind
@@ -44,8 +44,13 @@ def key_lines(view: Grid) -> list[Line]:
 
 
 def _closing_lines(view: Grid, words: Words) -> list[Line]:
-    result = view.summary if view.kind == "check" else words("fleet.result", id=view.id, summary=view.summary)
-    return [line((result, "bold")), *([line(words("fleet.how_to_resume", id=view.id))] if view.can_resume else [])]
+    result = words("fleet.check_result" if view.kind == "check" else "fleet.result", id=view.id, summary=view.summary)
+    verdict = verdict_lines(view.verdict) if view.verdict else []
+    return [
+        *verdict,
+        line((result, "bold")),
+        *([line(words("fleet.how_to_resume", id=view.id))] if view.can_resume else []),
+    ]
 
 
 def whole_grid(view: Grid, words: Words, everything: Grid | None = None) -> list[Line]:
@@ -58,6 +63,7 @@ def whole_grid(view: Grid, words: Words, everything: Grid | None = None) -> list
 
 def review_lines(view: Review, words: Words) -> list[Line]:
     lines = [Line(), line((view.goal, "bold"))]
+    lines += [line(view.proof, lead=f"    {words('panel.proof')} ", tone="cyan", exact=True)] if view.proof else []
     for step in view.steps:
         lines += [
             Line(),
@@ -68,6 +74,7 @@ def review_lines(view: Review, words: Words) -> list[Line]:
             lines.append(
                 line(step.check, lead=f"    {words('cli.check')} ", tone="cyan", exact=True, note=step.check_note)
             )
+        lines += [line((mark, "amber"), lead="    ! ", tone="amber") for mark in step.marks]
     lines += [Line(), *map(line, view.settings)]
     lines.append(line(words("fleet.host_list", count=len(view.hosts), names=", ".join(view.hosts))))
     if view.left_out:

@@ -54,7 +54,7 @@ class JsonRenderer(Renderer["Session | Rollout", ev.Event]):
         stack.callback(setattr, self, "_finished", True)
 
     def show(self, event: ev.Event) -> None:
-        if isinstance(event, ev.PromptFixed | ev.Told):  # Only the model is meant to read these.
+        if isinstance(event, ev.PromptFixed | ev.Told | ev.Baseline):  # These are for the model and the engine.
             return
         fields, job = event.model_dump(mode="json", exclude=_INTERNAL.get(type(event))), self.job
         line = {"type": fields["type"], **fields}
@@ -105,7 +105,7 @@ class JsonRenderer(Renderer["Session | Rollout", ev.Event]):
             ):
                 self._held.append(answer)
                 continue
-            details = {key: answer.get(key) for key in ("steps", "check", "note", "value")}
+            details = {key: answer.get(key) for key in ("steps", "proof", "check", "note", "value")}
             with self._complaining():
                 self.job.answer(answer["id"], answer["choice"], **details)
         if self._input_ended and (self._waiting() or not self._held):

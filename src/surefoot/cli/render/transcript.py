@@ -1,13 +1,14 @@
 """What stays on the screen for each event. The chat, plain output and `show` all use it."""
 
 from surefoot.cli.layout import Line, line
-from surefoot.cli.render.drawing import diff_lines, output_lines, plan_lines, plan_window, step_line
+from surefoot.cli.render.drawing import diff_lines, output_lines, plan_lines, plan_window, step_line, verdict_lines
 from surefoot.core import events as ev
+from surefoot.core.checks import CheckResult
 from surefoot.core.messages import Call
 from surefoot.core.plan import Mode, Plan, StepState
 from surefoot.core.questions import QuestionKind
 from surefoot.core.text import clip, one_line
-from surefoot.views.panel import buttons, panel
+from surefoot.views.panel import buttons, panel, verdict_view
 from surefoot.views.text import call_subject, elapsed_text, usage_text
 from surefoot.views.words import Words
 
@@ -29,6 +30,7 @@ class Transcript:
         self._diffs: dict[str, str] = {}
         self._questions: dict[str, ev.Question] = {}
         self._tally: ev.Tallied | None = None
+        self._verdict: ev.Judged | None = None
 
     def take(self, event: ev.AnyEvent) -> list[Line]:
         words = self._words
@@ -38,7 +40,7 @@ class Transcript:
                 if isinstance(event, ev.PlanProposed) and event.plan.mode is Mode.CHECKLIST:
                     return [Line(), *plan_lines(event.plan, words)]
             case ev.PlanConfirmed() if self.plan:
-                self.plan = self.plan.model_copy(update={"steps": event.steps})
+                self.plan = self.plan.model_copy(update={"steps": event.steps, "proof": event.proof})
             case ev.StepMoved() if self.plan:
                 return self._step(self.plan, event)
             case ev.CallStarted() | ev.CallEnded() if event.call.origin == "undo":
@@ -52,6 +54,16 @@ class Transcript:
             case ev.Checked() if event.when != "before" and not event.passed:
                 failed = line((words("cli.check_did_not_pass"), "amber"), event.command, lead="  ✗ ", tone="amber")
                 return [failed, *self._bounded(output_lines(event.output, 4))]
+            case ev.ProofChecked(when="final") if event.result is not CheckResult.HOLDS:
+                head = f"{words('panel.proof')} {words(f'panel.proof_{event.result}')}: "
+                return [
+                    line((head, "amber"), event.command, lead="  ✗ ", tone="amber"),
+                    *self._bounded(output_lines(event.output, 4)),
+                ]
+            case ev.Effects() if event.message:
+                return [line((event.message, "cyan"), lead="  Δ ", tone="cyan")]
+            case ev.Judged():
+                self._verdict = event
             case ev.Question():
                 self._questions[event.id] = event
             case ev.Remembered():
@@ -138,14 +150,13 @@ class Transcript:
     def _ending(self, event: ev.RunEnded) -> list[Line]:
         lines, words = [Line()], self._words
         if self._tally and event.plan:
-            tally = self._tally.tally
-            tone = "yellow" if tally.regressed or tally.failed or tally.open or tally.claimed else "green"
             # A long checklist would push whatever ended the run out of the window.
             is_long = self._most_lines is not None and len(event.plan.steps) > 2 * SHORT
             view = panel(event.plan, None, words)
             lines += plan_window(view, SHORT, words) if is_long else plan_lines(event.plan, words)
-            lines += [line((self._tally.message, f"bold {tone}"), lead="   "), Line()]
-        self._tally = None
+            lines += [line((self._tally.message, "dim"), lead="   "), Line()]
+        lines += [*verdict_lines(verdict_view(self._verdict, words)), Line()] if self._verdict else []
+        self._tally = self._verdict = None
         if not event.usage.requests:
             return lines[:-1]
         lines.append(line((f"{elapsed_text(event.elapsed, words)} · {usage_text(event.usage, words)}", "dim")))

@@ -5,21 +5,27 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from surefoot.core.events import (
+    Baseline,
     CallEnded,
     CallStarted,
+    CallStatus,
+    Effects,
+    Judged,
     Phase,
     PromptFixed,
     RunEnded,
     RunStarted,
     SessionStarted,
 )
+from surefoot.core.harm import Harm
 from surefoot.core.messages import Call, Message, Turn, Usage
-from surefoot.core.plan import Mode, Plan, PlanState, Step, StepState
+from surefoot.core.plan import Mode, Plan, PlanState, Step, StepState, When
 from surefoot.core.questions import Question
 from surefoot.core.settings import Permission
 from surefoot.core.state.ledger import Ledger, Undoable
 from surefoot.core.state.streaks import Streaks
 from surefoot.core.values import ExitCode, UsageError
+from surefoot.core.vitals import Part
 
 
 class Status(StrEnum):
@@ -54,7 +60,19 @@ class Run:
     text: str = ""
     nudges: int = 0
     touched_plan: bool = False
-    rechecked: bool = False
+    last_change: CallStatus | None = None
+    last_change_is_unplanned: bool = False
+    baseline: Baseline | None = None
+    unwatched_changes: bool = False
+    failed_services: frozenset[Harm] = frozenset()
+    excused: frozenset[Harm] = frozenset()
+    """Failures that an earlier step has answered for. They are judged again at the end."""
+    examined: bool = False
+    harm: tuple[Harm, ...] = ()
+
+    @property
+    def new_failures(self) -> list[Harm]:
+        return sorted(self.failed_services - self.excused, key=lambda each: each.name)
 
     @property
     def paused(self) -> bool:
@@ -73,7 +91,7 @@ class Attempt:
     retry: bool = False
     worked: bool = False
     denied: bool = False
-    last_change_failed: bool = False
+    last_change: CallStatus = CallStatus.OK
     started: set[str] = field(default_factory=set)
     """Keys of the changes that this step has started, in any attempt."""
     ended: dict[str, CallEnded] = field(default_factory=dict)
@@ -97,7 +115,12 @@ class SessionState:
 
     runs: list[RunStarted] = field(default_factory=list)
     run: Run | None = None
+    last_run: Run | None = None
     last_end: RunEnded | None = None
+    verdicts: list[Judged] = field(default_factory=list)
+    first_baseline: Baseline | None = None
+    unwatched: set[Part] = field(default_factory=set)
+    """What the user has been told cannot be read."""
     loop: LoopState = field(default_factory=LoopState)
     open_calls: dict[str, tuple[Call, Turn]] = field(default_factory=dict)
     running: dict[str, CallStarted] = field(default_factory=dict)
@@ -116,15 +139,15 @@ class SessionState:
     failed_steps: set[str] = field(default_factory=set)
     plan_seq: int = 0
     attempt: Attempt = field(default_factory=Attempt)
-    unreported: list[CallEnded] = field(default_factory=list)
-    """Planned actions whose results the model has not seen."""
+    unreported: list[CallEnded | Effects] = field(default_factory=list)
+    """Effects, and planned actions' results, that the model has not seen."""
     stamped: set[int] = field(default_factory=set)
     worked_since_settled: bool = False
 
     grants: frozenset[str] = frozenset()
     approved: set[tuple[str | None, ...]] = field(default_factory=set)
     """Subjects of approvals, so that a call that pauses at a later question is not asked about twice."""
-    plan_grants: Counter[tuple[int, str]] = field(default_factory=Counter)
+    plan_grants: Counter[tuple[int | None, str]] = field(default_factory=Counter)
     unrepeatable: set[str] = field(default_factory=set)
     """Keys of changes that may already have had their effect, so that running them again asks."""
     seen: dict[str, int] = field(default_factory=dict)
@@ -132,6 +155,8 @@ class SessionState:
     ledger: Ledger = field(default_factory=Ledger)
     activity: int = 0
     """Grows with each call and question, after which a look at the host is stale."""
+    stirred_at: int = 0
+    """The `activity` at the latest change, question or new run."""
 
     @property
     def folder(self) -> str:
@@ -155,6 +180,21 @@ class SessionState:
     @property
     def live_plan(self) -> Plan | None:
         return self.plan if self.plan and self.plan.is_live else None
+
+    @property
+    def concerned_plan(self) -> Plan | None:
+        """The plan that the open run answers for."""
+        plan = self.plan
+        if plan is None or (plan.dismissed and not plan.is_live):
+            return None
+        return (
+            plan if self.the_run().touched_plan or plan.state in (PlanState.EXECUTING, PlanState.TERMINATED) else None
+        )
+
+    @property
+    def verdict(self) -> Judged | None:
+        """Of the last run, once it has ended."""
+        return self.verdicts[-1] if not self.run and self.last_end and self.last_end.verdict else None
 
     @property
     def blocks_messages(self) -> bool:
@@ -188,6 +228,10 @@ class SessionState:
 
     def is_replayed(self, step: Step) -> bool:
         return any(step.id == each.id for each in self.runbook)
+
+    def must_last(self, step: Step) -> bool:
+        """Whether its check has to hold at the end too."""
+        return not step.temporary and (step.when is When.NEEDED or not self.is_replayed(step))
 
     def runbook_steps(self) -> list[Step]:
         """The runbook's steps as they stand now, whatever was replanned or planned after them."""

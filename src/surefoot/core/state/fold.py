@@ -50,7 +50,9 @@ def _rule(function: Rule) -> Rule:
 
 @_rule
 def _run_started(state: SessionState, event: ev.RunStarted) -> None:
-    state.run = Run(event, active_since=event.at)
+    baseline = state.last_run.baseline if event.continued and state.last_run else None
+    state.run = Run(event, active_since=event.at, baseline=baseline)
+    _stir(state)
     carries_over = event.continued and state.loop.phase not in (Phase.STEP, Phase.REPLANNING)
     state.loop = LoopState(state.loop.phase if carries_over else Phase.CHAT)
     state.title = state.title or clip(one_line(event.text or " ".join(a.name for a in event.attachments)), 80)
@@ -70,12 +72,13 @@ def _run_paused(state: SessionState, event: ev.RunPaused) -> None:
 @_rule
 def _run_resumed(state: SessionState, event: ev.RunResumed) -> None:
     state.the_run().active_since = event.at
+    _stir(state)
     state.questions.clear()  # Those that still apply are asked again, under the same ids.
 
 
 @_rule
 def _run_ended(state: SessionState, event: ev.RunEnded) -> None:
-    state.run, state.last_end = None, event
+    state.run, state.last_run, state.last_end = None, state.run, event
     state.questions.clear()
 
 
@@ -133,6 +136,10 @@ def _rewound(state: SessionState, event: ev.Rewound) -> None:
     state.unreported.clear()
 
 
+def _stir(state: SessionState) -> None:
+    state.stirred_at = state.activity = state.activity + 1
+
+
 def _spend(state: SessionState, usage: Usage) -> None:
     state.usage += usage
     state.the_run().usage += usage
@@ -142,7 +149,7 @@ def _spend(state: SessionState, usage: Usage) -> None:
 def _nudged(state: SessionState, event: ev.Nudged) -> None:
     state.the_run().nudges = event.attempt
     if event.exhausted:
-        _set_plan(state, state.the_plan().model_copy(update={"cause": Break.NUDGES_EXHAUSTED}))
+        _update_plan(state, cause=Break.NUDGES_EXHAUSTED)
 
 
 @_rule
@@ -156,13 +163,19 @@ def _remembered(state: SessionState, event: ev.Remembered) -> None:
 @_rule
 def _asked(state: SessionState, event: ev.Question) -> None:
     state.questions[event.id] = event
-    state.activity += 1
+    _stir(state)
 
 
 @_rule
 def _answered(state: SessionState, event: ev.Answered) -> None:
     if event.kind is QuestionKind.APPROVAL and event.choice != "deny" and event.id in state.questions:
         state.approved.add(state.questions[event.id].subject)
+    if (
+        event.kind is QuestionKind.STEP_FAILED
+        and event.choice == "skip"
+        and state.the_plan().first(StepState.FAILED) is None
+    ):
+        _update_plan(state, accepted=True)
     _settle_question(state, event.id)
 
 
@@ -193,6 +206,11 @@ def _granted(state: SessionState, event: ev.Granted) -> None:
 def _call_started(state: SessionState, event: ev.CallStarted) -> None:
     state.running[event.call.id] = event
     state.activity += 1
+    if event.change:
+        _stir(state)
+    if event.change and state.run and event.call.origin != "check":
+        state.run.unwatched_changes = True
+        _reopen(state)
     key = event.action.key if event.action else None
     if key and event.authority is Authority.PLAN and event.step is not None:
         state.plan_grants -= Counter({(event.step, key): 1})
@@ -234,9 +252,11 @@ def _call_ended(state: SessionState, event: ev.CallEnded) -> None:
 def _credit(state: SessionState, event: ev.CallEnded) -> None:
     if event.change and event.status is not CallStatus.INVALID:
         state.attempt.denied |= event.status is CallStatus.DENIED
-        state.attempt.last_change_failed = event.status is not CallStatus.OK
-        if state.run:
-            state.run.rechecked = False
+        # What was not run because of an earlier failure leaves that failure standing.
+        if event.status is not CallStatus.CANCELLED or state.attempt.last_change is CallStatus.OK:
+            state.attempt.last_change = event.status
+        if state.run and event.status is not CallStatus.CANCELLED:
+            state.run.last_change, state.run.last_change_is_unplanned = event.status, state.live_plan is None
     if event.worked and state.plan:
         state.attempt.worked = state.worked_since_settled = True
         state.stamped |= {index for index, step in enumerate(state.plan.steps) if not step.is_closed}
@@ -273,6 +293,17 @@ def _set_plan(state: SessionState, plan: Plan) -> None:
         state.run.touched_plan = True
 
 
+def _update_plan(state: SessionState, **changes: Any) -> None:
+    _set_plan(state, state.the_plan().model_copy(update=changes))
+
+
+def _reopen(state: SessionState) -> None:
+    """The last look no longer speaks for the host."""
+    state.the_run().examined = False
+    if state.plan and state.plan.examined and state.the_run().touched_plan:
+        _update_plan(state, examined=False, accepted=False)
+
+
 @_rule
 def _plan_proposed(state: SessionState, event: ev.PlanProposed) -> None:
     if state.plan and state.plan.id == event.plan.id:
@@ -280,6 +311,7 @@ def _plan_proposed(state: SessionState, event: ev.PlanProposed) -> None:
     else:
         state.plan_seq, state.stamped, state.worked_since_settled = event.seq, set(), False
     _set_plan(state, event.plan)
+    state.attempt.last_change = CallStatus.OK
 
 
 @_rule
@@ -288,7 +320,13 @@ def _plan_confirmed(state: SessionState, event: ev.PlanConfirmed) -> None:
     state.replaced.setdefault(plan.id, []).extend(plan.replaced)
     if state.info.rollout and not state.runbook:
         state.runbook = event.steps
-    _set_plan(state, plan.moved(PlanState.EXECUTING, steps=event.steps))
+    unknown = {"proof_before": None, "proof_held_in_draft": False} if event.proof != plan.proof else {}
+    anew = {"proof": event.proof, "proof_after": None, "harm": (), "outcome": None, "reason": None, **unknown}
+    _set_plan(state, plan.moved(PlanState.EXECUTING, steps=event.steps, **anew))
+    _reopen(state)
+    state.the_run().excused = state.the_run().failed_services
+    if event.allow and event.proof:
+        state.plan_grants[None, command_key(event.proof)] += 1
     for index, step in enumerate(event.steps):
         if event.allow and step.is_open:
             checks = [command_key(step.usable_check)] if step.usable_check else []
@@ -299,7 +337,7 @@ def _plan_confirmed(state: SessionState, event: ev.PlanConfirmed) -> None:
 def _plan_moved(state: SessionState, event: ev.PlanMoved) -> None:
     plan = state.the_plan()
     revived = {"reason": None, "cause": None, "dismissed": False} if plan.state is PlanState.TERMINATED else {}
-    if plan.state is PlanState.DRAFT and plan.replaced:  # A replan that is turned down replaces nothing.
+    if plan.state is PlanState.DRAFT and plan.id in state.replaced:  # A replan that is turned down replaces nothing.
         kept = (step for step in plan.steps if not step.is_open)
         plan = plan.model_copy(update={"steps": (*kept, *plan.replaced), "replaced": ()})
     _set_plan(state, plan.moved(event.state, **revived))
@@ -307,7 +345,7 @@ def _plan_moved(state: SessionState, event: ev.PlanMoved) -> None:
 
 @_rule
 def _plan_concluded(state: SessionState, event: ev.PlanConcluded) -> None:
-    _set_plan(state, state.the_plan().model_copy(update={"outcome": event.outcome, "reason": event.reason}))
+    _update_plan(state, outcome=event.outcome, reason=event.reason)
 
 
 @_rule
@@ -329,6 +367,10 @@ def _step_moved(state: SessionState, event: ev.StepMoved) -> None:
     if before.is_closed:
         state.stamped.discard(event.index)  # A reopened step needs new work.
     if event.state not in (StepState.PENDING, StepState.RUNNING):
+        if state.run and (event.state is not StepState.FAILED or plan.mode is Mode.CHECKLIST):
+            state.run.excused = state.run.failed_services
+        if plan.mode is Mode.CHECKLIST:
+            state.attempt.last_change = CallStatus.OK  # That step has answered for it.
         state.ended_steps.pop(before.id, None)
         state.ended_steps[before.id] = None
         if event.state is StepState.FAILED:
@@ -352,20 +394,55 @@ def _begin_attempt(state: SessionState, event: ev.StepMoved, *, retry: bool) -> 
         state.attempt.started = earlier.started
         state.attempt.worked = earlier.worked
         # Trying again mends nothing by itself: only a change that succeeds does, or the check.
-        state.attempt.last_change_failed = earlier.denied or earlier.last_change_failed
+        state.attempt.last_change = CallStatus.FAILED if earlier.denied else earlier.last_change
         state.unrepeatable |= earlier.started
 
 
 @_rule
 def _checked(state: SessionState, event: ev.Checked) -> None:
     found = {"held_before" if event.when == "before" else "check_passed": event.passed}
-    _set_plan(state, state.the_plan().with_step(event.index, check_output=event.output, **found))
-    if event.when == "final":
-        state.the_run().rechecked = True
+    step = state.the_plan().steps[event.index]
+    found["regressed"] = event.when == "final" and not event.passed and state.must_last(step)
+    _set_plan(
+        state, state.the_plan().with_step(event.index, check_result=event.result, check_output=event.output, **found)
+    )
+
+
+@_rule
+def _proof_checked(state: SessionState, event: ev.ProofChecked) -> None:
+    result = {"proof_before" if event.when == "before" else "proof_after": event.result}
+    _update_plan(state, proof_output=event.output, **result)
+
+
+@_rule
+def _baseline(state: SessionState, event: ev.Baseline) -> None:
+    state.the_run().baseline, state.first_baseline = event, state.first_baseline or event
+    state.unwatched.update(event.vitals.unknown)
+
+
+@_rule
+def _effects(state: SessionState, event: ev.Effects) -> None:
+    run = state.the_run()
+    run.unwatched_changes, run.failed_services = False, frozenset(event.failed)
+    run.excused = run.failed_services if event.earlier else run.excused & run.failed_services
+    if event.effects or run.new_failures:
+        state.unreported.append(event)
+
+
+@_rule
+def _examined(state: SessionState, event: ev.Examined) -> None:
+    state.the_run().examined, state.the_run().harm = True, event.harm
+    if state.concerned_plan:
+        _update_plan(state, examined=True, harm=event.harm)
+
+
+@_rule
+def _judged(state: SessionState, event: ev.Judged) -> None:
+    state.verdicts.append(event)
 
 
 @_rule
 def _check_corrected(state: SessionState, event: ev.CheckCorrected) -> None:
-    unknown = {"held_before": None, "check_passed": None, "check_output": ""}
+    unknown = {"held_before": None, "check_result": None, "check_passed": None, "check_output": ""}
     plan = state.the_plan().with_step(event.index, check=event.check, check_kind=event.check_kind, **unknown)
     _set_plan(state, plan)

@@ -51,12 +51,10 @@ def step_brief(plan: Plan, index: int) -> str:
 
 def summary_brief(plan: Plan) -> str:
     def render(result_bytes: int, title_bytes: int) -> str:
-        regressed = [str(i) for i, step in enumerate(plan.steps, 1) if step.evidence and step.check_passed is False]
         parts = (
             f"The plan has ended. Goal: {clip(one_line(plan.goal), 100)}",
             _listing(plan, None, title_bytes, lambda _: result_bytes),
             f"Concluded early, {plan.outcome}: {clip_bytes(plan.reason or '', 200)}" if plan.outcome else "",
-            f"The checks of these steps no longer hold: {clip(', '.join(regressed), 80)}" if regressed else "",
             "Without calling tools, tell the user briefly what was done and what was not. Only verified is proved.",
         )
         return "\n".join(filter(None, parts))
@@ -73,7 +71,7 @@ def _listing(plan: Plan, current: int | None, title_bytes: int, result_bytes: Ca
     for index, step in enumerate(plan.steps[first:last], first):
         title = clip_bytes(step.title, 200 if index == current else title_bytes)
         result = clip_bytes(one_line(result_of(step)), result_bytes(index))
-        lines.append(step_line(index + 1, step.model_copy(update={"title": title}), result))
+        lines.append(step_line(index + 1, step.model_copy(update={"title": title}), result, with_why=current is None))
     left_out = len(plan.steps) - len(lines)
     return "\n".join(lines) + (f"\n({left_out} more steps are not listed.)" if left_out else "")
 

@@ -9,12 +9,14 @@ from pydantic import Field, field_validator
 from surefoot.actions.base import BookkeepingTool, Halt, Tool
 from surefoot.actions.schema import read_json
 from surefoot.core.actions import Strict
+from surefoot.core.checks import CheckResult
 from surefoot.core.events import CallStatus, Nudged, PlanMoved, PlanProposed
 from surefoot.core.messages import Call
 from surefoot.core.plan import CheckKind, Mode, Plan, PlanState, StepState
 from surefoot.core.text import clip, one_line
+from surefoot.core.values import UsageError
 from surefoot.engine.context import prompts
-from surefoot.engine.drafting import as_result, listed, make_step, new_id
+from surefoot.engine.drafting import as_proof, as_result, listed, make_step, new_id
 from surefoot.engine.drivers.loop import Driver
 
 CHECKLIST_ROUNDS = 200
@@ -26,12 +28,15 @@ _TITLE_LENGTH = 200
 class Item(Strict):
     title: str
     check: str | None = None
+    stops: tuple[str, ...] = Field((), description="Services it stops on purpose")
+    temporary: bool = Field(False, description="A later step reverses it")
 
 
 class PlanArguments(Strict):
     action: Literal["create", "update", "complete", "resume"]
     title: str | None = None
     steps: list[Item] | None = None
+    proof: str | None = None
     task_id: int | None = Field(None, description="From 0")
     status: Literal["pending", "in_progress", "done", "skipped", "failed"] | None = None
     result: str | None = None
@@ -46,8 +51,8 @@ def _refusal(reason: str) -> Halt:
 class PlanTool(BookkeepingTool[PlanArguments]):
     name = "plan"
     description = (
-        "Keep your checklist. create: title and 1 to 50 steps; replaces the list. update: task_id, status, result. "
-        "complete: close the list. resume: reopen one that was cut short."
+        "Keep your checklist. create: title, 1 to 50 steps and a proof; replaces the list. "
+        "update: task_id, status, result. complete: close the list. resume: reopen one that was cut short."
     )
     arguments = PlanArguments
 
@@ -76,12 +81,15 @@ class PlanTool(BookkeepingTool[PlanArguments]):
         variables = self._driver.toolbox.context.variables
         steps = tuple(make_step(**dict(item), variables=variables, title_length=_TITLE_LENGTH) for item in items)
         goal = clip(one_line(arguments.title or self._state.runs[-1].text), _TITLE_LENGTH)
-        plan = Plan(id=new_id(), mode=Mode.CHECKLIST, goal=goal, state=PlanState.EXECUTING, steps=steps)
+        try:
+            proof = as_proof(arguments.proof, variables)
+        except UsageError as error:
+            raise Halt(CallStatus.INVALID, remark=str(error)) from None
+        plan = Plan(id=new_id(), mode=Mode.CHECKLIST, goal=goal, state=PlanState.EXECUTING, steps=steps, proof=proof)
         self._driver.journal.emit(PlanProposed(plan=plan))
         await self._executor.check_all_before()
-        ignored = [str(index) for index, step in enumerate(steps) if step.check_kind is CheckKind.VACUOUS]
-        warning = f" The checks of task_id {', '.join(ignored)} cannot fail, so they count as none." if ignored else ""
-        return f"Created, with task_id 0 to {len(steps) - 1}.{warning}"
+        created = f"Created, with task_id 0 to {len(steps) - 1}."
+        return "\n".join((created, *prompts.weak_checks(self._state.the_plan(), start=0)))
 
     async def _update(self, plan: Plan, arguments: PlanArguments) -> str:
         index, status = arguments.task_id, arguments.status
@@ -104,8 +112,8 @@ class PlanTool(BookkeepingTool[PlanArguments]):
             raise _refusal(objection)
         else:
             self._mark_done(index, result)
-        evidence = self._executor.step(index).evidence
-        return f"task_id {index} is {status}" + (f" ({evidence})." if evidence else ".")
+        step = self._executor.step(index)
+        return f"task_id {index} is {status}" + (f" ({prompts.evidence(step)})." if step.evidence else ".")
 
     async def _objection(self, index: int) -> str | None:
         """Why the step cannot be done."""
@@ -113,6 +121,8 @@ class PlanTool(BookkeepingTool[PlanArguments]):
             return f"No work has been done for task_id {index}. Do it with the host tools first, or mark it skipped."
         if not await self._executor.check_after(index, attempt=self._attempt(index)):
             return prompts.check_failed(self._executor.step(index))
+        if obstacle := self._executor.obstacle(index):
+            return prompts.OBSTACLE.format(reason=self._executor.reason(index, obstacle))
         return None
 
     def _mark_done(self, index: int, result: str | None = None) -> None:
@@ -131,6 +141,8 @@ class PlanTool(BookkeepingTool[PlanArguments]):
         for index in accepted:
             self._mark_done(index)
         left = [index for index, step in enumerate(self._state.the_plan().steps) if not step.is_closed]
+        if plan.proof and await self._executor.prove("final") is CheckResult.FAILS:
+            return prompts.proof_failed(self._state.the_plan())
         if not left:
             return "The checklist is complete."
         return f"The checklist is closed, but these steps were not done and stay open:\n{prompts.task_list(plan, left)}"

@@ -11,7 +11,6 @@ from surefoot.core.events import (
     Notice,
     Phase,
     PhaseEntered,
-    PlanConfirmed,
     PlanDismissed,
     PlanMoved,
 )
@@ -19,9 +18,10 @@ from surefoot.core.messages import Call
 from surefoot.core.plan import Cause, CheckKind, Plan, PlanState, StepState
 from surefoot.core.questions import Answer
 from surefoot.core.values import phrase
+from surefoot.core.verdict import judge_run
 from surefoot.engine.context import prompts
 from surefoot.engine.context.brief import step_brief, summary_brief
-from surefoot.engine.drafting import Proposal, as_result, check_kind, confirmed_steps
+from surefoot.engine.drafting import Proposal, as_result, check_kind, confirmation
 from surefoot.engine.drivers.guided_tools import ConcludePlan, FailStep, ProposePlan, draft
 from surefoot.engine.drivers.loop import Driver
 from surefoot.engine.settlement import plan_question
@@ -71,14 +71,16 @@ class GuidedDriver(Driver):
         elif plan is None:
             # Without a plan, the phase of its steps means that the user has just cancelled it.
             return phase is not Phase.STEP and await self.tool_loop(PLAIN_ROUNDS, self._has_draft) is None
-        elif plan.first(StepState.FAILED) is not None and plan.outcome is None:
+        elif plan_question(plan):
             return await self._resolve_failure(plan)
         elif plan.open_steps:
             await self._run_step(plan.open_steps[0])
         else:
-            await self.executor.recheck()
-            self.journal.emit(PlanMoved(state=PlanState.DONE), PhaseEntered(phase=Phase.SUMMARY))
-            self.conversation.tell("summary", summary_brief(self.state.the_plan()))
+            await self.executor.examine()
+            if not plan_question(self.state.plan):
+                self.journal.emit(PlanMoved(state=PlanState.DONE), PhaseEntered(phase=Phase.SUMMARY))
+                self.conversation.tell("plan", prompts.verdict(judge_run(self.state, self.state.plan)))
+                self.conversation.tell("summary", summary_brief(self.state.the_plan()))
         return True
 
     # Proposal and draft
@@ -116,9 +118,9 @@ class GuidedDriver(Driver):
             self.journal.emit(PlanMoved(state=PlanState.CANCELLED), PlanDismissed(), PhaseEntered(phase=Phase.DIRECT))
             self.conversation.tell("plan", f"{prompts.PLAN_REFUSED} {prompts.user_note(answer.note)}".strip())
             return True
-        steps = confirmed_steps(plan, answer.steps, self.toolbox.context.variables)
-        confirmed = PlanConfirmed(steps=steps, allow=answer.choice == "confirm_and_allow")
-        self.journal.emit(confirmed, PhaseEntered(phase=Phase.STEP))
+        self.journal.emit(
+            confirmation(self.state, answer, self.toolbox.context.variables), PhaseEntered(phase=Phase.STEP)
+        )
         self.conversation.tell("plan", prompts.user_note(answer.note))
         return True
 
@@ -145,41 +147,46 @@ class GuidedDriver(Driver):
         text = await self.tool_loop(self.settings.max_tool_rounds, lambda: self.state.current_step is None)
         if text is None or await self._try_to_finish(index, as_result(text)):
             return
+        harmed = not executor.step(index).usable_check or executor.step(index).check_passed
         if self.state.loop.told["check"]:
-            executor.move(index, StepState.FAILED, Cause.CHECK_FAILED)
+            executor.move(index, StepState.FAILED, Cause.HARM if harmed else Cause.CHECK_FAILED)
         else:
-            self.conversation.tell("check", prompts.check_failed(executor.step(index)))
+            self.conversation.tell("check", prompts.HARMED if harmed else prompts.check_failed(executor.step(index)))
 
     async def _run_as_planned(self, index: int) -> bool:
         """True if the step's own actions settle it, without the model."""
-        if await self.executor.run(index) is Cause.CHECK_FAILED and not self._fails_for_good(index):
-            self.conversation.tell("plan", prompts.check_failed(self.executor.step(index)))
+        cause = await self.executor.run(index)
+        if cause in (Cause.CHECK_FAILED, Cause.HARM) and not self._fails_for_good(index, cause):
+            why = prompts.HARMED if cause is Cause.HARM else prompts.check_failed(self.executor.step(index))
+            self.conversation.tell("plan", why)
         return self.state.current_step is None
 
     async def _try_to_finish(self, index: int, result: str | None) -> bool:
         """Runs the check. True if that settles the step, either way."""
         if not await self.executor.check_after(index):
-            return self._fails_for_good(index)
+            return self._fails_for_good(index, Cause.CHECK_FAILED)
+        if self.executor.obstacle(index) is Cause.HARM:
+            return self._fails_for_good(index, Cause.HARM)
         self.executor.settle(index, result)
         return True
 
-    def _fails_for_good(self, index: int) -> bool:
+    def _fails_for_good(self, index: int, cause: Cause) -> bool:
         """A check that is a change runs once per attempt, so more work by the model could not be checked."""
         if self.executor.step(index).check_kind is CheckKind.CHANGE:
-            self.executor.move(index, StepState.FAILED, Cause.CHECK_FAILED)
+            self.executor.move(index, StepState.FAILED, cause)
         return self.state.current_step is None
 
     async def _resolve_failure(self, plan: Plan) -> bool:
         answer, index = await self._ask_about(plan), plan.first(StepState.FAILED)
-        assert index is not None
-        if answer.choice == "retry":
+        if answer.choice == "retry" and index is not None:
             if answer.check is not None and (check := answer.check.strip() or None) != plan.steps[index].check:
                 kind = check_kind(check, self.toolbox.context.variables)
                 self.journal.emit(CheckCorrected(index=index, check=check, check_kind=kind))
             self.executor.move(index, StepState.RUNNING)
             self.conversation.tell("plan", prompts.retry(answer.note))
         elif answer.choice == "skip":
-            self.executor.move(index, StepState.SKIPPED, Cause.BY_USER)
+            if index is not None:  # At the plan's end, the answer itself accepts it.
+                self.executor.move(index, StepState.SKIPPED, Cause.BY_USER)
         elif answer.choice == "replan":
             self.journal.emit(PhaseEntered(phase=Phase.REPLANNING))
             self.conversation.tell("propose", prompts.replan(plan, index, answer.note))

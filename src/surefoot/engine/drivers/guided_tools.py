@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from surefoot.actions import KINDS
 from surefoot.actions.base import Arguments, BookkeepingTool, Context, Halt
 from surefoot.core.actions import Strict
+from surefoot.core.checks import CheckResult
 from surefoot.core.events import CallStatus, Notice, PlanConcluded, PlanProposed
 from surefoot.core.messages import Turn
 from surefoot.core.plan import (
@@ -20,12 +21,12 @@ from surefoot.core.plan import (
     preview_key,
 )
 from surefoot.core.text import clip, one_line
-from surefoot.core.values import phrase
+from surefoot.core.values import UsageError, phrase
 from surefoot.engine.context import prompts
-from surefoot.engine.drafting import MOST_STEPS, Proposal, as_result, make_step, new_id
+from surefoot.engine.drafting import MOST_STEPS, Proposal, as_proof, as_result, make_step, new_id
 from surefoot.engine.drivers.loop import Driver
 from surefoot.engine.interruption import side_by_side
-from surefoot.engine.steps import reason_for
+from surefoot.tools.checks import holds_unasked
 
 FEWEST_STEPS = 3
 
@@ -34,18 +35,30 @@ async def draft(context: Context, proposal: Proposal) -> None:
     """Raises `ValueError` with the reason, for the model."""
     state = context.journal.state
     old = state.live_plan
-    fewest = 1 if old else FEWEST_STEPS
+    try:
+        proof = as_proof(proposal.proof, context.variables)
+    except UsageError as error:
+        raise ValueError(str(error)) from None
+    fewest = 1 if old else FEWEST_STEPS - bool(proof)
     if not fewest <= len(proposal.steps) <= MOST_STEPS:
         raise ValueError(f"a plan needs {fewest} to {MOST_STEPS} steps with titles, not {len(proposal.steps)}")
+    proof = (old.proof or proof) if old else proof  # A plan that failed cannot lower its own bar. The user can.
     steps = tuple(make_step(**dict(step), variables=context.variables) for step in proposal.steps)
-    previews = await _previews(context, steps)
+    checks = {check for check in (proof, *(s.check for s in steps if s.check_kind is CheckKind.READ)) if check}
+    holds = dict(zip(checks, await side_by_side(holds_unasked(context, check) for check in checks), strict=True))
+    steps = tuple(step.model_copy(update={"held_in_draft": holds.get(step.check or "", False)}) for step in steps)
+    shown = {
+        "previews": await _previews(context, steps),
+        "proof": proof,
+        "proof_held_in_draft": holds.get(proof or "", False),
+    }
     if old:
         failed = old.first(StepState.FAILED)
-        kept, replaced = old.steps[:failed], old.steps[failed:]
-        plan = old.moved(PlanState.DRAFT, steps=(*kept, *steps), replaced=replaced, previews=previews)
+        kept = len(old.steps) if failed is None else failed
+        plan = old.moved(PlanState.DRAFT, steps=(*old.steps[:kept], *steps), replaced=old.steps[kept:], **shown)
     else:
         goal = state.runs[-1].text or "(attachments)"
-        plan = Plan(id=new_id(), mode=Mode.GUIDED, goal=goal, state=PlanState.DRAFT, steps=steps, previews=previews)
+        plan = Plan(id=new_id(), mode=Mode.GUIDED, goal=goal, state=PlanState.DRAFT, steps=steps, **shown)
     context.journal.emit(PlanProposed(plan=plan))
 
 
@@ -78,7 +91,8 @@ class ProposePlan(GuidedTool[Proposal]):
             await draft(self.driver.toolbox.context, arguments)
         except ValueError as error:
             raise Halt(CallStatus.INVALID, remark=str(error)) from None
-        return prompts.PROPOSED
+        plan = self.driver.state.the_plan()
+        return "\n".join((prompts.PROPOSED, *prompts.weak_checks(plan, start=1)))
 
 
 class Reason(Strict):
@@ -127,4 +141,8 @@ class ConcludePlan(GuidedTool[Ending]):
         doomed = executor.step(index).check_kind is CheckKind.CHANGE and executor.obstacle(index)
         if not doomed and not await executor.check_after(index):
             return prompts.check_failed(executor.step(index))
-        return str(reason_for(obstacle)) if (obstacle := executor.obstacle(index)) else None
+        if obstacle := executor.obstacle(index):
+            return str(executor.reason(index, obstacle))
+        if self.driver.state.the_plan().proof and await executor.prove("final") is CheckResult.FAILS:
+            return prompts.proof_failed(self.driver.state.the_plan())
+        return None

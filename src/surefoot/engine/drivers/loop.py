@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from surefoot.actions.base import NOT_RUN, Outcome, Tool
-from surefoot.core.events import CallStatus, Notice
+from surefoot.core.events import CallStatus, Notice, Phase
 from surefoot.core.messages import Call
 from surefoot.core.plan import Break
 from surefoot.core.questions import Ask
@@ -29,7 +29,7 @@ class Driver(ABC):
         self.journal = toolbox.context.journal
         self.state = self.journal.state
         self.ask: Ask = toolbox.context.ask
-        self.executor = StepExecutor(toolbox)
+        self.executor = StepExecutor(toolbox, settings)
 
     @abstractmethod
     def tools(self) -> Sequence[Tool[Any]]: ...
@@ -89,7 +89,10 @@ class Driver(ABC):
         return self.toolbox.intent(call) is not None and not self.toolbox.is_change(call)
 
     async def _ask_model(self) -> None:
-        loop = self.state.loop
+        loop, index = self.state.loop, self.state.current_step
+        if not (loop.phase is Phase.STEP and index is not None and self.executor.step(index).usable_check):
+            await self.executor.watch.after_changes()  # A guided step's check will carry the look.
+        self.conversation.tell("results", "")
         if loop.streaks.warning:
             self.conversation.tell("cycle", prompts.CYCLE[loop.streaks.warning])
             self.journal.emit(Notice(phrase=phrase("run.cycle_warning")))

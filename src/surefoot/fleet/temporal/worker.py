@@ -124,6 +124,6 @@ class ZoneWorker:
                 elif order.operation == "undo":
                     await dispatcher.undo(members, order.step)
                 else:
-                    await dispatcher.apply_batch(members, None)
+                    await dispatcher.apply_batch(members, None, canary=order.canary)
             finally:
                 await dispatcher.close()

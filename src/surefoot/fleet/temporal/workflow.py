@@ -41,6 +41,7 @@ class Order:
     heartbeat: float
     pace: Pace | None = None
     step: int | None = None
+    canary: bool = False
 
 
 @dataclass
@@ -96,7 +97,7 @@ class RolloutWorkflow:
         try:
             results: Results = await workflow.execute_activity(
                 ACTIVITY,
-                replace(order, hosts=hosts, pace=None),
+                replace(order, hosts=hosts, pace=None, canary=bool(order.pace and order.pace.in_canary)),
                 result_type=Results,
                 task_queue=zone_queue(hosts[0].zone),
                 schedule_to_start_timeout=timedelta(minutes=60 if order.pace else 10),

@@ -84,7 +84,7 @@ class LiveRollouts:
     def forget(self, id: str) -> None:
         record, live = self.find(id)
         live.require_idle()
-        if not live.check:
+        if record.is_stored:
             self._fleet.forget(record.id)
         self._known.pop(record.id, None)
         self.announce(record.id)

@@ -1,0 +1,142 @@
+"""When the host's vitals are taken, and what they say about a run. A look rides on a check wherever one runs."""
+
+import asyncio
+from functools import reduce
+
+from surefoot.actions.base import Context
+from surefoot.core.effects import effects
+from surefoot.core.events import Baseline, Effects, Notice, Progress
+from surefoot.core.harm import Harm, HarmKind, harm, needs_hold, unsettled
+from surefoot.core.settings import Settings
+from surefoot.core.state import SessionState
+from surefoot.core.values import phrase
+from surefoot.core.vitals import Vitals
+from surefoot.hosts.base import ConnectionLost, HostError, VitalsRequest
+from surefoot.policy.shell import analyse
+from surefoot.policy.shell.lifecycle import Lifecycle, lifecycle
+
+MOST_HOLDS = 4
+RECONNECT_DELAYS = (0.5, 1.5, 3)
+
+
+def lifecycle_since(state: SessionState, baseline: Baseline | None) -> Lifecycle:
+    """What has plainly been stopped and started."""
+    if baseline is None:
+        return Lifecycle()
+    changes = [change for change in state.ledger if change.started.seq > baseline.seq]
+    commands = (change.subject for change in changes if change.action and change.action.is_shell)
+    parsed = (lifecycle(analyse(command, variables=state.info.variables)) for command in commands)
+    found = reduce(Lifecycle.then, parsed, Lifecycle(frozenset(baseline.stops), frozenset(baseline.starts)))
+    steps = (step for plan in state.plans.values() if any(c.plan_id == plan.id for c in changes) for step in plan.steps)
+    return found.then(Lifecycle(frozenset(name for step in steps for name in step.stops)))
+
+
+def inheritance(state: SessionState) -> Baseline | None:
+    """What another session must judge harm by, if it goes on with this one's first run."""
+    first, life = state.first_baseline, lifecycle_since(state, state.first_baseline)
+    return first and Baseline(vitals=first.vitals, stops=tuple(sorted(life.stops)), starts=tuple(sorted(life.starts)))
+
+
+class Watch:
+    def __init__(self, context: Context, settings: Settings) -> None:
+        self._context, self._journal, self._state = context, context.journal, context.journal.state
+        self._is_on, self.hold = settings.vitals, settings.hold
+        self.held = False
+        """The last `at_end` let time pass, so that earlier checks are stale."""
+        self._sudo = False
+        self._latest: tuple[int, Vitals] | None = None
+        """The last look, and the state's `activity` at the time."""
+        self._reported: Vitals | None = None
+        """The look up to which effects have been told."""
+
+    def _take(self, look: Vitals) -> None:
+        self._latest = self._state.activity, look
+
+    def request(self, *, before: bool, sudo: bool = False, only_after_failure: bool = False) -> VitalsRequest | None:
+        """For a check to carry: the baseline `before` a step that may change something, or the look after one."""
+        run = self._state.the_run()
+        wanted = (
+            (run.baseline is None or self._reported is None or (sudo and not self._sudo)) if before else self._is_due
+        )
+        if not (self._is_on and wanted):
+            return None
+        return VitalsRequest(self._take, self._sudo or sudo, only_after_failure, self._lifecycle().starts)
+
+    @property
+    def _is_due(self) -> bool:
+        run = self._state.the_run()
+        return run.baseline is not None and (run.unwatched_changes or bool(run.new_failures))
+
+    async def _look(self, *, anew: bool = False) -> Vitals:
+        if anew or self._latest is None or self._latest[0] != self._state.activity:
+            self._take(await self._context.host.vitals(sudo=self._sudo, services=self._lifecycle().starts))
+        assert self._latest
+        return self._latest[1]
+
+    async def before_change(self, sudo: bool) -> None:
+        run, first_sudo = self._state.the_run(), sudo and not self._sudo
+        if not (self._is_on and (run.baseline is None or self._reported is None or first_sudo)):
+            return
+        await self.after_changes()
+        first_look, self._sudo = self._reported is None, self._sudo or sudo
+        # Reads since a check carried a look have changed nothing, but a question may have taken long.
+        taken, look = self._latest or (-1, None)
+        if look is None or taken < self._state.stirred_at or (sudo and not look.root):
+            look = await self._look(anew=True)
+        self._reported = look
+        if run.baseline is not None and first_look:  # An earlier session answers for what had failed by now.
+            self._journal.emit(Effects(step=None, effects=(), failed=self._failed(look), earlier=True))
+        if run.baseline is None:
+            unseen = [part for part in look.unknown if part not in self._state.unwatched]
+            self._journal.emit(Baseline(vitals=look.brief()))
+            self._journal.emit(*(Notice(phrase=phrase(f"verdict.unwatched_{part}")) for part in unseen))
+
+    def _lifecycle(self) -> Lifecycle:
+        return lifecycle_since(self._state, self._state.the_run().baseline)
+
+    async def after_changes(self) -> None:
+        """Tells what the changes since the last look did, and which services have failed."""
+        if self._is_due:
+            self._report(await self._look())
+
+    def _report(self, look: Vitals) -> None:
+        run = self._state.the_run()
+        assert run.baseline
+        found = effects(self._reported or run.baseline.vitals, look) if run.unwatched_changes else ()
+        self._reported = look
+        self._journal.emit(Effects(step=self._state.current_step, effects=found, failed=self._failed(look)))
+
+    def _failed(self, look: Vitals) -> tuple[Harm, ...]:
+        return tuple(each for each in self._harm(look, look) if each.definite)
+
+    def _harm(self, earlier: Vitals, now: Vitals) -> tuple[Harm, ...]:
+        baseline, life = self._state.the_run().baseline, self._lifecycle()
+        assert baseline
+        return harm(baseline.vitals, earlier, now, life.stops, life.starts)
+
+    async def at_end(self) -> tuple[Harm, ...]:
+        """Whatever was started is first watched for a while."""
+        baseline, self.held = self._state.the_run().baseline, False
+        if baseline is None:
+            return ()
+        life = self._lifecycle()
+        for delay in (*RECONNECT_DELAYS, 0):
+            try:
+                return await self._hold(baseline.vitals, life)
+            except (ConnectionLost, HostError):
+                if life.powers_off or "login" in life.stops:
+                    return ()
+                await asyncio.sleep(delay)
+        return (Harm(kind=HarmKind.UNREACHABLE, name=self._state.info.host),)
+
+    async def _hold(self, baseline: Vitals, life: Lifecycle) -> tuple[Harm, ...]:
+        await self.after_changes()
+        earlier = now = await self._look()
+        if self.hold and needs_hold(baseline, now, life.starts):
+            self._journal.emit(Progress(phrase=phrase("verdict.holding", seconds=f"{self.hold:g}")))
+            for _ in range(MOST_HOLDS):
+                await asyncio.sleep(self.hold)
+                earlier, now, self.held = now, await self._look(anew=True), True
+                if not unsettled(earlier, now):
+                    break
+        return self._harm(earlier, now)
