@@ -83,6 +83,7 @@ def test_the_runbook_pages_examples(surefoot):
     (runbook,) = blocks("yaml", page)
     (surefoot.work / "app.conf").write_text("port=80\n")
     local = runbook.replace("/etc/", "").replace(", sudo: true", "").replace("sudo systemctl restart", "touch")
+    local = re.sub("proof: .*", "proof: test -e app", local)
     (surefoot.work / "port.yaml").write_text(local.replace("systemctl is-active --quiet", "test -e"))
     python(
         surefoot,

@@ -1,7 +1,6 @@
 """What a released version stored still opens whole. Add files for a new format; never edit these."""
 
 import json
-import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -9,26 +8,41 @@ from pathlib import Path
 import pytest
 
 from surefoot.api.fleet import Fleet
+from surefoot.core.questions import Question
+from surefoot.core.text import digest
+from tests.support.fleet import NEW, follow
 from tests.support.harness import run
 from tests.support.script import call
 
 HERE = Path(__file__).parent
 
 
-@pytest.fixture
-def stored(bench):
-    """Opens a session of the format 1 store by its title."""
-    script = (HERE / "store-1.sql").read_text(encoding="utf-8").replace("@FOLDER@", str(bench.work))
-    owner = json.dumps({"uid": os.getuid(), "gid": os.getgid()}, separators=(",", ":"))[1:-1]
+def load(bench, name):
+    """Returns a function that opens a session of that store by its title."""
+    script = (HERE / name).read_text(encoding="utf-8").replace("@FOLDER@", str(bench.work))
     bench.home.mkdir()
-    with closing(sqlite3.connect(bench.home / "surefoot.db")) as connection:
-        connection.executescript(script.replace('"uid":0,"gid":0', owner))
+    with closing(sqlite3.connect(bench.home / "surefoot.db")) as connection, connection:
+        connection.executescript(script)
+        # A visit's place is a digest of its folder, which was another when the store was written.
+        for id, goal in connection.execute("SELECT id, goal FROM visits").fetchall():
+            place = digest(json.dumps(["local", "local", str(bench.work / goal), None]).encode())[:24]
+            connection.execute("UPDATE visits SET place = ? WHERE id = ?", (place, id))
     bench.start()
 
     def open_session(title):
         bench.session = bench.app.open(next(entry.id for entry in bench.app.sessions() if entry.title == title))
 
     return open_session
+
+
+@pytest.fixture
+def stored(bench):
+    return load(bench, "store-1.sql")
+
+
+@pytest.fixture(params=sorted(path.name for path in HERE.glob("store-*-unfinished.sql")))
+def unfinished(bench, request):
+    return load(bench, request.param)
 
 
 async def test_a_finished_plan_can_be_undone(bench, stored):
@@ -64,3 +78,35 @@ async def test_a_runbook_can_be_applied(bench):
     rollout = Fleet(bench.start().app).create(HERE / "runbook-1.yaml", ["local"], cwd=str(bench.work))
     assert [event async for event in rollout.run(yes=True)][-1].exit_code == 0
     assert (bench.files, (bench.work / "app.conf").read_text()) == (["a", "app.conf", "note"], "port=81\n")
+
+
+async def test_an_open_draft_keeps_its_question_and_its_diff(bench, unfinished):
+    unfinished("An open draft")
+    asked = bench.app.look(bench.session.id).question
+    bench.model.add("Summary.")
+    trace = await bench.resume("confirm_and_allow")
+    assert (trace.of(Question)[0].id, trace.questions, bench.files) == (asked.id, ["plan"], ["a", "b", "drafted"])
+
+
+async def test_an_undo_goes_on_where_it_was(bench, unfinished):
+    for name in ("kept", "gone"):
+        (bench.work / name).write_text("x\n")
+    unfinished("Half undone")
+    assert ((await bench.undo()).exit_code, bench.files) == (0, ["gone"])
+
+
+async def test_a_failed_rollout_is_resumed_without_a_repeat_and_undone(bench, unfinished):
+    (folder := bench.work / "failed").mkdir()
+    (folder / "app.conf").write_text(NEW)
+    (folder / "ready").touch()
+    fleet = Fleet(bench.app)
+    ids = {entry.goal: entry.id for entry in fleet.rollouts()}
+    assert {goal: (grid := fleet.look(id)).status + " " + " ".join(grid.rows[0].cells) for goal, id in ids.items()} == {
+        "failed": "failed verified worked failed pending",
+        "undone": "undone undone",
+    }
+    rollout = fleet.open(ids["failed"])
+    assert (await follow(rollout, rollout.run(yes=True))).cells("local") == ["earlier", "earlier", "worked", "worked"]
+    assert sorted(path.name for path in folder.iterdir()) == ["app.conf", "note", "ready", "restarts"]
+    assert (await follow(rollout, rollout.undo())).statuses == ["undone"]
+    assert (folder / "app.conf").read_text() == "name=app\nport=80\n" and not (folder / "note").exists()

@@ -44,7 +44,7 @@ class EditAction(FileAction):
 
 def _swapped(text: str, old: str, new: str) -> str | None:
     found = matching.live(text, old)
-    return text[: found[0].start()] + new.replace("\r\n", "\n") + text[found[0].end(1) :] if found else None
+    return text[: found[0].start()] + new.replace("\r\n", "\n") + text[found[0].end() :] if found else None
 
 
 class EditFile(FileKind[FileEdit, EditAction]):

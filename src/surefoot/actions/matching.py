@@ -2,7 +2,7 @@
 
 import os
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
 from surefoot.actions.text import occurrences
@@ -21,7 +21,7 @@ _MOST_CONTEXT_LINES = 40
 
 def live(text: str, part: str) -> list[Found]:
     """Where `part` stands outside comments, without cutting a word: `port=80` is not in `admin_port=8000`."""
-    found = [each for each in occurrences(text, part) if not any(_cuts(text, at, part) for at in each.span(1))]
+    found = [each for each in occurrences(text, part) if not any(_cuts(text, at, part) for at in each.span())]
     comments = [comment.span() for comment in _COMMENT.finditer(text)] if found else []
     indent = len(part) - len(part.lstrip())
 
@@ -41,7 +41,9 @@ def _cuts(text: str, at: int, part: str) -> bool:
 
 
 def within(inner: Sequence[Found], outer: Sequence[Found]) -> bool:
-    return all(any(o.start() <= i.start() and i.end(1) <= o.end(1) for o in outer) for i in inner)
+    starts = [each.start() for each in outer]
+    nearest = ((each, bisect_right(starts, each.start())) for each in inner)
+    return all(count and each.end() <= outer[count - 1].end() for each, count in nearest)
 
 
 def is_applied(text: str, old: str, new: str) -> bool:
@@ -76,7 +78,7 @@ def widened(text: str, old: str, new: str) -> tuple[str, str]:
     found = occurrences(text, old)
     if not found:
         return old, new
-    first, last = start, end = found[0].span(1)
+    first, last = start, end = found[0].span()
     for _ in range(_MOST_CONTEXT_LINES):
         head, tail = text[start:first], text[last:end]
         wide = head + old + tail, head + new + tail

@@ -26,8 +26,11 @@ def as_bytes(text: str) -> bytes:
 
 def occurrences(text: str, part: str) -> list[re.Match[str]]:
     """Also those that overlap. Models write bare line feeds, whatever the file uses."""
-    lines = r"\r?\n".join(map(re.escape, re.split(r"\r?\n", part)))
-    return list(re.finditer(rf"(?!(?<=\r)\n)(?=({lines}))", text))
+    pattern = re.compile(r"\r?\n".join(map(re.escape, re.split(r"\r?\n", part))))
+    found: list[re.Match[str]] = []
+    while each := pattern.search(text, found[-1].start() + 1 + found[-1][0].startswith("\r\n") if found else 0):
+        found.append(each)
+    return found
 
 
 def replaced(text: str, found: re.Match[str], old: str, new: str) -> str:
@@ -38,7 +41,7 @@ def replaced(text: str, found: re.Match[str], old: str, new: str) -> str:
         line_end = text.find("\n", found.start())
         line_end = text.rfind("\n") if line_end < 0 else line_end
         new = _with_crlf(new) if line_end > 0 and text[line_end - 1] == "\r" else new
-    return text[: found.start()] + new + text[found.end(1) :]
+    return text[: found.start()] + new + text[found.end() :]
 
 
 def is_utf8(text: str) -> bool:

@@ -9,7 +9,7 @@ from surefoot.core.plan import CheckKind, Evidence, Plan, PlanState, RunVerdict,
 from surefoot.core.questions import PLAN_QUESTIONS, Question, QuestionKind
 from surefoot.core.values import Value
 from surefoot.views.text import visible, visible_output
-from surefoot.views.words import Words
+from surefoot.views.words import Words, catalogue
 
 Tone = Literal["blue", "green", "amber", "grey", "red"]
 
@@ -49,6 +49,7 @@ class Button(Value):
 
 class ActionView(Value):
     kind: str
+    verb: str
     subject: str
     diff: str | None
     note: str
@@ -235,4 +236,6 @@ def action_view(action: Action, diff: str | None, words: Words) -> ActionView:
         from surefoot.policy.shell import analyse  # The chat's first prompt does without it.
 
         note = words("panel.only_reads" if analyse(action.subject).read_only else "panel.not_undoable")
-    return ActionView(kind=action.kind, subject=visible(action.subject), diff=diff and visible_output(diff), note=note)
+    verb = words(f"page.action_{action.kind}") if f"action_{action.kind}" in catalogue("page") else action.kind
+    shown = diff and visible_output(diff)
+    return ActionView(kind=action.kind, verb=verb, subject=visible(action.subject), diff=shown, note=note)

@@ -93,7 +93,7 @@ def draft_lines(plan: Plan, words: Words, *, detail: bool = False) -> list[Line]
 
 
 def action_lines(action: ActionView, words: Words) -> list[Line]:
-    verb = "$" if action.kind == "run" else words(f"cli.action_{action.kind}")
+    verb = "$" if action.kind == "run" else action.verb.lower()
     head = line(action.subject, lead=f"    {verb} ", tone="amber", exact=True, note=action.note and f"({action.note})")
     return [head, *(diff_lines(action.diff, 4) if action.diff else ())]
 

@@ -1,6 +1,5 @@
 <script setup lang="ts">
 import type { ActionView } from "../../api/types";
-import { t } from "../../state/words";
 import DiffView from "../base/DiffView.vue";
 
 defineProps<{ actions: ActionView[] }>();
@@ -9,7 +8,7 @@ defineProps<{ actions: ActionView[] }>();
 <template>
   <template v-for="(action, index) in actions" :key="index">
     <div class="fact">
-      <span>{{ t(`action_${action.kind}`) }}</span>
+      <span>{{ action.verb }}</span>
       <code class="wrap grow">{{ action.subject }}</code>
       <span class="fixed" :class="action.kind === 'run' ? 'grey' : 'amber'">{{ action.note }}</span>
     </div>
