@@ -9,6 +9,7 @@ import resource
 import signal
 import socket
 import subprocess
+import sys
 
 
 def reap(*_: object) -> None:
@@ -25,7 +26,7 @@ if __name__ == "__main__":
     control = socket.socket(fileno=0)
     while control.recv(1):
         (stdin, writer), (reader, stdout) = os.pipe(), os.pipe()
-        subprocess.Popen(["sh"], stdin=stdin, stdout=stdout, stderr=stdout, start_new_session=True)
+        subprocess.Popen(["sh", "-c", sys.argv[1]], stdin=stdin, stdout=stdout, stderr=stdout, start_new_session=True)
         socket.send_fds(control, [b"."], [reader, writer])
         for descriptor in (stdin, writer, reader, stdout):
             os.close(descriptor)

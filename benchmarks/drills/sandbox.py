@@ -10,6 +10,7 @@ from typing import Self
 
 from surefoot.hosts.base import HostError, Terminal
 from surefoot.hosts.local import Descriptors
+from surefoot.hosts.script import START
 from surefoot.hosts.shell import Shell
 
 NAME = "drill"
@@ -65,7 +66,7 @@ class Sandbox:
         self._control, theirs = socket.socketpair()
         self._control.settimeout(SCRIPT_SECONDS)
         with theirs:
-            command = confined("python3", "-IS", "/init", options=init)
+            command = confined("python3", "-IS", "/init", START, options=init)
             self._process = subprocess.Popen(command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL)
         return self
 

@@ -289,3 +289,11 @@ async def test_a_later_step_may_run_the_command_of_one_that_was_retried(bench):
     turns = [call("fail_step", reason="No."), run("touch x"), "Done.", "Summary."]
     bench.start(propose(first, step("Reload again", "echo x >> log"), touching("z")), *turns, permission="full")
     assert (await bench.send("Go", "confirm", "retry")).steps == ["verified", "worked", "verified"]
+
+
+@pytest.mark.parametrize(("check", "ending"), [("grep -q 2 log", "verified"), ("grep -q 3 log", "failed")])
+async def test_a_cut_command_that_ran_is_not_repeated_and_its_step_goes_on(bench, check, ending):
+    first = step("Two", "echo 1 >> log; echo started; sleep 60", "echo 2 >> log", check=check)
+    await bench.start(plan_with(first), "Hm.", "Hm.").send("Go", GO, on_event=bench.stop_on_output)
+    await bench.restart()
+    assert ((await bench.resume("it_ran")).steps[0], (bench.work / "log").read_text()) == (ending, "1\n2\n")

@@ -54,9 +54,9 @@ async def test_a_saved_write_does_not_overwrite_other_content(bench, site):
     assert (site.contents(), site.runs("reloads")) == ([NEW, "mine\n"], [1, 0])
 
 
-async def test_a_step_that_no_longer_held_is_not_saved_as_needed(bench, site):
+async def test_a_temporary_step_is_not_saved_as_needed(bench, site):
     on, off = step("On", "touch flag", check="test -e flag"), step("Off", "rm flag", check="test ! -e flag")
-    book, notes = await record(bench, site, propose(on, PORT, off), "Summary.")
+    book, notes = await record(bench, site, propose({**on, "temporary": True}, PORT, off), "Summary.")
     assert [each.when for each in book.steps] == ["always", "needed", "needed"]
     assert "Step 1 (On)" in notes[0]
 

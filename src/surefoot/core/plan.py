@@ -144,6 +144,8 @@ class Step(Value):
     cause: Cause | None = None
     reason: Phrase | None = None
     """The cause in more detail, for people. Interfaces get it worded, as `result`."""
+    cut_in_command: bool = False
+    """It was cut short at a planned command, and can go on after that if the user knows that it ran."""
     evidence: Evidence | None = None
     reworded: bool = False
     """The user wrote the title, so it overrides the detail."""

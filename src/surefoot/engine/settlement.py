@@ -31,7 +31,10 @@ def plan_question(plan: Plan | None) -> Question | None:
     if plan.outcome:
         return None
     failed = phrase("run.step_failed", number=index + 1, title=plan.steps[index].title)
-    return question(QuestionKind.STEP_FAILED, failed, step=index, command=plan.steps[index].check)
+    asked = question(QuestionKind.STEP_FAILED, failed, step=index, command=plan.steps[index].check)
+    return (
+        asked.model_copy(update={"options": (*asked.options, "it_ran")}) if plan.steps[index].cut_in_command else asked
+    )
 
 
 def interrupt(state: SessionState, why: Interruption, record: Record) -> None:

@@ -92,6 +92,9 @@ class Attempt:
     worked: bool = False
     denied: bool = False
     last_change: CallStatus = CallStatus.OK
+    last_started: CallStarted | None = None
+    goes_on: bool = False
+    """The user says that its cut command ran, so the next attempt is this one still."""
     started: set[str] = field(default_factory=set)
     """Keys of the changes that this step has started, in any attempt."""
     ended: dict[str, CallEnded] = field(default_factory=dict)

@@ -1,5 +1,6 @@
 """The fold: how each stored event changes a session's state."""
 
+import signal
 from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, get_type_hints
@@ -16,6 +17,7 @@ from surefoot.core.text import clip, one_line
 
 Rule = TypeVar("Rule", bound=Callable[[SessionState, Any], None])
 _RULES: dict[type, Callable[[SessionState, Any], None]] = {}
+_KILLED = (128 + signal.SIGKILL, 128 + signal.SIGTERM)
 _COMMAND_STATES = {CallStatus.OK: ChangeState.MADE, CallStatus.FAILED: ChangeState.FAILED}
 
 
@@ -176,6 +178,11 @@ def _answered(state: SessionState, event: ev.Answered) -> None:
         and state.the_plan().first(StepState.FAILED) is None
     ):
         _update_plan(state, accepted=True)
+    if event.kind is QuestionKind.STEP_FAILED and event.choice == "it_ran" and (cut := state.attempt.last_started):
+        attempt, id = state.attempt, cut.call.id
+        attempt.ended[id] = ev.CallEnded(call=cut.call, status=CallStatus.OK)
+        attempt.last_change, attempt.worked, attempt.goes_on = CallStatus.OK, True, True
+        state.ledger.by_call[id].state = ChangeState.MADE
     _settle_question(state, event.id)
 
 
@@ -205,6 +212,8 @@ def _granted(state: SessionState, event: ev.Granted) -> None:
 @_rule
 def _call_started(state: SessionState, event: ev.CallStarted) -> None:
     state.running[event.call.id] = event
+    if event.call.origin != "undo":
+        state.attempt.last_started = event
     state.activity += 1
     if event.change:
         _stir(state)
@@ -232,7 +241,8 @@ def _call_ended(state: SessionState, event: ev.CallEnded) -> None:
     if call.origin == "undo":
         return
     if (change := state.ledger.by_call.get(call.id)) and change.stands and not change.reverse:
-        change.state, change.settled_at = _COMMAND_STATES.get(event.status, ChangeState.UNKNOWN), event.at
+        status = CallStatus.UNKNOWN if event.exit_code in _KILLED else event.status
+        change.state, change.settled_at = _COMMAND_STATES.get(status, ChangeState.UNKNOWN), event.at
     if started and started.change and started.action and (event.status is not CallStatus.FAILED and not succeeded):
         state.unrepeatable.add(started.action.key)
     if call.id in state.open_calls:
@@ -362,7 +372,10 @@ def _plan_dismissed(state: SessionState, event: ev.PlanDismissed) -> None:
 def _step_moved(state: SessionState, event: ev.StepMoved) -> None:
     plan = state.the_plan()
     before = plan.steps[event.index]
-    why = {"result": event.result, "cause": event.cause, "reason": event.reason}
+    why: dict[str, Any] = {"result": event.result, "cause": event.cause, "reason": event.reason}
+    last = state.attempt.last_started
+    in_command = last and last.change and last.call.origin == "plan" and last.action and last.action.is_shell
+    why["cut_in_command"] = bool(event.cause is Cause.CUT_SHORT and in_command and not state.loop.told["brief"])
     _set_plan(state, plan.step_moved(event.index, event.state, event.evidence, **why))
     if before.is_closed:
         state.stamped.discard(event.index)  # A reopened step needs new work.
@@ -381,6 +394,8 @@ def _step_moved(state: SessionState, event: ev.StepMoved) -> None:
         state.loop.streaks.progress()
         if plan.mode is Mode.GUIDED and event.state is not StepState.FAILED:
             state.unrepeatable -= state.attempt.started  # In a later step, the same command is new work.
+    elif state.attempt.goes_on:
+        state.attempt.goes_on = False
     elif plan.mode is Mode.GUIDED:
         # A runbook's step that was cut short before any change simply starts again, with its `when`.
         untried = before.cause is Cause.CUT_SHORT and state.is_replayed(before) and not state.attempt.started

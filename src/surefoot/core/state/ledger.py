@@ -1,7 +1,7 @@
 """The ledger: every change that a session started, and what became of it."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from surefoot.core.actions import Action
@@ -9,7 +9,7 @@ from surefoot.core.events import CallStarted, FileChanging
 
 
 class ChangeState(StrEnum):
-    UNKNOWN = "unknown"  # it is running, or left no outcome
+    UNKNOWN = "unknown"  # it is running, was killed, or left no outcome
     MADE = "made"
     FAILED = "failed"  # a command, which may have done part of its work
     UNTOUCHED = "untouched"
@@ -75,10 +75,10 @@ def by_path(changes: Sequence[Change]) -> dict[str, list[Change]]:
     return grouped
 
 
+@dataclass
 class Ledger:
-    def __init__(self) -> None:
-        self.by_call: dict[str, Change] = {}
-        """With the planned reads, which guard the changes after them."""
+    by_call: dict[str, Change] = field(default_factory=dict)
+    """With the planned reads, which guard the changes after them."""
 
     def __iter__(self) -> Iterator[Change]:
         """Oldest first, without the writes that never happened."""

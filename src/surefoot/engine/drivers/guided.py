@@ -184,6 +184,8 @@ class GuidedDriver(Driver):
                 self.journal.emit(CheckCorrected(index=index, check=check, check_kind=kind))
             self.executor.move(index, StepState.RUNNING)
             self.conversation.tell("plan", prompts.retry(answer.note))
+        elif answer.choice == "it_ran" and index is not None:
+            self.executor.move(index, StepState.RUNNING)
         elif answer.choice == "skip":
             if index is not None:  # At the plan's end, the answer itself accepts it.
                 self.executor.move(index, StepState.SKIPPED, Cause.BY_USER)
