@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
-from surefoot.hosts.base import HostError, Terminal
-from surefoot.hosts.local import Descriptors
+from surefoot.hosts.base import HostError
 from surefoot.hosts.script import START
 from surefoot.hosts.shell import Shell
+from surefoot.hosts.streams import Descriptors, Terminal
 
 NAME = "drill"
 FOLDER = "/srv"
@@ -75,7 +75,7 @@ class Sandbox:
         self._process.wait()
 
     async def spawn(self, shell: Shell) -> None:
-        self._open_shell().serve(shell)
+        shell.serve(self._open_shell())
 
     async def succeeds(self, script: str) -> bool:
         """Runs it with `set -e`, out of the model's sight."""

@@ -15,7 +15,7 @@ from surefoot.core import events as ev
 from surefoot.core.messages import Reply, Said
 from surefoot.core.values import SurefootError
 from surefoot.engine.opening import new_journal
-from surefoot.hosts.posix import PosixHost
+from surefoot.hosts import Host
 from surefoot.models.base import Model, Request
 
 FORMS = ("guided", "checklist", "plain")
@@ -120,7 +120,7 @@ async def run_trial(drill: Drill, form: str, model: Model, limits: Limits) -> Tr
 def _open_session(surefoot: Surefoot, sandbox: Sandbox, form: str) -> Session:
     mode = "checklist" if form == "checklist" else "guided"
     journal = new_journal(surefoot.workspace, NAME, mode=mode, permission="manual", cwd=FOLDER)
-    host = PosixHost(sandbox, cwd=FOLDER, ask=lambda asked: session.engine.inbox.ask(asked), emit=journal.emit)
+    host = Host(sandbox, cwd=FOLDER, ask=lambda asked: session.engine.inbox.ask(asked), emit=journal.emit)
     session: Session = Session(surefoot.workspace, journal, surefoot.words, set(), host)
     if form == "plain":
         for tool in session.engine.driver.tools():

@@ -1,6 +1,7 @@
 """Every code has words, in both languages, with the same values."""
 
 import ast
+import re
 import string
 from pathlib import Path
 
@@ -41,6 +42,12 @@ def test_every_code_in_the_source_has_words_and_their_values():
             if entry is None or not (None in given or len(node.args) > 1 or fields(entry["en"]) <= given):
                 wrong.append(node.args[0].value)
     assert checked > 100 and wrong == []
+
+
+def test_every_failure_of_a_hosts_script_has_words():
+    scripts = "".join(path.read_text() for path in Path(surefoot.__file__).parent.glob("hosts/scripts/*.sh"))
+    names = set(re.findall(r"\b(?:fail|say failed|say refused) ([a-z_0-9]{2,})", re.sub(r"(?m)^ *#.*", "", scripts)))
+    assert len(names) > 20 and names <= catalogue("host").keys()
 
 
 def test_hidden_characters_are_spelt_out():

@@ -4,7 +4,7 @@ import pytest
 
 from surefoot import UsageError
 from surefoot.core import events as ev
-from surefoot.hosts.posix import PosixHost
+from surefoot.hosts import Host
 from surefoot.views.changes import changes
 from surefoot.views.report import report
 from surefoot.views.words import Words
@@ -70,7 +70,7 @@ async def test_undo_passes_the_gate(bench):
 
 async def test_undo_is_recorded_before_it_acts_and_the_next_finishes_it(bench, monkeypatch):
     await bench.start(plan_of("a", "b", "c"), "Summary.").send("Go", GO)
-    replace_file, logged = PosixHost.replace_file, []
+    replace_file, logged = Host.replace_file, []
 
     async def die_after_writing(*arguments, **options):
         logged.append(bench.app.store.events(bench.session.id)[-1])
@@ -78,7 +78,7 @@ async def test_undo_is_recorded_before_it_acts_and_the_next_finishes_it(bench, m
         raise RuntimeError
 
     with monkeypatch.context() as patch, pytest.raises(RuntimeError):
-        patch.setattr(PosixHost, "replace_file", die_after_writing)
+        patch.setattr(Host, "replace_file", die_after_writing)
         await bench.undo()
     assert (logged[0].type, logged[0].call.origin, logged[0].authority) == ("call_started", "undo", "user")
     await bench.restart()

@@ -9,7 +9,7 @@ from surefoot import SurefootError, UsageError
 from surefoot.core.rollouts import HostChanged
 from surefoot.engine.session import Engine
 from surefoot.fleet.pacing import Pace, largest_batch
-from surefoot.hosts.posix import PosixHost
+from surefoot.hosts import Host
 from tests.support.fleet import NEW, OLD, RESTART, SET_PORT, edit, gated, logging, step, write
 from tests.support.harness import follow, run, until
 from tests.support.script import ScriptedModel
@@ -375,8 +375,8 @@ async def test_a_small_grid_keeps_the_hosts_in_trouble(site):
 
 
 async def test_checks_share_an_exchange_and_none_outlives_a_change(site, monkeypatch):
-    exchanges, start = [], PosixHost.start
-    monkeypatch.setattr(PosixHost, "start", lambda *arguments: exchanges.append(arguments[1]) or start(*arguments))
+    exchanges, start = [], Host.start
+    monkeypatch.setattr(Host, "start", lambda *arguments: exchanges.append(arguments[1]) or start(*arguments))
     steps = (
         step("Elsewhere", "false", check="cd / && printf here && test -d tmp # a comment"),
         step("Piped", "false", check="seq 100000 | grep -q 1"),

@@ -15,7 +15,7 @@ from surefoot.core.plan import Preview
 from surefoot.core.questions import Ask
 from surefoot.core.state.ledger import Change
 from surefoot.core.values import Phrase, phrase
-from surefoot.hosts.base import Host
+from surefoot.hosts import Host
 from surefoot.policy.gate import Intent, Verdict
 from surefoot.policy.secrets.redaction import Redactor
 from surefoot.store.journal import Journal

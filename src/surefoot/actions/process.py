@@ -9,7 +9,8 @@ from surefoot.actions.output import OutputSink
 from surefoot.core.events import CallStatus, Notice
 from surefoot.core.questions import QuestionKind, question
 from surefoot.core.values import Phrase, phrase
-from surefoot.hosts.base import Process, ShellCommand
+from surefoot.hosts.base import ShellCommand
+from surefoot.hosts.process import Process
 
 TIMEOUT = 120.0
 UNATTENDED_WAIT = 3600.0

@@ -6,10 +6,9 @@ from contextlib import asynccontextmanager
 from surefoot.api.client import Surefoot
 from surefoot.core.events import Emit
 from surefoot.core.questions import Ask
+from surefoot.hosts import Host, open_host
 from surefoot.hosts import configured_hosts as configured_hosts
-from surefoot.hosts import open_host
-from surefoot.hosts.base import Host
-from surefoot.hosts.base import Terminal as Terminal
+from surefoot.hosts.streams import Terminal as Terminal
 from surefoot.models import KEY_VARIABLES
 from surefoot.views.overview import Place
 

@@ -17,7 +17,7 @@ from surefoot.core.state.ledger import Undoable
 from surefoot.core.values import ExitCode
 from surefoot.engine.session import Engine
 from surefoot.engine.workspace import Workspace
-from surefoot.hosts.base import Host
+from surefoot.hosts import Host
 from surefoot.store.attachments import read_attachments
 from surefoot.store.journal import Journal
 from surefoot.views.worded import worded_plan

@@ -27,8 +27,8 @@ from surefoot.engine.secrets import Secrets
 from surefoot.engine.settlement import end_run, interrupt, settle_crash
 from surefoot.engine.undoing import undo
 from surefoot.engine.workspace import Workspace
-from surefoot.hosts import open_host
-from surefoot.hosts.base import ConnectionLost, Host
+from surefoot.hosts import Host, open_host
+from surefoot.hosts.base import ConnectionLost
 from surefoot.models import KEY_VARIABLES
 from surefoot.policy.secrets.redaction import Redactor
 from surefoot.store.attachments import check_count

@@ -12,8 +12,7 @@ from surefoot.engine.workspace import Workspace
 from surefoot.fleet.members import MemberSecrets
 from surefoot.fleet.model import Assignment, Member
 from surefoot.fleet.sudo import SharedSudo
-from surefoot.hosts import open_host
-from surefoot.hosts.base import Host
+from surefoot.hosts import Host, open_host
 from surefoot.models import KEY_VARIABLES
 from surefoot.policy.gate import ChangeFile, Decision, Intent, RunCommand, Standing, judge
 from surefoot.runbooks.schema import HOST_NAME

@@ -5,7 +5,8 @@ import os
 from collections import defaultdict
 
 from surefoot.core.questions import Answer, Ask, Question
-from surefoot.hosts.base import PASSWORD_VARIABLE, Host
+from surefoot.hosts import Host
+from surefoot.hosts.base import PASSWORD_VARIABLE
 
 _STRIKES = 2
 

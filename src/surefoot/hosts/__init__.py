@@ -4,13 +4,13 @@ from collections.abc import Collection
 
 from surefoot.core.events import LOCAL_HOST, Emit
 from surefoot.core.questions import Ask
-from surefoot.hosts.base import PASSWORD_VARIABLE, Host
+from surefoot.hosts.base import PASSWORD_VARIABLE
+from surefoot.hosts.host import Host
 from surefoot.hosts.local import LocalTransport
-from surefoot.hosts.posix import PosixHost
 from surefoot.hosts.shell import Transport
 from surefoot.hosts.targets import configured_hosts, parse_target
 
-__all__ = ["configured_hosts", "open_host"]
+__all__ = ["Host", "configured_hosts", "open_host"]
 
 
 def open_host(
@@ -31,7 +31,7 @@ def open_host(
     if target == LOCAL_HOST:
         transport = LocalTransport(hidden_env)
     else:
-        from surefoot.hosts.ssh import SshTransport
+        from surefoot.hosts.ssh.transport import SshTransport
 
         transport = SshTransport(parse_target(target), ssh_config, ask, emit, hidden_env)
-    return PosixHost(transport, cwd=cwd, ask=ask, emit=emit)
+    return Host(transport, cwd=cwd, ask=ask, emit=emit)

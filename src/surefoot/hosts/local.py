@@ -8,93 +8,29 @@ import signal
 import subprocess
 import termios
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
 from surefoot.core.events import LOCAL_HOST
-from surefoot.hosts.base import HostError, Terminal
+from surefoot.hosts.base import HostError
 from surefoot.hosts.script import START
 from surefoot.hosts.shell import Shell
+from surefoot.hosts.streams import Descriptors, Terminal
 
-CHUNK = 256 * 1024
-HANGUP_GRACE = 2
+EXIT_GRACE = 2
 
 
-class Descriptors:
-    """Non-blocking reads and writes. asyncio's own subprocesses are killed when their loop ends."""
+def environment_without(hidden: Collection[str]) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in hidden}
 
-    def __init__(self, reader: int, writer: int) -> None:
-        self._loop = asyncio.get_running_loop()
-        self._reader, self._writer = reader, writer
-        self._unsent = bytearray()
-        self._readable = asyncio.Event()
-        self.closed = False
-        os.set_blocking(reader, False)
-        os.set_blocking(writer, False)
 
-    def serve(self, shell: Shell) -> None:
-        def readable() -> None:
-            if data := self.read():
-                shell.received(data)
-            elif data is not None:
-                shell.ended(lost=False)
-
-        self.on_readable(readable)
-        shell.attach(self)
-
-    def on_readable(self, callback: Callable[[], None] | None) -> None:
-        if callback:
-            self._loop.add_reader(self._reader, callback)
-        elif not self.closed:
-            self._loop.remove_reader(self._reader)
-
-    def read(self) -> bytes | None:
-        """`None` when there is nothing yet, and empty at the end."""
-        try:
-            return b"" if self.closed else os.read(self._reader, CHUNK)
-        except BlockingIOError:
-            return None
-        except OSError:  # how a pty ends on Linux
-            return b""
-
-    async def receive(self) -> bytes:
-        """Empty at the end."""
-        await asyncio.sleep(0)  # a flood of output must not starve the event loop
-        while (data := self.read()) is None:
-            self._readable.clear()
-            self.on_readable(self._readable.set)
-            try:
-                await self._readable.wait()
-            finally:
-                self.on_readable(None)
-        return data
-
-    def write(self, data: bytes) -> None:
-        if not self.closed:
-            self._unsent += data
-            self._flush()
-
-    def _flush(self) -> None:
-        try:
-            del self._unsent[: os.write(self._writer, self._unsent)]
-        except BlockingIOError:
-            pass
-        except OSError:  # the reading side reports the end
-            self._unsent.clear()
-        if self._unsent:
-            self._loop.add_writer(self._writer, self._flush)
-        else:
-            self._loop.remove_writer(self._writer)
-
-    def close(self) -> None:
-        if not self.closed:
-            self.closed = True
-            self._readable.set()
-            self._loop.remove_reader(self._reader)
-            self._loop.remove_writer(self._writer)
-            for descriptor in {self._reader, self._writer}:
-                os.close(descriptor)
+async def wait_briefly(process: subprocess.Popen[bytes]) -> None:
+    """For one that has been told to end, and that a thread is waiting for."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(EXIT_GRACE):
+            while process.returncode is None:
+                await asyncio.sleep(0.005)
 
 
 def _start(arguments: list[str], stdin: int, stdout: int, **options: Any) -> subprocess.Popen[bytes]:
@@ -119,17 +55,15 @@ def _take_terminal() -> None:
     fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
 
-class LocalTerminal:
+class LocalTerminal(Terminal):
     def __init__(self, columns: int, rows: int, cwd: str | None, env: dict[str, str]) -> None:
-        self._master, slave = os.openpty()
-        self._io = Descriptors(self._master, self._master)
-        self.resize(columns, rows)
+        super().__init__(columns, rows)
         shell = env.get("SHELL") or pwd.getpwuid(os.getuid()).pw_shell
         try:
             self._process = _start(
                 [f"-{os.path.basename(shell)}"],  # the dash asks for a login shell
-                slave,
-                slave,
+                self._far_end,
+                self._far_end,
                 executable=shell,
                 cwd=cwd and os.path.expanduser(cwd),
                 env={**env, "TERM": "xterm-256color"},
@@ -139,22 +73,9 @@ class LocalTerminal:
             self._io.close()
             raise
 
-    async def read(self) -> bytes:
-        return await self._io.receive()
-
-    def write(self, data: bytes) -> None:
-        self._io.write(data)
-
-    def resize(self, columns: int, rows: int) -> None:
-        if not self._io.closed:
-            termios.tcsetwinsize(self._master, (rows, columns))
-
     async def close(self) -> None:
-        self._io.close()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(HANGUP_GRACE):
-                while self._process.returncode is None:
-                    await asyncio.sleep(0.01)
+        await super().close()
+        await wait_briefly(self._process)
         self._process.send_signal(signal.SIGKILL)
 
 
@@ -166,21 +87,18 @@ class LocalTransport:
         self._hidden_env = hidden_env
         self._terminals: list[LocalTerminal] = []
 
-    def _environment(self) -> dict[str, str]:
-        return {name: value for name, value in os.environ.items() if name not in self._hidden_env}
-
     async def spawn(self, shell: Shell) -> None:
         (stdin, writer), (reader, stdout) = os.pipe(), os.pipe()
         pipe = Descriptors(reader, writer)
         try:
-            _start(["sh", "-c", START], stdin, stdout, env=self._environment())
+            _start(["sh", "-c", START], stdin, stdout, env=environment_without(self._hidden_env))
         except HostError:
             pipe.close()
             raise
-        pipe.serve(shell)
+        shell.serve(pipe)
 
     async def open_terminal(self, columns: int, rows: int, cwd: str | None) -> Terminal:
-        self._terminals.append(LocalTerminal(columns, rows, cwd, self._environment()))
+        self._terminals.append(LocalTerminal(columns, rows, cwd, environment_without(self._hidden_env)))
         return self._terminals[-1]
 
     async def close(self) -> None:

@@ -9,7 +9,7 @@ from surefoot.core.values import SurefootError
 from surefoot.hosts.base import HostError
 from surefoot.hosts.script import encode
 from surefoot.hosts.shell import Message, Shell, ShellPool
-from surefoot.hosts.sudo import Check, refusal
+from surefoot.hosts.sudo import TryPassword, refusal
 
 LINGER = 0.2
 """How long the output may stay open after the exit before we take it that a daemon holds it."""
@@ -17,7 +17,7 @@ MORE_TIMEOUT = 60
 KILLED = 128 + signal.SIGKILL
 
 
-class ShellProcess:
+class Process:
     """The client's side of `run_command` in `scripts/commands.sh`."""
 
     def __init__(
@@ -25,7 +25,7 @@ class ShellProcess:
         pool: ShellPool,
         shell: Shell,
         on_output: Callable[[bytes], None],
-        supply: Callable[[Check], Awaitable[None]],
+        supply: Callable[[TryPassword], Awaitable[None]],
         on_more: Callable[[list[Message]], None] | None,
     ) -> None:
         """`supply` finds the password when the command's sudo asks for one.
@@ -142,12 +142,14 @@ class ShellProcess:
             self._shell.close()  # only the look is left
 
     async def wait(self) -> int:
+        """The exit code, once all output is delivered. Cancelling the wait leaves the command running."""
         await asyncio.shield(self.task)
         if self._error:
             raise self._error
         return KILLED if self._exit_code is None else self._exit_code
 
     async def kill(self) -> tuple[int, ...]:
+        """End the command and its children, TERM first. Returns the ids of any that survive."""
         self.stop()
         await asyncio.shield(self.task)
         return self._survivors or ()

@@ -14,14 +14,17 @@ from surefoot.policy.shell.parser import parse
 _DESCRIPTOR = re.compile(r"\b[789](?=[<>])|(?<=>&)[789]")
 
 
+def code_lines(name: str) -> list[str]:
+    """Of a file in `scripts/`, without indentation and comments."""
+    text = (files(__package__) / "scripts" / f"{name}.sh").read_text("utf-8")
+    return [line for line in map(str.strip, text.splitlines()) if line and line[0] != "#"]
+
+
 @cache
 def library(name: str) -> str:
     """On one line, so that the shell's messages count lines as the author of the command does."""
-    text = (files(__package__) / "scripts" / f"{name}.sh").read_text("utf-8")
-    code = [line for line in map(str.strip, text.splitlines()) if line and line[0] != "#"]
-    return "".join(
-        line + (" " if re.search(r"(\{|\bdo|then|else| in|;;|^[\w |]+\))$", line) else "; ") for line in code
-    )
+    goes_on = re.compile(r"(\{|\bdo|then|else| in|;;|^[\w |]+\))$")
+    return "".join(line + (" " if goes_on.search(line) else "; ") for line in code_lines(name))
 
 
 class Rewriting:

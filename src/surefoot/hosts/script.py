@@ -4,13 +4,12 @@ import re
 from collections.abc import Sequence
 from datetime import date
 from functools import cache
-from importlib.resources import files
 from shlex import quote
 
 from surefoot.core.text import digest
 from surefoot.hosts.base import HostError, ShellCommand
 from surefoot.hosts.checks import as_check
-from surefoot.hosts.rewriting import as_command
+from surefoot.hosts.rewriting import as_command, code_lines
 
 UNATTENDED = {
     "PAGER": "cat",
@@ -50,8 +49,7 @@ def encode(text: str) -> bytes:
 
 @cache
 def load(*names: str) -> str:
-    text = "".join((files(__package__) / "scripts" / f"{name}.sh").read_text("utf-8") for name in names)
-    return "\n".join(line for line in map(str.strip, text.splitlines()) if line and line[0] != "#")
+    return "\n".join(line for name in names for line in code_lines(name))
 
 
 @cache

@@ -10,7 +10,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class Shared(Generic[P, T]):
+class SharedAttempt(Generic[P, T]):
     """The first caller does the work in its own task, so a cancellation or an error from `ask` reaches
     that caller unchanged, and the next in line takes over. A result or a known failure goes to all."""
 

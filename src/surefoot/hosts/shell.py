@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 from surefoot.hosts import script
-from surefoot.hosts.base import ConnectionLost, HostError, Terminal
+from surefoot.hosts.base import ConnectionLost, HostError
+from surefoot.hosts.streams import Descriptors, Terminal
 
 MAX_SHELLS = 8
 """Leaves room for terminals within sshd's default of ten sessions."""
@@ -75,6 +76,11 @@ class Shell:
         else:
             pipe.write(self._unsent)
         self._unsent = b""
+
+    def serve(self, pipe: Descriptors) -> None:
+        """For a process on this machine, whose end is never a lost connection."""
+        pipe.forward(self.received, lambda: self.ended(lost=False))
+        self.attach(pipe)
 
     def request(self, mark: str, text: bytes) -> None:
         self._mark = f"\x1e{mark} ".encode()

@@ -10,10 +10,10 @@ from surefoot.core.events import Emit, Notice
 from surefoot.core.questions import Ask, QuestionKind, question
 from surefoot.core.values import phrase
 from surefoot.hosts.base import HostError
-from surefoot.hosts.shared import Shared
+from surefoot.hosts.shared import SharedAttempt
 
 T = TypeVar("T")
-Check = Callable[[str | None], Awaitable[object]]
+TryPassword = Callable[[str | None], Awaitable[object]]
 """Has the host try a password, or none, and raises its refusal."""
 
 TRIES = 3
@@ -33,7 +33,7 @@ def refusal(host: str, complaint: str) -> HostError:
     return HostError("host.sudo_refused", host=host, detail=complaint)
 
 
-async def _accepts(check: Check, password: str | None) -> bool:
+async def _accepts(check: TryPassword, password: str | None) -> bool:
     try:
         await check(password)
     except PasswordWanted:
@@ -42,13 +42,13 @@ async def _accepts(check: Check, password: str | None) -> bool:
 
 
 class Sudo:
-    def __init__(self, host: str, check: Check, ask: Ask, emit: Emit) -> None:
+    def __init__(self, host: str, check: TryPassword, ask: Ask, emit: Emit) -> None:
         self._host, self._check, self._ask, self._emit = host, check, ask, emit
         self.password: str | None = None
         self.given: list[str] = []
         self._prepared = False
         self._rejected: set[str] = set()
-        self._unlock = Shared(self._find_password)
+        self._unlock = SharedAttempt(self._find_password)
         self._turn = asyncio.Lock()
 
     async def prepare(self) -> None:
@@ -71,7 +71,7 @@ class Sudo:
             if not (password or self.password):
                 await self._unlock(self._check, wanted=True)
 
-    async def supply(self, tried: str | None, offer: Check) -> None:
+    async def supply(self, tried: str | None, offer: TryPassword) -> None:
         """Get a password to a running command, whose sudo has had `tried` and still asks."""
         while True:
             self._forget(tried)
@@ -86,7 +86,7 @@ class Sudo:
             self.password, self._prepared = None, False
             self._emit(Notice(phrase=phrase("host.sudo_password_changed", host=self._host)))
 
-    async def _find_password(self, check: Check, *, wanted: bool) -> Check:
+    async def _find_password(self, check: TryPassword, *, wanted: bool) -> TryPassword:
         """Returns `check`, so that those who shared the attempt know where the password went."""
         self._prepared = False
         if wanted or not await _accepts(check, None):
@@ -94,7 +94,7 @@ class Sudo:
         self._prepared = True
         return check
 
-    async def _ask_password(self, check: Check) -> str:
+    async def _ask_password(self, check: TryPassword) -> str:
         for attempt in range(TRIES):
             code = "host.sudo_password_again" if attempt else "host.sudo_password"
             answer = await self._ask(question(QuestionKind.PASSWORD, phrase(code, host=self._host), sudo=True))

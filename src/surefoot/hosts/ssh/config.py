@@ -37,7 +37,7 @@ OFF_IF_KNOWN = ("forkafterauthentication", "gssapidelegatecredentials")
 
 
 @dataclass(frozen=True)
-class Client:
+class SshProgram:
     """How ssh is run."""
 
     config: str | None

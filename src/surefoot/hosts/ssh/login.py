@@ -7,7 +7,7 @@ from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 
 from surefoot.core.values import UsageError
-from surefoot.hosts.ssh.config import CONNECT_TIMEOUT, Client, last_jump, overrides
+from surefoot.hosts.ssh.config import CONNECT_TIMEOUT, SshProgram, last_jump, overrides
 from surefoot.hosts.ssh.failures import Failure, LoginFailed, changed_key, explain, said
 from surefoot.hosts.ssh.master import Master
 from surefoot.hosts.ssh.prompts import Prompts, User
@@ -23,8 +23,8 @@ _under_way: Counter[str] = Counter()
 
 
 class Connection:
-    def __init__(self, client: Client, user: User) -> None:
-        self._client, self._user = client, user
+    def __init__(self, ssh: SshProgram, user: User) -> None:
+        self._ssh, self._user = ssh, user
         self._masters: list[Master] = []
         """Jump hosts first, the target last."""
 
@@ -48,7 +48,7 @@ class Connection:
         """Each jump host is a login of ours, since ssh would hand it none of our options."""
         if not hops_left:
             raise UsageError("host.jump_loop", host=target.name)
-        settings = await self._client.settings(target)
+        settings = await self._ssh.settings(target)
         options = overrides(settings)
         if jump := last_jump(target, settings):
             await self._reach(jump, hops_left - 1)
@@ -57,10 +57,10 @@ class Connection:
             options |= {"ProxyCommand": forward, "ProxyUseFdpass": "no"}
             # ssh completes no name behind a proxy, but it did if the jump host is set only for the complete name.
             if settings["canonicalizehostname"] == "true" and (
-                (await self._client.settings(target, options))["hostname"] != settings["hostname"]
+                (await self._ssh.settings(target, options))["hostname"] != settings["hostname"]
             ):
                 options["CanonicalizeHostname"] = "always"
-        await self._persist(target, settings, self._client.arguments(target, options))
+        await self._persist(target, settings, self._ssh.arguments(target, options))
 
     async def _persist(self, target: Target, settings: Mapping[str, str], arguments: Sequence[str]) -> None:
         door = settings.get("proxycommand") or f"{settings['hostname']}:{settings['port']}"
@@ -80,7 +80,7 @@ class Connection:
                 _under_way[door] -= 1
 
     async def _try(self, target: Target, settings: Mapping[str, str], arguments: Sequence[str]) -> None:
-        self._masters.append(master := Master(arguments, self._client.env, settings.get("sendenv", "").split()))
+        self._masters.append(master := Master(arguments, self._ssh.env, settings.get("sendenv", "").split()))
         prompts = Prompts(target, settings, self._user, master.log)
         seconds = int(settings["connecttimeout"].replace("none", "0")) or CONNECT_TIMEOUT
         while True:

@@ -17,11 +17,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from surefoot.core.values import UsageError
-from surefoot.hosts.local import Descriptors
+from surefoot.hosts.local import wait_briefly
 from surefoot.hosts.shell import NoFreeSession
+from surefoot.hosts.streams import Descriptors
 
 HERE = Path(__file__).parent
-EXIT_GRACE = 2
 # From OpenSSH's PROTOCOL.mux. Speaking it saves a process a shell, and `ssh -S` would log in anew when refused.
 HELLO, VERSION, NEW_SESSION, SESSION_OPENED, NO_ESCAPE = 1, 4, 0x10000002, 0x80000006, 0xFFFFFFFF
 
@@ -141,8 +141,5 @@ class Master:
         assert self._keeper.stdin
         self._keeper.stdin.close()
         self._io.close()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(EXIT_GRACE):
-                while self._keeper.returncode is None:
-                    await asyncio.sleep(0.005)
+        await wait_briefly(self._keeper)
         self.send_signal(signal.SIGKILL)

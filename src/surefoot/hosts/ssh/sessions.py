@@ -7,9 +7,9 @@ import termios
 import tty
 from contextlib import ExitStack, closing
 
-from surefoot.hosts.local import Descriptors
 from surefoot.hosts.shell import Shell
 from surefoot.hosts.ssh.master import Master
+from surefoot.hosts.streams import Descriptors, Terminal
 
 
 class ShellPipe:
@@ -17,30 +17,21 @@ class ShellPipe:
         self._master, self._shell = master, shell
 
     async def open(self, command: str) -> None:
-        (stdin, writer), (reader, stdout), (errors, stderr) = os.pipe(), os.pipe(), os.pipe()
+        (stdin, writer), (reader, stdout), (complaints, stderr) = os.pipe(), os.pipe(), os.pipe()
         with ExitStack() as theirs, ExitStack() as ours:
             for stream in (stdin, stdout, stderr):
                 theirs.callback(os.close, stream)
             self._io = ours.enter_context(closing(Descriptors(reader, writer)))
-            self._errors = ours.enter_context(closing(Descriptors(errors, errors)))
+            errors = ours.enter_context(closing(Descriptors(complaints, complaints)))
             ours.enter_context(await self._master.open_session(command, (stdin, stdout, stderr)))
             self._ours = ours.pop_all()
-        self._io.on_readable(self._output)
-        self._errors.on_readable(self._complaint)
+        self._io.forward(self._shell.received, self._output_ended)
+        errors.forward(self._shell.complained, errors.close)
         self._shell.attach(self)
 
-    def _output(self) -> None:
-        if data := self._io.read():
-            self._shell.received(data)
-        elif data is not None:
-            self._io.close()
-            self._ending = asyncio.create_task(self._end())
-
-    def _complaint(self) -> None:
-        if data := self._errors.read():
-            self._shell.complained(data)
-        elif data is not None:
-            self._errors.close()
+    def _output_ended(self) -> None:
+        self._io.close()
+        self._ending = asyncio.create_task(self._end())
 
     async def _end(self) -> None:
         self._shell.ended(lost=not await self._master.alive())
@@ -52,28 +43,22 @@ class ShellPipe:
         self._ours.close()
 
 
-class SshTerminal:
-    def __init__(self, master: Master) -> None:
+class SshTerminal(Terminal):
+    def __init__(self, master: Master, columns: int, rows: int) -> None:
         self._master = master
+        super().__init__(columns, rows)
 
-    async def open(self, command: str, columns: int, rows: int) -> None:
-        self._pty, slave = os.openpty()
-        with open(slave, "rb", buffering=0), ExitStack() as ours:
-            self._io = ours.enter_context(closing(Descriptors(self._pty, self._pty)))
-            self.resize(columns, rows)
-            ours.enter_context(await self._master.open_session(command, [slave] * 3, "xterm-256color"))
-            tty.setraw(slave, termios.TCSANOW)  # only now, since ssh has copied its modes to the host's terminal
+    async def open(self, command: str) -> None:
+        with open(self._far_end, "rb", buffering=0), ExitStack() as ours:
+            ours.callback(self._io.close)
+            ours.enter_context(await self._master.open_session(command, [self._far_end] * 3, "xterm-256color"))
+            # Only now, since ssh has copied its modes to the host's terminal.
+            tty.setraw(self._far_end, termios.TCSANOW)
             self._ours = ours.pop_all()
-
-    async def read(self) -> bytes:
-        return await self._io.receive()
-
-    def write(self, data: bytes) -> None:
-        self._io.write(data)
 
     def resize(self, columns: int, rows: int) -> None:
         if not self._io.closed:
-            termios.tcsetwinsize(self._pty, (rows, columns))
+            super().resize(columns, rows)
             self._master.send_signal(signal.SIGWINCH)
 
     async def close(self) -> None:

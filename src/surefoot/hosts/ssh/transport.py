@@ -1,6 +1,5 @@
 """Shells and terminals over one SSH connection, which is made again when it has gone."""
 
-import os
 import resource
 from collections.abc import Collection
 from contextlib import suppress
@@ -8,15 +7,17 @@ from shlex import quote
 
 from surefoot.core.events import Emit
 from surefoot.core.questions import Ask
-from surefoot.hosts.base import ConnectionLost, HostError, Terminal
+from surefoot.hosts.base import ConnectionLost, HostError
+from surefoot.hosts.local import environment_without
 from surefoot.hosts.script import START, path_word
-from surefoot.hosts.shared import Shared
+from surefoot.hosts.shared import SharedAttempt
 from surefoot.hosts.shell import NoFreeSession, Shell
-from surefoot.hosts.ssh.config import Client
+from surefoot.hosts.ssh.config import SshProgram
 from surefoot.hosts.ssh.login import Connection
 from surefoot.hosts.ssh.master import Master
 from surefoot.hosts.ssh.prompts import User
 from surefoot.hosts.ssh.sessions import ShellPipe, SshTerminal
+from surefoot.hosts.streams import Terminal
 from surefoot.hosts.targets import Target
 
 OPEN_FILES = 10240
@@ -32,7 +33,7 @@ class SshTransport:
         self._user = User(ask, emit)
         self.secrets = self._user.secrets
         self._connection: Connection | None = None
-        self._master = Shared(self._connect)
+        self._master = SharedAttempt(self._connect)
         self._closings = 0
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         if 0 <= soft < OPEN_FILES:
@@ -41,8 +42,7 @@ class SshTransport:
 
     async def log_in(self) -> Connection:
         """A connection of the caller's own. What the user has told us is not asked again."""
-        env = {name: value for name, value in os.environ.items() if name not in self._hidden_env}
-        connection = Connection(Client(self._ssh_config, env), self._user)
+        connection = Connection(SshProgram(self._ssh_config, environment_without(self._hidden_env)), self._user)
         await connection.log_in(self._target)
         return connection
 
@@ -67,10 +67,11 @@ class SshTransport:
             raise ConnectionLost("host.connection_lost", host=self.name) from error
 
     async def open_terminal(self, columns: int, rows: int, cwd: str | None) -> Terminal:
-        terminal = SshTerminal(await self._master())
+        master = await self._master()
         enter = "exec sh -c " + quote(f'cd -- {path_word(cwd)}; exec "$SHELL" -l') if cwd else ""
         try:
-            await terminal.open(enter, columns, rows)
+            terminal = SshTerminal(master, columns, rows)
+            await terminal.open(enter)
         except NoFreeSession:
             raise HostError("host.no_free_session", host=self.name) from None
         except OSError as error:

@@ -1,4 +1,4 @@
-"""The `Host` protocol, for any transport that can start a POSIX shell."""
+"""What the tools need from a machine, over any transport that can start a POSIX shell."""
 
 import asyncio
 import os
@@ -21,14 +21,13 @@ from surefoot.hosts.base import (
     JobRecord,
     Location,
     Ownership,
-    Process,
     ShellCommand,
     StillRunning,
-    Terminal,
 )
 from surefoot.hosts.claims import Claims
-from surefoot.hosts.process import ShellProcess
+from surefoot.hosts.process import Process
 from surefoot.hosts.shell import Message, Shell, ShellPool, Transport
+from surefoot.hosts.streams import Terminal
 from surefoot.hosts.sudo import Sudo, refusal
 from surefoot.hosts.vitals import Looks
 
@@ -38,36 +37,10 @@ MAX_LINES = 2**31 - 1
 SESSION_RELEASE = 0.5
 FRAMING = re.compile(rb"\Apid \d+\n|\x1e[0-9a-f]{16} exit \d+\n")
 
-FAILURES = {
-    code.removeprefix("host."): code
-    for code in (
-        "host.attributes_not_kept",
-        "host.cwd_missing",
-        "host.disk_full",
-        "host.file_busy",
-        "host.file_changed",
-        "host.file_missing",
-        "host.file_too_large",
-        "host.hard_linked",
-        "host.is_a_folder",
-        "host.no_room_for_claim",
-        "host.no_room_for_sudo",
-        "host.no_sha256",
-        "host.not_a_folder",
-        "host.not_a_regular_file",
-        "host.owner_not_kept",
-        "host.permission_denied",
-        "host.read_failed",
-        "host.read_only_filesystem",
-        "host.sudo_missing",
-        "host.symlink_loop",
-        "host.write_failed",
-    )
-}
-"""What the scripts can `fail` with."""
 
+class Host:
+    """Every operation connects, or reconnects, when it needs to. None is ever sent twice."""
 
-class PosixHost:
     def __init__(self, transport: Transport, *, cwd: str | None, ask: Ask, emit: Emit) -> None:
         self._transport = transport
         self._cwd = cwd
@@ -80,6 +53,7 @@ class PosixHost:
 
     @property
     def secrets(self) -> tuple[str, ...]:
+        """Passwords given so far, which must never appear in output."""
         return tuple(dict.fromkeys(filter(None, self._transport.secrets + self._sudo.given)))
 
     async def connect(self) -> None:
@@ -90,6 +64,7 @@ class PosixHost:
             await self.locate()
 
     async def locate(self) -> Location:
+        """Free after any exchange with the host."""
         while self._location is None:
             await self._call(":")
         return self._location
@@ -99,9 +74,18 @@ class PosixHost:
         self._location = Location(digest(traits)[:32], os.fsdecode(folder[:-1]), message.values[0])
 
     def claim(self, key: str) -> AbstractAsyncContextManager[None]:
+        """Hold `key` on this machine against every other login, store and computer, or raise `Claimed`.
+
+        A change that starts meanwhile holds it until it ends, even if Surefoot dies. If the claim was lost
+        with the connection and someone else has it now, changes and writes raise `Claimed`.
+        """
         return self._claims.hold(key)
 
     async def prepare_sudo(self) -> None:
+        """Make sure that sudo works, asking for the password if every rule needs it. Free once it has succeeded.
+
+        Otherwise the question comes when sudo first wants the password, and this waits for its outcome.
+        """
         await self._sudo.prepare()
 
     async def _send(self, body: str, password: str | None, *, change: bool, anywhere: bool = False) -> Shell:
@@ -120,6 +104,7 @@ class PosixHost:
         return shell
 
     def _failure(self, message: Message, path: str = "") -> HostError:
+        """For a script's `fail NAME DETAIL`."""
         name, detail, host = message.values[0], " ".join(message.values[1:]), self._transport.name
         values: dict[str, str | int] = {"path": path}
         if name == "claimed":
@@ -136,7 +121,7 @@ class PosixHost:
             values["megabytes"] = MAX_FILE_MB
         elif name in ("not_a_folder", "read_failed", "write_failed"):
             values["detail"] = detail
-        return HostError(FAILURES[name], **values)
+        return HostError(f"host.{name}", **values)
 
     async def _call(
         self, body: str, *, path: str = "", password: str | None = None, change: bool = False, anywhere: bool = False
@@ -170,9 +155,11 @@ class PosixHost:
         return await (self._sudo.use(attempt) if sudo else attempt(None))
 
     async def facts(self) -> str:
+        """A few lines on the system, the user and the working folder."""
         return (await self._call("describe_host"))["exit"].data.decode(errors="replace").strip()
 
     async def start(self, command: ShellCommand, on_output: Callable[[bytes], None]) -> Process:
+        """Start a command, with stderr merged into its output."""
         start = partial(self._start, command, on_output)
         if command.sudo:
             return await self._sudo.use(start)
@@ -181,7 +168,7 @@ class PosixHost:
     async def _start(self, command: ShellCommand, on_output: Callable[[bytes], None], password: str | None) -> Process:
         afterwards, on_more = self._looks.after(command.vitals)
         shell = await self._send(script.run(command, afterwards), password, change=command.job is not None)
-        process = ShellProcess(self._pool, shell, on_output, partial(self._sudo.supply, password), on_more)
+        process = Process(self._pool, shell, on_output, partial(self._sudo.supply, password), on_more)
         self._running.add(process.task)
         process.task.add_done_callback(self._running.discard)
         try:
@@ -197,6 +184,7 @@ class PosixHost:
 
     async def recover(self, job: str) -> JobRecord:
         # The job may have removed the working folder, which recovery does not need.
+        """Wait for the job if it still runs, then read what it left."""
         reply = await self._call(f"sf_job={script.job_word(job)}; recover_job", anywhere=True)
         record = reply.get("record")
         if record is None:
@@ -204,19 +192,30 @@ class PosixHost:
         return JobRecord(int(record.values[0]) if record.values else None, FRAMING.sub(b"", record.data))
 
     async def vitals(self, *, sudo: bool = False, services: Collection[str] = ()) -> Vitals:
+        """Never asks: where sudo does not work as things stand, this is the login's view.
+
+        `services` are looked at even if they are stopped and disabled.
+        """
         body, read = self._looks.prepare(sudo, services)
         return read((await self._call(body, anywhere=True)).values())
 
     async def await_boot(self, old_boot_id: str | None, timeout: float, *, patience: float | None = None) -> bool:
+        """Whether a new boot came within `timeout` seconds. Waits for its services to start.
+
+        Gives up after `patience` seconds if the host is still up, with no shutdown under way or scheduled.
+        Raises `ConnectionLost` if waiting cannot help, as with a changed host key or a login that stays refused.
+        """
         from surefoot.hosts.boots import await_boot  # it loads the SSH code
 
         return await await_boot(partial(self._call, anywhere=True), self.new_login, old_boot_id, timeout, patience)
 
     async def new_login(self) -> None:
+        """Drop the shells and the connection, so that the next operation logs in afresh."""
         self._looks.forget_refusals()
         await self.close()
 
     async def read_file(self, path: str, *, sudo: bool = False) -> FileState:
+        """A whole regular file, for changing it."""
         reply = await self._file_call(f'read_file "$1" {MAX_FILE_BYTES}', path, sudo)
         resolved, content = os.fsdecode(reply["file"].data), reply["end"].data
         if not reply["file"].values:
@@ -227,6 +226,10 @@ class PosixHost:
         return FileState(resolved, content, Ownership(int(mode, 8), *map(int, owner.split(":"))), int(links))
 
     async def read_lines(self, path: str, start: int, count: int, *, max_bytes: int, sudo: bool = False) -> Excerpt:
+        """`count` lines from the 1-based `start`, or from `-start` lines before the end.
+
+        Past `max_bytes`, a positive `start` keeps the first bytes and a negative one the last.
+        """
         line = min(max(abs(start), 1), MAX_LINES)
         first, cut = (f"{line}", "tail") if start < 0 else (f"+{line}", "head")
         body = f'read_lines "$1" {first} {min(max(count, 1), MAX_LINES)} {cut} {max_bytes + 1}'
@@ -248,6 +251,10 @@ class PosixHost:
         sudo: bool = False,
         ownership: Ownership | None = None,
     ) -> None:
+        """Atomically write the resolved `path`, or remove it for `None`, if its digest is still `expect`.
+
+        Owner, mode and extended attributes are kept, unless `ownership` sets the first two.
+        """
         if not re.fullmatch(r"\w+", expect, re.ASCII):
             raise HostError("host.file_changed", path=path)
         if content is None:
@@ -268,6 +275,7 @@ class PosixHost:
         return await self._transport.open_terminal(columns, rows, self._cwd)
 
     async def close(self) -> None:
+        """Reads end with the connection; changes go on."""
         self._pool.close()
         await asyncio.gather(*self._running, return_exceptions=True)
         await self._transport.close()
