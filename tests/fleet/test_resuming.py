@@ -211,3 +211,14 @@ async def test_discarding_a_resume_cancels_nothing(site):
     id = (await site.apply()).rollout.id
     assert (await site.resume(id, "discard")).statuses == ["changed", "changed", "drifted"]
     assert site.fleet().look(id).status == "failed"
+
+
+@pytest.mark.parametrize(("answer", "migrations"), [("allow", 2), ("it_ran", 1)])
+async def test_a_command_that_ran_after_a_skipped_step_is_not_repeated_unasked(site, answer, migrations):
+    site.hosts(1).book(step("Prepare", "test -e ready", "touch x"), step("Migrate", logging("migrations")), RESTART)
+    failed = await site.apply()
+    await take_over(site, failed.hosts["h1"].session, "skip", model=ScriptedModel("Summary."))
+    site.path("h1", "ready").touch()
+    assert ((await site.resume(failed.rollout.id)).reason(), site.runs("migrations")) == ("fleet.not_repeated", [1])
+    assert (await site.resume(failed.rollout.id, "confirm", answer)).exit_code == 0
+    assert (site.runs("migrations"), site.runs("restarts")) == ([migrations], [2])

@@ -139,6 +139,8 @@ class Step(Value):
     """An earlier session left it due, so it runs whatever `when` says."""
     done: int = 0
     """How many of its actions an earlier session has run."""
+    overtaken: bool = False
+    """An earlier step has changed the host since they ran."""
     state: StepState = StepState.PENDING
     result: str | None = None
     cause: Cause | None = None

@@ -72,6 +72,10 @@ def question(kind: QuestionKind, phrase: Phrase, **details: Any) -> Question:
     return Question(**{"kind": kind, "phrase": phrase, "options": OPTIONS[kind], **details})
 
 
+def repeat_question(why: Phrase, command: str) -> Question:
+    return question(QuestionKind.APPROVAL, why, options=("allow", "it_ran", "deny"), command=command)
+
+
 class EditedStep(Value):
     """A step as the user left it in a draft. Fields that are left out keep their proposed value."""
 

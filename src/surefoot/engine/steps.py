@@ -13,6 +13,7 @@ from surefoot.core.checks import CheckResult, result_of
 from surefoot.core.events import CallEnded, CallStatus, Checked, Examined, Finding, Notice, ProofChecked, StepMoved
 from surefoot.core.messages import Call
 from surefoot.core.plan import Cause, CheckKind, Evidence, Mode, Plan, Step, StepState, When
+from surefoot.core.questions import repeat_question
 from surefoot.core.settings import Settings
 from surefoot.core.state.ledger import ChangeState
 from surefoot.core.values import Phrase, phrase
@@ -82,12 +83,14 @@ class StepExecutor:
 
     async def run(self, index: int) -> Cause | None:
         """Settles a running step by its own actions and check, or leaves it running and says why it cannot."""
-        attempt, ahead = self._state.attempt, self._changed_before(index)
+        attempt, ahead = self._state.attempt, self.step(index).overtaken or self._changed_before(index)
         # What an earlier session did counts only while nothing ahead of it has had to be done again.
         start = 0 if ahead else self.step(index).done
         if cause := None if attempt.ended or self.step(index).owed else await self._why_not(index, start, ahead):
             self.move(index, StepState.SKIPPED, cause)
             return None
+        if ahead and (start := await self._start_again(index)) < 0:
+            return Cause.DENIED
         if failed := await self._run_actions(index, start):
             with suppress(ConnectionLost):  # The action's own failure says more.
                 await self.watch.after_changes()
@@ -103,6 +106,17 @@ class StepExecutor:
         elif not (cause := self.obstacle(index)):
             self.settle(index)
         return cause
+
+    async def _start_again(self, index: int) -> int:
+        """Where to start, or -1. A command that has run may be due again, or may be one that must not run twice."""
+        step, context = self.step(index), self._toolbox.context
+        commands = (action for action in step.actions[: step.done] if action.is_shell)
+        changes = [action.subject for action in commands if context.gate.judge(intent_of(action)).change]
+        if step.when is When.CHANGED or not changes:
+            return 0
+        again = phrase("fleet.repeat_after_change", host=self._state.info.host)
+        answer = await context.ask(repeat_question(again, "\n".join(changes)))
+        return {"allow": 0, "it_ran": step.done}.get(answer.choice, -1)
 
     def _changed_before(self, index: int) -> bool:
         """A command that failed counts only if its step was then done: otherwise the plan went on without it."""

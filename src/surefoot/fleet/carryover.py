@@ -61,14 +61,17 @@ def unsettled(visits: Sequence[Visit], variables: str) -> list[Visit]:
 class Carryover:
     _owed: list[Identity] = field(default_factory=list)
     _done: dict[Identity, int] = field(default_factory=dict)
+    _overtaken: set[Identity] = field(default_factory=set)
     _doubts: dict[Identity, Action] = field(default_factory=dict)
 
     def onto(self, steps: Sequence[Step]) -> list[Step]:
         """The steps, with what is owed and what must not run again."""
-        return [
-            step.model_copy(update={"owed": any(key & other for other in self._owed), "done": self._done.get(key, 0)})
-            for step, key in zip(steps, identities(steps), strict=True)
-        ]
+
+        def marks(key: Identity) -> dict[str, int]:
+            owed = any(key & other for other in self._owed)
+            return {"owed": owed, "done": self._done.get(key, 0), "overtaken": key in self._overtaken}
+
+        return [step.model_copy(update=marks(key)) for step, key in zip(steps, identities(steps), strict=True)]
 
     def doubts(self, steps: Sequence[Step]) -> dict[int, Action]:
         """By step: a command that was cut short, and may or may not have had its effect."""
@@ -79,6 +82,7 @@ class Carryover:
         """Sessions come oldest first. A session that is `continued` is the same work, not just the same runbook."""
         if not continued:
             self._done.clear()
+            self._overtaken.clear()
         steps, own = state.runbook_steps(), {step.id for step in state.runbook}
         mends = [change for change in state.ledger if change.step_id not in own]
         changed = undone = False
@@ -87,7 +91,9 @@ class Carryover:
             files = {change.subject: change.state for change in changes if change.reverse}.values()
             # What the model ran in a step's place is not run again.
             commands = [change for change in (*changes, *(() if is_met else mends)) if not change.reverse]
-            before = 0 if changed else max(step.done, self._done.get(key, 0))
+            overtaken = changed or step.overtaken
+            redone = overtaken and (step.when is When.CHANGED or any(change.stands for change in changes))
+            before = 0 if redone else max(step.done, self._done.get(key, 0))
             reached = past(step, [c.action for c in commands if c.action and c.state is ChangeState.MADE], before)
             restored = ChangeState.UNDONE in files or (ChangeState.WITHDRAWN in files and not is_met)
             written = any(change.reverse and change.stands for change in changes)
@@ -103,6 +109,9 @@ class Carryover:
                 self._done.pop(key, None)
             elif continued:
                 self._done[key] = reached
+            self._overtaken.discard(key)
+            if continued and overtaken and before and not is_met:
+                self._overtaken.add(key)
             if same_variables:
                 self._note_doubt(key, () if is_met else step.actions[reached:], commands)
             changed |= any(change.stands for change in (*changes, *(() if is_met else mends)))

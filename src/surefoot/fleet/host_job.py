@@ -9,7 +9,7 @@ from dataclasses import replace
 from surefoot.core import events as ev
 from surefoot.core.events import Authority
 from surefoot.core.plan import Mode, Step
-from surefoot.core.questions import Answer, Ask, Question, QuestionKind, question
+from surefoot.core.questions import Answer, Ask, Question, QuestionKind, question, repeat_question
 from surefoot.core.rollouts import HostProgress, HostStatus
 from surefoot.core.state import SessionState
 from surefoot.core.text import digest
@@ -78,9 +78,9 @@ class HostJob:
             for visit in visits
         ]
 
-    def _row(self, *, live: bool = False) -> HostProgress:
+    def _row(self) -> HostProgress:
         sessions = self._rollouts.sessions(self._job.id, self._member.name)
-        return progress_of(self._member.name, [self._state(session) for session, _ in sessions], live=live)
+        return progress_of(self._member.name, [self._state(session) for session, _ in sessions])
 
     @asynccontextmanager
     async def _turn(self, machine: str) -> AsyncIterator[None]:
@@ -100,8 +100,8 @@ class HostJob:
             visits = self._visits(place)
             if known := self._served_already(place, visits):
                 return known
-            for visit in self._left_open(visits):
-                async with (engine := self._engine(visit.session)).driving():
+            for engine in self._left_open(visits):
+                async with engine.driving():
                     await engine.toolbox.recover()
             async with self._host.claim(place.machine):
                 return await self._apply(place, self._visits(place), canary)
@@ -125,9 +125,12 @@ class HostJob:
     def _job_row(self) -> tuple[str, str, str, int]:
         return self._job.id, self._job.runbook.goal, self._job.file, self._job.attempt
 
-    def _left_open(self, visits: Sequence[Visit]) -> list[Visit]:
-        same = [visit for visit in unsettled(visits, self._variables) if visit.variables == self._variables]
-        return [visit for visit in same if self._state(visit.session).runbook_plan.is_live]
+    def _unfinished(self, visits: Sequence[Visit]) -> list[SessionState]:
+        same = (visit for visit in unsettled(visits, self._variables) if visit.variables == self._variables)
+        return [self._state(visit.session) for visit in same if not visit.finished]
+
+    def _left_open(self, visits: Sequence[Visit]) -> list[Engine]:
+        return [self._engine(state.info.id) for state in self._unfinished(visits) if state.runbook_plan.is_live]
 
     def _carryover(self, visits: Sequence[Visit]) -> Carryover:
         carryover = Carryover()
@@ -147,16 +150,14 @@ class HostJob:
         carryover = self._carryover(visits)
         steps = self._steps(carryover)
         for index, action in carryover.doubts(steps).items():
-            asked = phrase("fleet.repeat_command", host=place.name)
-            options = ("allow", "it_ran", "deny")
-            answer = await self._ask(question(QuestionKind.APPROVAL, asked, options=options, command=action.subject))
+            answer = await self._ask(repeat_question(phrase("fleet.repeat_command", host=place.name), action.subject))
             if answer.choice == "deny":
                 doubt = {"reason": phrase("fleet.in_doubt"), "output": action.subject[:OUTPUT_LENGTH]}
                 return HostProgress(name=place.name, status=HostStatus.FAILED, session=visits[-1].session, **doubt)
             done = past(steps[index], [action] if answer.choice == "it_ran" else [], steps[index].done)
             steps[index] = steps[index].model_copy(update={"owed": True, "done": done})
-        for visit in self._left_open(visits):
-            await self._engine(visit.session).cancel()
+        for earlier in self._left_open(visits):
+            await earlier.cancel()
         engine = self._new_engine(self._workspace, place)
         self._journals[engine.state.info.id] = engine.journal
         self._rollouts.add_visit(engine.state.info.id, self._job_row, place, self._variables)
@@ -165,10 +166,7 @@ class HostJob:
         watch, hold = engine.driver.executor.watch, self._job.runbook.hold
         watch.hold = max(watch.hold, CANARY_HOLD if canary and watch.hold else 0) if hold is None else hold
         # Harm that an unfinished session did is still harm, although this one finds nothing left to change.
-        unfinished = [
-            v for v in unsettled(visits, self._variables) if v.variables == self._variables and not v.finished
-        ]
-        baseline = next(filter(None, (inheritance(self._state(visit.session)) for visit in reversed(unfinished))), None)
+        baseline = next(filter(None, map(inheritance, reversed(self._unfinished(visits)))), None)
         try:
             await Replay(engine, self._job.runbook, steps).apply(self._withdraw_earlier, baseline)
         except asyncio.CancelledError:
@@ -203,7 +201,9 @@ class HostJob:
             self._report(progress_of(self._member.name, [engine.state], live=True))
 
     async def _deputy(self, asked: Question) -> Answer:
-        """Only an overrun is the user's to decide: the one confirmation allows nothing beyond the runbook."""
+        """Only a repeat or an overrun is the user's to decide: the confirmation allows nothing beyond the runbook."""
+        if "it_ran" in asked.options:
+            return await self._ask(repeat_question(asked.phrase, asked.command or ""))
         if asked.kind is not QuestionKind.TIMEOUT:
             return Answer(id=asked.id, choice="deny")
         overran = phrase("fleet.overran", host=self._member.name, **asked.phrase.values)

@@ -78,7 +78,9 @@ class Replay:
     def _reason(self, cause: Cause) -> Phrase | None:
         if cause in (Cause.CHECK_FAILED, Cause.HARM):
             return None
-        failed = next(ended for ended in self._state.attempt.ended.values() if ended.status is not CallStatus.OK)
+        failed = next((each for each in self._state.attempt.ended.values() if each.status is not CallStatus.OK), None)
+        if failed is None:
+            return phrase("fleet.not_repeated")
         return phrase("fleet.exit_code", code=failed.exit_code) if failed.exit_code else failed.phrase
 
     async def inspect(self, name: str) -> HostProgress:
