@@ -44,6 +44,36 @@ def test_a_draft_is_edited_and_runs(surefoot, server):
     assert sorted(path.name for path in surefoot.work.iterdir()) == ["a", "d", "e"]
 
 
+def test_the_proof_and_the_marks_are_edited_and_the_verdict_comes_last(surefoot, server):
+    steps = [touching("a"), touching("b") | {"stops": ["cron"]}, step("Back", "rm a")]
+    server.add(call("propose_plan", steps=steps, proof="test -d ."), "All went well!")
+    terminal = surefoot.terminal("run", "Make files")
+    terminal.expect("proof test -d .", "(holds already)", "stops on purpose: cron")
+    terminal.reply("[e] Edit", "e")
+    terminal.reply("[Enter] Done", "p")
+    terminal.reply("Proof (empty", CLEAR + "rm b")
+    terminal.reply("provably read-only", "p")
+    terminal.reply("Proof (empty", CLEAR + "test -e c")
+    terminal.reply("[Enter] Done", "k 1")
+    terminal.reply("temporary: its check", "")
+    terminal.reply("[e] Edit", "a")
+    terminal.expect("the server is not as it should be", "✗ The proof fails.")
+    terminal.reply("[s] Accept as it is", "s")
+
+    assert terminal.finish() == 0
+    assert "Change the check and retry" not in terminal.text
+    ending = "?  Not proved.\n   The proof fails.\n   The user accepted this.\n"
+    shown = surefoot.shown()
+    assert terminal.text.endswith(ending) and surefoot("show", shown["id"]).stdout.endswith(ending)
+    assert (shown["verdict"], shown["plan"]["proof"]) == ("unproved", "test -e c")
+    assert [(s["temporary"], s["stops"]) for s in shown["plan"]["steps"]] == [
+        (True, []),
+        (False, ["cron"]),
+        (False, []),
+    ]
+    assert "  not proved  " in surefoot("sessions").stdout
+
+
 def test_typing_ahead_answers_nothing_and_hostile_text_stays_text(surefoot, server):
     hostile = "\x1b]8;;http://a.test\x07x\x1b[2J [bold]y[/bold] <b>z</b>"
     write = call("write_file", path="f", content="line\u202e\n")

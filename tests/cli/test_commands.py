@@ -191,3 +191,8 @@ async def test_bash_completes_commands_options_and_ids(surefoot, bench):
     env = surefoot.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     found = subprocess.run(["bash", "-c", script], env=env, capture_output=True, text=True).stdout
     assert found.splitlines() == ["resume", "--step --ssh-config", "readonly risky", bench.session.id]
+
+
+def test_a_rollout_has_no_plans_to_undo(surefoot):
+    done = surefoot("undo", "r0123", "--plan", "1", "--yes")
+    assert (done.returncode, "--plan is for a session" in done.stderr) == (2, True)

@@ -141,6 +141,18 @@ async def test_editing_a_draft(bench):
     assert "overrides the detail" in bench.told(1)[-1]
 
 
+async def test_a_check_given_with_a_new_title_stays_and_a_step_needs_a_title(bench):
+    def edit(question):
+        first = bench.session.plan.steps[0]
+        for untitled in ({"id": first.id, "title": " "}, {"title": "", "check": "test -e x"}):
+            with pytest.raises(UsageError, match="Step 2 needs a title"):
+                bench.session.answer(question, "confirm", steps=["Make b", untitled])
+        return {"choice": "confirm", "steps": [{"id": first.id, "title": "Mine", "check": first.check}, ""]}
+
+    trace = await bench.start(propose(*ABC), "Done.", "Done.").send("Go", edit)
+    assert [(each.actions, each.check, each.state) for each in trace.plan.steps] == [((), "test -e a", "failed")]
+
+
 async def test_titles_alone_keep_unchanged_steps_whole(bench):
     answer = {"choice": "confirm_and_allow", "steps": [{"title": "Make b"}]}
     trace = await bench.start(propose(*ABC), "Done.").send("Go", answer)

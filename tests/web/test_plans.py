@@ -79,6 +79,15 @@ def test_an_approval_displaces_the_panel_and_works_from_the_keyboard(web):
     assert "Not on this host" in web.told()
 
 
+def test_tab_and_enter_after_a_reason_to_deny_denies(web):
+    web.start(run("touch a"), "All right.")
+    web.page.get_by_label("tell the model why").fill("Not now")
+    web.page.keyboard.press("Tab")
+    web.page.keyboard.press("Enter")
+    web.expect_answer("All right.")
+    assert (web.files, "Not now" in web.told()) == ([], True)
+
+
 def test_retry_with_a_corrected_check_then_skip_replan_and_abort(web):
     web.start(
         propose(step("Guess", "mkdir wrong/a", check="test -e wrong"), step("Stumble", "rmdir none"), BROKEN),

@@ -26,7 +26,16 @@ async def test_a_stored_run_reads_as_it_did_while_streaming(bench):
     trace = await bench.send("Go", "confirm_and_allow")
     live, stored = Replies(EN, trace.events), Replies(EN, bench.app.look(bench.session.id).events)
     assert (live.groups, list(live.items.values())) == (stored.groups, list(stored.items.values()))
-    assert unfolded(live) == [("text", "Summary."), ("tally", "2 verified, 1 claimed")]
+    assert unfolded(live) == [("text", "Summary."), ("verdict", "2 verified, 1 claimed")]
+
+
+async def test_the_last_look_leaves_a_checklists_answer_in_view(bench):
+    create = call("plan", action="create", steps=["Make"], proof="! sestatus")
+    bench.start(create, run("touch a"), call("plan", action="complete"), "Made.", mode="checklist", permission="full")
+    replies = Replies(EN, (await bench.send()).events)
+    assert unfolded(replies) == [("text", "Made."), ("verdict", "1 worked")]
+    *_, proof, judged = replies.items.values()
+    assert (proof.standing, proof.label, judged.verdict.tone) == ("unchecked", "cannot tell", "amber")
 
 
 async def test_a_plan_written_as_json_is_never_shown_as_json(bench):

@@ -79,7 +79,9 @@ def test_a_finished_plan_is_saved_rolled_out_and_reported(web, site, sshd):
     web.press("Confirm")
 
     expect_status(web, "Incomplete")
-    expect(row(web, "box1").get_by_role("cell")).to_have_text(["changed", "worked", "verified", "verified", ""])
+    expect(row(web, "box1").get_by_role("cell")).to_have_text(
+        ["changed, not proved", "worked", "verified", "verified", ""]
+    )
     expect(row(web, "box4")).to_contain_text("left out")
     assert site.runs("log") == [1, 1, 1]
     web.pick("Rollout actions", "Change report")
@@ -105,13 +107,29 @@ def test_a_failed_canary_opens_as_a_session_and_the_rollout_resumes_and_is_undon
     web.page.get_by_role("link", name="Rollout", exact=True).click()
     web.press("Resume")
     web.press("Confirm")
-    expect_status(web, "Finished")
+    expect_status(web, "Not proved")
     assert site.contents() == [NEW, NEW]
     expect(web.page.locator("main img")).to_have_count(0)
     web.press("Undo")
     web.page.get_by_role("dialog").get_by_role("button", name="Undo").click()
     expect_status(web, "Undone")
     assert site.contents() == [OLD, OLD]
+
+
+def test_hosts_that_are_not_proved_are_counted_apart_and_never_green(web, site, sshd):
+    site.hosts(3, sshd).book(SET_PORT, step("Log", "echo ran >> log", when="changed"))
+    site.runbook.write_text(json.dumps(json.loads(site.runbook.read_text()) | {"proof": "test -e seen || ! sestatus"}))
+    site.path("box1", "seen").touch()
+    site.path("box3").write_text(NEW)
+    show(web, f"rollouts/{web.server.api('/rollouts', request_for(site))['id']}")
+    expect(web.page.get_by_role("region", name="Review the rollout")).to_contain_text("Prooftest -e seen")
+    web.press("Confirm")
+    expect(web.verdict).to_contain_text("Not proved.Hosts changed with nothing to prove the result: 1 of 3")
+    expect(web.page.locator(".counts button")).to_have_text(["1 changed, not proved", "1 changed", "1 unchanged"])
+    expect(web.page.locator(".counts .green")).to_have_count(1)
+    expect(web.page.locator("nav [aria-current=page]").get_by_role("img")).to_have_accessible_name("Not proved")
+    expect(web.page.locator("header .green, nav [aria-current=page] .green")).to_have_count(0)
+    assert web.serious_issues() == []
 
 
 def test_files_mistakes_and_a_check(web, site, sshd):
@@ -142,6 +160,12 @@ def test_files_mistakes_and_a_check(web, site, sshd):
     expect(row(web, "box1")).to_contain_text("drifted")
     expect(row(web, "box2")).to_contain_text("as wanted")
     expect(web.page.get_by_role("navigation")).to_contain_text("Check of 2 hosts")
+    web.press("Details of box1")
+    expect(web.page.get_by_role("dialog").locator(".added").last).to_have_text("+port=8080")
+    web.page.keyboard.press("Escape")
+    web.pick("Rollout actions", "Drift report")
+    expect(web.page.get_by_role("dialog")).to_contain_text("+port=8080")
+    web.page.keyboard.press("Escape")
     web.press("中")
     expect(row(web, "box1")).to_contain_text("有偏差")
     assert site.contents() == [OLD, NEW]
@@ -168,7 +192,7 @@ def test_preflight_asks_for_the_key_and_the_password_and_no_secret_is_kept(open_
         web.page.get_by_label("Password", exact=True).fill(PASSWORD)
         web.page.keyboard.press("Enter")
         web.press("Confirm")
-        expect_status(web, "Finished")
+        expect_status(web, "Not proved")
         heard.append(web.page.evaluate("JSON.stringify([sessionStorage, localStorage])"))
     assert (sudo_sshd.home_of("sudoer") / "got").read_text().split() == list(secrets.values())
     heard += [server.log, *(file.read_text(errors="replace") for file in site.home.rglob("*.*") if file.is_file())]
@@ -189,6 +213,7 @@ def test_it_is_stopped_and_resumed_goes_on_without_the_page_and_stops_with_the_s
         web.press("Resume")
         web.press("Confirm")
         expect(web.question).to_contain_text("box1: this command was cut short earlier")
+        expect(web.question.get_by_role("button")).to_have_text(["Allow", "It ran; go on", "Deny"])
         web.press("Allow")
         expect_status(web, "Running")
         web.page.goto("about:blank")
@@ -213,7 +238,7 @@ def test_one_started_in_a_terminal_is_watched(web, site, sshd):
     expect(web.page.get_by_text("Another process is driving this rollout")).to_be_visible()
     expect(web.page.get_by_role("button", name=re.compile("Stop|Resume|Undo"))).to_have_count(0)
     site.open_gate()
-    expect_status(web, "Finished")
+    expect_status(web, "Not proved")
     expect(row(web, "box2")).to_contain_text("changed")
 
 

@@ -109,6 +109,7 @@ class Workbench:
         self.changes = page.get_by_role("region", name="Changed files")
         self.replies = page.locator("article")
         self.answer = self.replies.last.locator(".answer")
+        self.verdict = page.locator("[data-verdict]")
         self.alert = page.get_by_role("alert")
 
     def visit(self, route=""):

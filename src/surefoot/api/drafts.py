@@ -2,6 +2,8 @@
 
 from surefoot.core.plan import Step
 from surefoot.engine.drafting import MOST_STEPS as MOST_STEPS
+from surefoot.engine.drafting import as_proof as as_proof
+from surefoot.engine.drafting import check_kind as check_kind
 from surefoot.engine.drafting import make_step, new_id
 
 
@@ -17,4 +19,5 @@ def revised(step: Step | None, **changes: object) -> Step:
         id=step.id,
         stops=step.stops,
         temporary=step.temporary,
+        held_in_draft=step.held_in_draft and "check" not in changes,
     )

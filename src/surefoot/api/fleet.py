@@ -23,7 +23,8 @@ from surefoot.runbooks import inventory
 from surefoot.runbooks.load import parse_runbook, read_runbook
 from surefoot.runbooks.schema import Runbook
 from surefoot.store.home import write_whole
-from surefoot.store.rollouts import PREFIX, RolloutEntry, Rollouts
+from surefoot.store.rollouts import PREFIX, Rollouts
+from surefoot.store.rollouts import RolloutEntry as RolloutEntry
 from surefoot.views.rollout import Grid, Review, grid, review, summary
 from surefoot.views.words import Words
 
@@ -193,6 +194,11 @@ class Fleet:
                 else Record.load(store, entry.id).entry
                 for entry in Rollouts(store).entries(limit)
             ]
+
+    def checks(self) -> list[RolloutEntry]:
+        """The latest drift checks, newest first."""
+        with in_words(self._words):
+            return Rollouts(self._app.store).entries(checks=True)
 
     def report(self, rollout_id: str) -> str:
         """A Markdown change record."""

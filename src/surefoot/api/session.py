@@ -9,8 +9,8 @@ from surefoot.api.errors import in_words
 from surefoot.api.job import JobHandle
 from surefoot.core import events as ev
 from surefoot.core.messages import Attachment
-from surefoot.core.plan import Plan, RunVerdict
-from surefoot.core.questions import Answer, QuestionKind
+from surefoot.core.plan import Plan
+from surefoot.core.questions import Answer
 from surefoot.core.settings import Permission
 from surefoot.core.state import SessionState
 from surefoot.core.state.ledger import Undoable
@@ -125,7 +125,5 @@ class Session(JobHandle):
     def _result(self, exit_code: ExitCode, ran: bool) -> ev.Result:
         latest = self.state.run or self.state.last_end
         spent: dict[str, Any] = {"text": latest.text, "usage": latest.usage} if latest else {}
-        asked = self.state.question
-        waits_failed = RunVerdict.FAILED if asked and asked.kind is QuestionKind.STEP_FAILED else None
-        spent["verdict"] = self.state.verdict.verdict if self.state.verdict and ran else waits_failed if ran else None
+        spent["verdict"] = self.state.verdict_so_far if ran else None
         return ev.Result(exit_code=exit_code, plan=self.state.plan, session_usage=self.state.usage, **spent)

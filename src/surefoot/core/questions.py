@@ -84,6 +84,7 @@ class EditedStep(Value):
     detail: str | None = None
     actions: tuple[AnyAction, ...] | None = None
     check: str | None = None
+    stops: tuple[str, ...] | None = None
     temporary: bool | None = None
     keep: bool = False
     """Keep the proposed actions and check although the title changed."""

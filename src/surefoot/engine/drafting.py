@@ -110,8 +110,9 @@ def make_step(
 def confirmation(state: SessionState, answer: Answer, variables: Mapping[str, str]) -> PlanConfirmed:
     """Raises `UsageError` for edits that do not make a plan."""
     plan = state.the_plan()
-    is_runbooks = state.runbook and plan.id == state.runbook_plan.id  # Its host succeeds only by its own proof.
-    proof = plan.proof if answer.proof is None or is_runbooks else as_proof(answer.proof, variables)
+    proof = plan.proof if answer.proof is None else as_proof(answer.proof, variables)
+    if proof != plan.proof and state.runbook and plan.id == state.runbook_plan.id:
+        raise UsageError("run.proof_is_the_runbooks")
     steps = confirmed_steps(plan, answer.steps, variables)
     return PlanConfirmed(steps=steps, proof=proof, allow=answer.choice == "confirm_and_allow")
 
@@ -125,7 +126,11 @@ def confirmed_steps(plan: Plan, edits: Sequence[EditedStep] | None, variables: M
     by_id = {step.id: step for step in plan.steps}
     steps = []
     _refuse_ambiguity(plan, edits)
-    for edit in (edit for edit in edits if edit.title.strip()):
+    for number, edit in enumerate(edits, 1):
+        if not edit.title.strip():
+            if edit.id in by_id or edit.actions or (edit.check or edit.detail or "").strip():
+                raise UsageError("run.title_missing", number=number + len(finished))
+            continue  # A row that was added, and left empty.
         original = by_id.get(edit.id or "") or _same_title(edit, unclaimed, has_id=edit.id is not None)
         if original in unclaimed:
             unclaimed.remove(original)
@@ -154,13 +159,14 @@ def _edited(original: Step, edit: EditedStep, variables: Mapping[str, str]) -> S
     check = edit.check if "check" in edit.model_fields_set else original.check
     retitled = one_line(edit.title) != original.title
     if retitled and not edit.keep:
-        # They were written for the old title. What the user wrote anew stays.
-        actions = () if actions == original.actions else actions
-        check = None if check == original.check else check
+        # They were written for the old title. A check that is given stays, unless the whole step was only sent back.
+        is_given = "check" in edit.model_fields_set and (edit.actions, check) != (original.actions, original.check)
+        actions, check = () if actions == original.actions else actions, check if is_given else None
     detail = original.detail if edit.detail is None else edit.detail
     same_work = actions == original.actions and (edit.keep or not retitled)
+    stops = original.stops if edit.stops is None else edit.stops
     marks: dict[str, Any] = {
-        "stops": original.stops if same_work else (),
+        "stops": stops if same_work or stops != original.stops else (),
         "temporary": original.temporary and same_work if edit.temporary is None else edit.temporary,
         "reworded": retitled or original.reworded,
     }

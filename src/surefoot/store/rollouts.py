@@ -88,12 +88,10 @@ class Rollouts:
                 ((text, id, name) for name, text in progress),
             )
 
-    def entries(self, limit: int = -1) -> list[RolloutEntry]:
-        """Newest first, without the checks."""
-        sql = (
-            f"SELECT id, goal, hosts, status, created FROM rollouts WHERE NOT {_IS_CHECK} ORDER BY created DESC LIMIT ?"
-        )
-        rows = self._database.query(sql, (limit,))
+    def entries(self, limit: int = -1, *, checks: bool = False) -> list[RolloutEntry]:
+        """The rollouts or the checks, newest first."""
+        sql = f"SELECT id, goal, hosts, status, created FROM rollouts WHERE {_IS_CHECK} = ?"
+        rows = self._database.query(f"{sql} ORDER BY created DESC LIMIT ?", (checks, limit))
         return [RolloutEntry(**dict(zip(RolloutEntry.model_fields, row, strict=True))) for row in rows]
 
     def find(self, prefix: str) -> tuple[str, str]:

@@ -10,7 +10,7 @@ from typing import Annotated, Protocol
 from pydantic import Field, TypeAdapter, ValidationError
 
 from surefoot.core.events import StoredEvent
-from surefoot.core.plan import Mode
+from surefoot.core.plan import Mode, RunVerdict
 from surefoot.core.state import SessionState, Status
 from surefoot.core.values import UsageError, Value
 from surefoot.store.database import Database, StoreFailure
@@ -30,6 +30,8 @@ class SessionEntry(Value):
     rollout: str | None
     created: float
     updated: float
+    verdict: RunVerdict | None = None
+    """Of its last run, unless an undo has followed."""
 
 
 class Fact(Value):
@@ -112,7 +114,11 @@ class Store:
 
     def sessions(self, *, rollout: str | None = None, limit: int = -1) -> list[SessionEntry]:
         """Newest first. The sessions of a rollout are listed only when it is named."""
-        sql = "SELECT * FROM sessions WHERE rollout IS ? ORDER BY updated DESC LIMIT ?"
+        sql = """
+            SELECT *, (SELECT json_extract(data, '$.verdict') FROM events WHERE session = s.id AND seq = (
+                SELECT max(seq) FROM events INDEXED BY events_by_type
+                WHERE session = s.id AND type IN ('run_started', 'run_ended', 'file_settled')))
+            FROM sessions s WHERE rollout IS ? ORDER BY updated DESC LIMIT ?"""
         rows = self.database.query(sql, (rollout, limit))
         return [SessionEntry(**dict(zip(SessionEntry.model_fields, row, strict=True))) for row in rows]
 

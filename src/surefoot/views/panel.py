@@ -19,7 +19,7 @@ _MARKS: dict[StepState | Evidence, tuple[str, Tone]] = {
     StepState.FAILED: ("✗", "red"),
     StepState.SKIPPED: ("⊘", "amber"),
     Evidence.VERIFIED: ("✓✓", "green"),
-    Evidence.WORKED: ("✓", "green"),
+    Evidence.WORKED: ("✓", "grey"),
     Evidence.CLAIMED: ("✓?", "amber"),
 }
 VERDICT_LOOKS: dict[RunVerdict, tuple[str, Tone]] = {
@@ -36,6 +36,7 @@ _TONES: dict[str, Tone] = {
     "concluded": "grey",
     "unfinished": "amber",
     "blocked": "amber",
+    "accepted": "amber",
     "cancelled": "grey",
     "interrupted": "grey",
 }
@@ -72,7 +73,8 @@ class Row(Value):
     check_note: str
     check_output: str
     marks: tuple[str, ...]
-    """What it stops on purpose, and whether it is temporary."""
+    """What it stops on purpose, and last whether it is temporary."""
+    temporary: bool
     editable: bool
 
 
@@ -136,7 +138,7 @@ def panel(plan: Plan, question: Question | None, words: Words) -> Panel:
     current = plan.first(StepState.RUNNING, StepState.FAILED) if status == "running" else None
     asked = question if question and question.kind in PLAN_QUESTIONS else None
     own = ("resume", "dismiss") if plan.cause and plan.state is not PlanState.CANCELLED else ("dismiss",)
-    offered = () if status in ("planning", "running", "done") or (plan.is_live and status == "failed") else own
+    offered = () if status in ("planning", "running", "done") or (plan.is_live and any(plan.flaws())) else own
     replaced = plan.replaced if plan.state is PlanState.DRAFT else ()
     first_replaced = len(plan.steps) - len(plan.open_steps) + 1
     return Panel(
@@ -163,18 +165,22 @@ def panel(plan: Plan, question: Question | None, words: Words) -> Panel:
 def _proof(plan: Plan, words: Words) -> ProofView | None:
     if plan.proof is None:
         return None
-    tones: dict[CheckResult | None, Tone] = {CheckResult.HOLDS: "green", CheckResult.FAILS: "red"}
-    label, tone = "", "grey"
-    if plan.proof_after and plan.state is not PlanState.DRAFT:
-        label, tone = words(f"panel.proof_{plan.proof_after}"), tones.get(plan.proof_after, "amber")
-    elif plan.proof_held_in_draft or plan.proof_before is CheckResult.HOLDS:
-        label, tone = words("panel.holds_already"), "amber"
-    return ProofView(command=visible(plan.proof), label=label, tone=tone, output=visible_output(plan.proof_output))
+    tones: dict[CheckResult | None, Tone] = {CheckResult.HOLDS: "grey", CheckResult.FAILS: "red"}
+    label, output = "", ""
+    if plan.state is PlanState.DRAFT:
+        label = words("panel.holds_already") if plan.proof_held_in_draft else ""
+    elif plan.proof_after:
+        label = words(f"panel.proof_{plan.proof_after}")
+        output = "" if plan.proof_after is CheckResult.HOLDS else visible_output(plan.proof_output)
+    elif plan.proof_before is CheckResult.HOLDS:
+        label = words("panel.proof_held_before")
+    tone = "amber" if plan.state is PlanState.DRAFT else tones.get(plan.proof_after, "amber")
+    return ProofView(command=visible(plan.proof), label=label, tone=tone, output=output)
 
 
 def _status(plan: Plan) -> str:
     if plan.state in (PlanState.EXECUTING, PlanState.DONE) and any(plan.flaws()) and not plan.open_steps:
-        return "failed"
+        return "accepted" if plan.accepted else "failed"
     if plan.state is PlanState.EXECUTING and plan.cause:
         return "unfinished"
     if plan.state is not PlanState.DONE:
@@ -188,7 +194,7 @@ def _status(plan: Plan) -> str:
 
 
 def _progress(plan: Plan, status: str, current: int | None, words: Words) -> str:
-    if status in ("cancelled", "interrupted", "failed"):
+    if status in ("cancelled", "interrupted", "failed", "accepted"):
         return words(f"panel.{status}")
     total = len(plan.steps)
     done, skipped = (sum(step.state is state for step in plan.steps) for state in (StepState.DONE, StepState.SKIPPED))
@@ -200,11 +206,14 @@ def _progress(plan: Plan, status: str, current: int | None, words: Words) -> str
 
 def _row(plan: Plan, step: Step, number: int, words: Words) -> Row:
     standing = step.evidence or step.state
-    mark, tone = _MARKS[standing]
-    notes = {CheckKind.CHANGE: "panel.check_is_change", CheckKind.VACUOUS: "panel.check_cannot_fail"}
-    note = "panel.check_regressed" if step.regressed else notes.get(step.check_kind or CheckKind.READ)
-    note = note or ("panel.check_held_before" if step.held_before else None)
-    note = note or ("panel.holds_already" if step.held_in_draft and plan.state is PlanState.DRAFT else None)
+    mark, tone = _MARKS[StepState.FAILED if step.regressed else standing]
+    notes = {
+        words("panel.check_cannot_tell"): step.check_result is CheckResult.CANNOT_TELL,
+        words("panel.check_regressed"): step.regressed,
+        check_note(step.check_kind, words): step.check_kind is not CheckKind.READ,
+        words("panel.check_held_before"): step.held_before,
+        words("panel.holds_already"): step.held_in_draft and plan.state is PlanState.DRAFT and step.is_open,
+    }
     return Row(
         id=step.id,
         number=number,
@@ -213,16 +222,22 @@ def _row(plan: Plan, step: Step, number: int, words: Words) -> Row:
         state=step.state,
         evidence=step.evidence,
         mark=mark,
-        tone="red" if step.regressed else tone,
-        label=words(f"panel.step_{standing}"),
+        tone=tone,
+        label=words("panel.check_regressed" if step.regressed else f"panel.step_{standing}"),
         result=visible_output(words.say(step.reason) if step.reason else step.result or ""),
         actions=tuple(action_view(action, plan.diff_of(action), words) for action in step.actions),
         check=visible(step.check) if step.check else None,
-        check_note=words(note) if note else "",
+        check_note=next((note for note, applies in notes.items() if applies), ""),
         check_output=visible_output(step.check_output),
         marks=step_marks(step, words),
+        temporary=step.temporary,
         editable=plan.state is PlanState.DRAFT and step.state is StepState.PENDING and step in plan.steps,
     )
+
+
+def check_note(kind: CheckKind | None, words: Words) -> str:
+    notes = {CheckKind.CHANGE: "panel.check_is_change", CheckKind.VACUOUS: "panel.check_cannot_fail"}
+    return words(notes[kind]) if kind in notes else ""
 
 
 def step_marks(step: Step, words: Words) -> tuple[str, ...]:

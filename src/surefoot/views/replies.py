@@ -5,14 +5,15 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from surefoot.core import events as ev
+from surefoot.core.checks import CheckResult
 from surefoot.core.events import CallStatus, Phase
 from surefoot.core.messages import Call
 from surefoot.core.plan import Evidence, StepState
 from surefoot.core.state import Run
 from surefoot.core.values import Value
-from surefoot.views.panel import choice_label
+from surefoot.views.panel import VerdictView, buttons, choice_label, verdict_view
 from surefoot.views.text import call_subject, usage_text, visible, visible_output
-from surefoot.views.worded import tally_text
+from surefoot.views.worded import effects_text, tally_text
 from surefoot.views.words import Words, catalogue
 
 LIVE_OUTPUT = 32 * 1024
@@ -21,8 +22,16 @@ LIVE_OUTPUT = 32 * 1024
 # The panel and the step dividers show what these calls did, and their arguments are JSON.
 _PLAN_TOOLS = frozenset({"propose_plan", "fail_step", "conclude_plan", "plan"})
 _PASSING_NOTICES = frozenset({"model.retrying", "model.asking_again", "run.compacted", "run.cycle_warning"})
+_AFTER_THE_ANSWER = ("check", "effects")
+"""The last look at the server may follow the final answer."""
 _PLAN_AS_JSON = re.compile(r'(```\w*\s*)?(\{\s*"\w+"\s*:\s*)?\[\s*([{"]|$)')
 _CALL_STANDINGS = {CallStatus.OK: Evidence.WORKED, CallStatus.FAILED: StepState.FAILED}
+Standing = StepState | Evidence | Literal["unchecked"]
+_CHECK_STANDINGS: dict[CheckResult, Standing] = {
+    CheckResult.HOLDS: Evidence.WORKED,
+    CheckResult.FAILS: StepState.FAILED,
+    CheckResult.CANNOT_TELL: "unchecked",
+}
 
 
 class Message(Value):
@@ -47,18 +56,23 @@ class Group(Value):
 class Item(Value):
     id: str
     group: int
-    kind: Literal["text", "reasoning", "call", "step", "proposal", "decision", "notice", "error", "tally", "progress"]
+    kind: Literal[
+        "text", "reasoning", "call", "check", "effects", "step", "proposal", "decision", "notice", "error", "progress",
+        "verdict",
+    ]  # fmt: skip
     folded: bool = True
     """In the fold. The others, such as the final answer, stand under it."""
     title: str = ""
     subject: str = ""
     text: str = ""
     label: str = ""
-    standing: StepState | Evidence | None = None
+    standing: Standing | None = None
     diff: str | None = None
     number: int | None = None
     steps: tuple[str, ...] = ()
     fraction: float | None = None
+    verdict: VerdictView | None = None
+    """Its item has the tally as `text`, and the run's effects as `steps`."""
 
 
 def tool_title(name: str, words: Words) -> str:
@@ -80,6 +94,9 @@ class Replies:
         self._dividers: dict[int, str] = {}
         self._unfolded: list[str] = []
         self._running: set[str] = set()
+        self._effects: list[str] = []
+        self._tally = ""
+        self._choices: dict[str, str] = {}
         for event in events:
             self.feed(event)
 
@@ -88,7 +105,8 @@ class Replies:
             self._start(event)
         elif self.groups:
             self._remove("progress")
-            for part in (self._follow_run, self._follow_model, self._follow_calls, self._follow_plan, self._remark):
+            parts = self._follow_run, self._follow_model, self._follow_calls, self._follow_plan, self._follow_proof
+            for part in (*parts, self._remark):
                 part(event)
 
     def _start(self, event: ev.RunStarted) -> None:
@@ -96,7 +114,7 @@ class Replies:
         said = Message(text=visible_output(event.text), source=event.text, attachments=names, planned=event.force_plan)
         self.groups.append(Group(id=event.seq, message=None if event.continued else said, since=event.at))
         self._run, self._phase = Run(event, active_since=event.at), Phase.CHAT
-        self._dividers, self._unfolded = {}, []
+        self._dividers, self._unfolded, self._effects, self._tally = {}, [], [], ""
         self._next_round(event)
 
     def _follow_run(self, event: ev.AnyEvent) -> None:
@@ -172,16 +190,6 @@ class Replies:
                     text=visible_output(output or unexplained),
                 )
                 self._running.discard(ended)
-            case ev.Checked(when="after"):
-                self._put(
-                    f"check-{event.seq}",
-                    "call",
-                    title=self.words("page.check"),
-                    subject=visible(event.command),
-                    text=visible_output(event.output),
-                    standing=Evidence.WORKED if event.passed else StepState.FAILED,
-                    label=self.words("page.check_passed" if event.passed else "page.call_failed"),
-                )
 
     def _put_call(self, call: Call, **fields: Any) -> str:
         subject = "" if call.name in _PLAN_TOOLS else call_subject(call)
@@ -210,13 +218,40 @@ class Replies:
                     text="" if event.evidence else visible_output(why),
                 )
                 self._next_round(event)
+            case ev.Question():
+                self._choices = {button.choice: button.label for button in buttons(event, self.words)}
             case ev.Answered():
-                choice = choice_label(event.kind, event.choice, self.words)
+                choice = self._choices.get(event.choice) or choice_label(event.kind, event.choice, self.words)
                 self._put(self._id(event), "decision", title=choice, label=event.by, text=visible(event.note or ""))
+
+    def _follow_proof(self, event: ev.AnyEvent) -> None:
+        match event:
+            case ev.Checked() if event.when == "after" or (event.when == "final" and not event.passed):
+                result = event.result or (CheckResult.HOLDS if event.passed else CheckResult.FAILS)
+                self._put_check(event, "page.check" if event.when == "after" else "page.check_again", result)
+            case ev.ProofChecked(when="final"):
+                self._put_check(event, "page.proof", event.result)
+            case ev.Effects() if event.effects:
+                text = visible(effects_text(event, self.words))
+                self._put(self._id(event), "effects", text=text)
+                numbered = text if event.step is None else self.words("page.of_step", number=event.step + 1, text=text)
+                self._effects.append(numbered)
             case ev.Tallied():
-                standing = StepState.FAILED if event.tally.regressed else StepState.DONE
-                text = visible(tally_text(event.tally, self.words))
-                self._put(self._id(event), "tally", text=text, standing=standing, folded=False)
+                self._tally = visible(tally_text(event.tally.model_copy(update={"regressed": ()}), self.words))
+            case ev.Judged():
+                beside = {"text": self._tally, "steps": tuple(self._effects)}
+                self._put(self._id(event), "verdict", verdict=verdict_view(event, self.words), folded=False, **beside)
+
+    def _put_check(self, event: ev.Checked | ev.ProofChecked, title: str, result: CheckResult) -> None:
+        self._put(
+            self._id(event),
+            "check",
+            title=self.words(title),
+            subject=visible(event.command),
+            text=visible_output(event.output),
+            standing=_CHECK_STANDINGS[result],
+            label=self.words(f"panel.proof_{result}"),
+        )
 
     def _remark(self, event: ev.AnyEvent) -> None:
         match event:
@@ -247,7 +282,7 @@ class Replies:
             self._change(id, **fields)
             return
         item = Item(id=id, group=self.groups[-1].id, kind=kind, **fields)
-        if item.folded or kind == "text":
+        if (item.folded and kind not in _AFTER_THE_ANSWER) or kind == "text":
             self._fold_away("text")  # Work went on, so that was not the final answer.
         if not item.folded:
             self._unfolded.append(id)

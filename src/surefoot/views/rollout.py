@@ -1,6 +1,7 @@
 """A rollout as a grid of hosts by steps, and its runbook for review. The terminal and the page only draw them."""
 
 import heapq
+from collections import Counter
 from typing import Literal
 
 from surefoot.core.events import Judged
@@ -9,7 +10,7 @@ from surefoot.core.rollouts import Cell, HostProgress, HostStatus, RolloutStatus
 from surefoot.core.values import Value, phrase
 from surefoot.fleet.pacing import largest_batch
 from surefoot.fleet.record import Record
-from surefoot.views.panel import ActionView, Tone, VerdictView, action_view, step_marks, verdict_view
+from surefoot.views.panel import ActionView, Tone, VerdictView, action_view, check_note, step_marks, verdict_view
 from surefoot.views.text import visible, visible_output
 from surefoot.views.worded import worded_host
 from surefoot.views.words import Words
@@ -18,10 +19,10 @@ _MARKS: dict[Cell, tuple[str, Tone]] = {
     Cell.PENDING: ("○", "grey"),
     Cell.RUNNING: ("●", "blue"),
     Cell.VERIFIED: ("✓✓", "green"),
-    Cell.WORKED: ("✓", "green"),
+    Cell.WORKED: ("✓", "grey"),
     Cell.CLAIMED: ("✓?", "amber"),
-    Cell.HOLDS: ("=", "green"),
-    Cell.EARLIER: ("↻", "green"),
+    Cell.HOLDS: ("=", "grey"),
+    Cell.EARLIER: ("↻", "grey"),
     Cell.SKIPPED: ("⊘", "grey"),
     Cell.UNCHECKED: ("?", "amber"),
     Cell.PASSED_OVER: ("⊘", "amber"),
@@ -40,9 +41,9 @@ _TONES: dict[HostStatus, Tone] = {
     HostStatus.INTERRUPTED: "amber",
     HostStatus.RUNNING: "blue",
     HostStatus.LEFT_OUT: "amber",
-    HostStatus.CHANGED: "green",
+    HostStatus.CHANGED: "grey",
     HostStatus.UNDONE: "grey",
-    HostStatus.UNCHANGED: "green",
+    HostStatus.UNCHANGED: "grey",
     HostStatus.READY: "grey",
     HostStatus.PENDING: "grey",
 }
@@ -73,7 +74,10 @@ class HostRow(Value):
 
 
 class Count(Value):
+    """Changed hosts have one count for each verdict."""
+
     status: HostStatus
+    label: str
     tone: Tone
     hosts: int
 
@@ -120,28 +124,35 @@ class Review(Value):
     pace: str
 
 
-def _status_label(record: Record, status: HostStatus, words: Words) -> str:
+def _look(record: Record, status: HostStatus, verdict: RunVerdict | None, words: Words) -> tuple[str, Tone]:
+    if status is HostStatus.CHANGED and verdict is RunVerdict.PROVED:
+        return words("fleet.host_changed"), "green"
+    if status is HostStatus.CHANGED and verdict is RunVerdict.UNPROVED:
+        return words("fleet.host_unproved"), "amber"
     in_order = record.description.check and status is HostStatus.UNCHANGED
-    return words("fleet.host_in_order" if in_order else f"fleet.host_{status}")
+    return words("fleet.host_in_order" if in_order else f"fleet.host_{status}"), _TONES[status]
+
+
+def _counts(record: Record, words: Words) -> tuple[Count, ...]:
+    alike = Counter((host.status, host.verdict) for host in record.hosts.values())
+    counted: Counter[tuple[HostStatus, str, Tone]] = Counter()
+    for status, verdict in sorted(alike, key=lambda kind: (_RANKS[kind[0]], kind[1] is not RunVerdict.UNPROVED)):
+        counted[status, *_look(record, status, verdict, words)] += alike[status, verdict]
+    return tuple(Count(status=s, label=label, tone=tone, hosts=hosts) for (s, label, tone), hosts in counted.items())
 
 
 def summary(record: Record, words: Words) -> str:
-    counts = record.counts
-    return words("tally.comma").join(
-        words("fleet.count", hosts=counts[status], label=_status_label(record, status, words))
-        for status in _TONES
-        if counts[status]
-    )
+    return words("tally.comma").join(words("fleet.count", hosts=c.hosts, label=c.label) for c in _counts(record, words))
 
 
 def host_row(record: Record, host: HostProgress, words: Words) -> HostRow:
     stuck = host.status in (HostStatus.FAILED, HostStatus.DRIFTED, HostStatus.INTERRUPTED)
-    unproved = host.status is HostStatus.CHANGED and host.verdict is RunVerdict.UNPROVED
+    label, tone = _look(record, host.status, host.verdict, words)
     return HostRow(
         name=visible(host.name),
         status=host.status,
-        label=words("fleet.host_unproved") if unproved else _status_label(record, host.status, words),
-        tone="amber" if unproved else _TONES[host.status],
+        label=label,
+        tone=tone,
         cells=host.cells,
         message=visible_output(worded_host(host, words).message),
         output=visible_output(host.output),
@@ -152,15 +163,13 @@ def host_row(record: Record, host: HostProgress, words: Words) -> HostRow:
 
 
 def grid(record: Record, words: Words, rows: int | None = None) -> Grid:
-    hosts, counts, check = list(record.hosts.values()), record.counts, record.description.check
+    hosts, check = list(record.hosts.values()), record.description.check
     shown = (
         range(len(hosts))
         if rows is None
         else sorted(heapq.nsmallest(rows, range(len(hosts)), lambda n: _RANKS[hosts[n].status]))
     )
     runbook, idle = record.description.job.runbook, record.status is not RolloutStatus.RUNNING and not check
-    unproved = any(host.verdict is RunVerdict.UNPROVED for host in hosts)
-    looks: dict[HostStatus, Tone] = {HostStatus.CHANGED: "amber"} if unproved else {}
     return Grid(
         id=record.id,
         kind="check" if check else "rollout",
@@ -179,9 +188,7 @@ def grid(record: Record, words: Words, rows: int | None = None) -> Grid:
         ),
         rows=tuple(host_row(record, hosts[n], words) for n in shown),
         more=words("fleet.more_hosts", hosts=len(hosts) - len(shown)) if len(shown) < len(hosts) else "",
-        counts=tuple(
-            Count(status=s, tone=looks.get(s, tone), hosts=counts[s]) for s, tone in _TONES.items() if counts[s]
-        ),
+        counts=_counts(record, words),
         total=len(hosts),
         summary=summary(record, words),
         verdict=_verdict(record, words) if idle else None,
@@ -205,7 +212,6 @@ def review(record: Record, words: Words) -> Review:
     description, job = record.description, record.description.job
     steps = job.runbook.plan_steps(job.runbook.sample_variables)
     plan = Plan(id="", mode=Mode.GUIDED, goal=job.runbook.goal, state=PlanState.DRAFT, steps=steps)
-    notes = {CheckKind.CHANGE: words("panel.check_is_change"), CheckKind.VACUOUS: words("panel.check_cannot_fail")}
     reviewed = []
     for number, step in enumerate(steps, 1):
         cannot_skip = step.when is When.NEEDED and step.check_kind is not CheckKind.READ
@@ -219,7 +225,7 @@ def review(record: Record, words: Words) -> Review:
                 actions=tuple(action_view(action, plan.diff_of(action), words) for action in step.actions),
                 check=visible(step.check) if step.check else None,
                 marks=step_marks(step, words),
-                check_note=notes.get(step.check_kind or CheckKind.READ, ""),
+                check_note=check_note(step.check_kind, words),
             )
         )
     settings = [_variable(record, name, words) for name in job.runbook.vars]

@@ -3,26 +3,29 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from surefoot.core.plan import RunVerdict
 from surefoot.core.questions import Question, QuestionKind
-from surefoot.core.rollouts import HostProgress, HostStatus, RolloutStatus
+from surefoot.core.rollouts import HostStatus, RolloutStatus
 from surefoot.core.values import Phrase, Value
 from surefoot.fleet.record import Record
 from surefoot.store.rollouts import RolloutEntry
 from surefoot.views.overview import QuestionView, question_view
-from surefoot.views.panel import Tone
-from surefoot.views.rollout import Grid, Mark, Review, grid, host_row, review
+from surefoot.views.panel import VERDICT_LOOKS, Tone, VerdictView
+from surefoot.views.rollout import Grid, Mark, Review, grid, review
 from surefoot.views.text import visible_output
 from surefoot.views.words import Words
 
 _LOOKS: dict[str, tuple[str, Tone]] = {
     RolloutStatus.WAITING: ("alert", "amber"),
     RolloutStatus.RUNNING: ("running", "blue"),
-    RolloutStatus.FINISHED: ("tick", "green"),
+    RolloutStatus.FINISHED: ("tick", "grey"),
     RolloutStatus.FAILED: ("close", "red"),
     RolloutStatus.INTERRUPTED: ("skipped", "amber"),
     RolloutStatus.CANCELLED: ("skipped", "grey"),
     RolloutStatus.UNDONE: ("undo", "grey"),
     RolloutStatus.PARTLY_UNDONE: ("undo", "amber"),
+    HostStatus.UNCHECKED: ("unchecked", "amber"),
+    **{verdict: (verdict, VERDICT_LOOKS[verdict][1]) for verdict in RunVerdict if verdict is not RunVerdict.FAILED},
 }
 
 
@@ -55,6 +58,8 @@ class Board(Value):
     id: str
     goal: str
     badge: Badge
+    verdict: VerdictView | None
+    is_check: bool
     progress: str
     steps: tuple[str, ...]
     marks: tuple[Mark, ...]
@@ -81,38 +86,48 @@ class ListedRollout(Value):
     created: float
 
 
+def standing(record: Record) -> str:
+    """Its status, or what tells more: a finished rollout's verdict, or that a check found only what it cannot check."""
+    if not record.description.check:
+        return (record.verdict if record.status is RolloutStatus.FINISHED else None) or record.status
+    untold = record.status is RolloutStatus.FAILED and not record.counts[HostStatus.DRIFTED]
+    return HostStatus.UNCHECKED if untold else record.status
+
+
 def _badge(status: str, activity: Activity, words: Words, *, check: bool) -> Badge:
     if activity.question:
         status, label = RolloutStatus.WAITING, words("page.status_waiting")
     elif activity.busy and activity.undoing:
         status, label = RolloutStatus.RUNNING, words("rollouts.undoing")
+    elif isinstance(status, RunVerdict):
+        label = words(f"verdict.short_{status}")
     else:
         label = words(f"rollouts.check_{status}" if check else f"fleet.status_{status}")
     icon, tone = _LOOKS[status]
     return Badge(label=label[:1].upper() + label[1:], icon=icon, tone=tone)
 
 
-def listed(entry: RolloutEntry, activity: Activity, words: Words, *, check: bool) -> ListedRollout:
+def listed(entry: RolloutEntry, status: str, activity: Activity, words: Words, *, check: bool) -> ListedRollout:
     hosts = words("rollouts.one_host") if entry.hosts == 1 else words("rollouts.host_count", count=entry.hosts)
     return ListedRollout(
         id=entry.id,
         goal=visible_output(entry.goal),
-        badge=_badge(entry.status, activity, words, check=check),
+        badge=_badge(status, activity, words, check=check),
         note=words("rollouts.check_of", hosts=hosts) if check else hosts,
         created=entry.created,
     )
 
 
-def _counts(record: Record, view: Grid, words: Words) -> tuple[HostCount, ...]:
+def _counts(view: Grid) -> tuple[HostCount, ...]:
     """Statuses that read the same are counted together."""
     counted: Counter[tuple[str, Tone]] = Counter()
     for count in view.counts:
-        counted[host_row(record, HostProgress(name="", status=count.status), words).label, count.tone] += count.hosts
+        counted[count.label, count.tone] += count.hosts
     return tuple(HostCount(label=label, tone=tone, hosts=hosts) for (label, tone), hosts in counted.items())
 
 
 def _progress(record: Record, view: Grid, activity: Activity, words: Words) -> str:
-    description, counts = record.description, {count.status: count.hosts for count in view.counts}
+    description, counts = record.description, record.counts
     waiting = counts.get(HostStatus.PENDING, 0)
     if not activity.busy or activity.undoing or activity.question:
         return ""
@@ -129,11 +144,13 @@ def board(record: Record, activity: Activity, words: Words) -> Board:
     return Board(
         id=view.id,
         goal=view.goal,
-        badge=_badge(record.status, activity, words, check=check),
+        badge=_badge(standing(record), activity, words, check=check),
+        verdict=view.verdict if idle else None,
+        is_check=check,
         progress=_progress(record, view, activity, words),
         steps=view.steps,
         marks=view.marks,
-        counts=_counts(record, view, words),
+        counts=_counts(view),
         question=question_view(asked, words) if asked else None,
         review=review(record, words) if asked and asked.kind is QuestionKind.PLAN else None,
         notices=tuple(visible_output(words.say(notice)) for notice in activity.notices),

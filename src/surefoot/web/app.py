@@ -11,6 +11,7 @@ from starlette.middleware.gzip import GZipMiddleware
 
 from surefoot import __version__
 from surefoot.api.errors import Busy
+from surefoot.core.plan import RunVerdict
 from surefoot.core.settings import Language
 from surefoot.core.values import SurefootError, UsageError, Value
 from surefoot.views.words import catalogue
@@ -55,7 +56,8 @@ async def page_words(language: Language) -> dict[str, str]:
     """Open to all, so that a page without the token can say what it lacks."""
     durations = {unit: catalogue("panel")[unit] for unit in ("hours", "minutes", "seconds")}
     fleet = {f"rollouts.{name}": texts for name, texts in catalogue("rollouts").items()}
-    return {name: texts[language] for name, texts in (catalogue("page") | durations | fleet).items()}
+    verdicts = {f"verdict_{verdict}": catalogue("verdict")[f"short_{verdict}"] for verdict in RunVerdict}
+    return {name: texts[language] for name, texts in (catalogue("page") | durations | fleet | verdicts).items()}
 
 
 async def _refuse(request: Request, error: Exception) -> JSONResponse:

@@ -23,8 +23,10 @@ export type Row = Schemas["Row"];
 export type TerminalMessage = Schemas["TerminalMessage"];
 export type SessionEntry = Schemas["SessionEntry"];
 export type Setup = Schemas["Setup"];
-export type Standing = Schemas["StepState"] | Schemas["Evidence"];
+export type Standing = NonNullable<Item["standing"]>;
 export type Status = Schemas["Status"];
+export type Verdict = Schemas["RunVerdict"];
+export type VerdictView = Schemas["VerdictView"];
 
 export type Board = Schemas["Board"];
 export type HostRow = Schemas["HostRow"];

@@ -26,7 +26,9 @@ const [report, asking] = [ref<string>(), ref<"undo" | "forget">()];
 const showReport = async () => (report.value = (await rollout.report())?.data.markdown);
 
 const commands = computed(() => [
-  ...(board.value?.can_report ? [{ label: t("report"), icon: "file", run: showReport }] : []),
+  ...(board.value?.can_report
+    ? [{ label: t(board.value.is_check ? "rollouts.check_report" : "report"), icon: "file", run: showReport }]
+    : []),
   { label: t("rollouts.copy_id"), icon: "copy", run: () => copy(board.value?.id ?? "") },
   ...(board.value?.can_forget
     ? [{ label: t("rollouts.forget"), icon: "trash", run: () => (asking.value = "forget") }]

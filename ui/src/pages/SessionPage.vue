@@ -31,6 +31,7 @@ const title = computed(
 );
 const idle = computed(() => !overview.value?.busy && !overview.value?.elsewhere);
 const question = computed(() => overview.value?.question ?? null);
+const verdict = computed(() => session.replies.at(-1)?.items.find((item) => item.verdict)?.verdict);
 const inPanel = computed(() => question.value?.id === overview.value?.panel?.question_id);
 const [report, ending] = [ref<string>(), ref<"close" | "forget">()];
 const runbook = ref<SavedRunbook>();
@@ -83,7 +84,7 @@ usePageCommands(commands, stop);
   <p v-if="unavailable" class="missing grey" role="alert">{{ unavailable }}</p>
   <template v-else-if="overview">
     <ConversationView :session="session" :idle="idle" />
-    <p class="unseen" role="status">{{ question?.title ?? t(`status_${overview.status}`) }}</p>
+    <p class="unseen" role="status">{{ question?.title ?? verdict?.title ?? t(`status_${overview.status}`) }}</p>
     <InputDock>
       <template #cards>
         <ChangesPanel

@@ -83,11 +83,13 @@ class Chat:
 
     def _recall(self, session: "Session") -> None:
         """Shows the latest exchange, so that the user knows where things stand."""
+        from surefoot.cli.layout import write
         from surefoot.cli.render.plain import print_events
         from surefoot.cli.render.transcript import SHORT, Transcript
 
         events = self._invocation.app.look(session.id, runs=1).events
-        print_events(self._invocation, Transcript(self._words, most_lines=SHORT), events)
+        print_events(self._invocation, transcript := Transcript(self._words, most_lines=SHORT), events)
+        write(self._invocation.console, transcript.verdict())
 
     def _open(self) -> "asyncio.Task[Session]":
         """The engine, and then the model, load while the user types."""
@@ -152,6 +154,7 @@ class Chat:
 
         renderer = LiveTranscript(self._invocation, session)
         await renderer.follow(stream)
+        renderer.conclude()
         if renderer.wants_to_quit:
             raise Quit(ExitCode.INTERRUPTED)
         return renderer

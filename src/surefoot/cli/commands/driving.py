@@ -1,7 +1,7 @@
 """What the commands that drive a session or a rollout share."""
 
 import os
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -59,8 +59,20 @@ def _real(path: str) -> str:
     return os.path.realpath(os.path.expanduser(path))
 
 
-async def follow(invocation: Invocation, job: "Session | Rollout", stream: AsyncGenerator[Any, None]) -> ExitCode:
-    """Takes a stream to its end, in whichever form fits. Only that form's libraries are loaded."""
+async def follow(
+    invocation: Invocation,
+    job: "Session | Rollout",
+    stream: AsyncGenerator[Any, None],
+    then: Callable[[], None] = lambda: None,
+) -> ExitCode:
+    """Takes a stream to its end, in whichever form fits. Only that form's libraries are loaded.
+
+    What `then` prints stands above the verdict.
+    """
     form = "json" if invocation.json else "terminal" if invocation.interactive else "log"
     name = _RENDERERS[form][invocation.app.is_rollout_id(job.id)]
-    return ExitCode(await resolve_name(f"surefoot.cli.render.{name}")(invocation, job).follow(stream))
+    renderer = resolve_name(f"surefoot.cli.render.{name}")(invocation, job)
+    exit_code = ExitCode(await renderer.follow(stream))
+    then()
+    renderer.conclude()
+    return exit_code

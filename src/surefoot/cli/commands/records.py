@@ -16,7 +16,13 @@ Rows = Sequence[Sequence[str]]
 
 def sessions(invocation: Invocation) -> None:
     entries = [entry for entry in invocation.app.sessions() if invocation.args.host in (None, entry.host)]
-    rows = [(e.id, when(e.updated), invocation.words(f"cli.status_{e.status}"), e.host, e.title) for e in entries]
+    codes = (
+        f"verdict.short_{e.verdict}" if e.verdict and e.status == "finished" else f"cli.status_{e.status}"
+        for e in entries
+    )
+    rows = [
+        (e.id, when(e.updated), invocation.words(code), e.host, e.title) for e, code in zip(entries, codes, strict=True)
+    ]
     print_list(invocation, entries, rows, "cli.sessions_heading", "cli.no_sessions")
 
 
@@ -34,6 +40,8 @@ def show(invocation: Invocation) -> None:
             "permission": state.permission,
             "title": state.title,
             "status": snapshot.status,
+            "verdict": state.verdict_so_far,
+            "reasons": [invocation.words.say(reason) for reason in state.verdict.reasons] if state.verdict else [],
             "live": snapshot.live,
             "plan": snapshot.plan.model_dump(mode="json") if snapshot.plan else None,
             "question": snapshot.question.model_dump(mode="json") if snapshot.question else None,

@@ -66,6 +66,8 @@ async def resume(invocation: Invocation) -> int:
 
 
 async def undo(invocation: Invocation) -> int:
+    if invocation.args.plan is not None:
+        raise UsageError("fleet.has_no_plans")
     rollout = _reopen(invocation, invocation.args.id, temporal=invocation.args.temporal)
     if not await invocation.confirmed("fleet.confirm_undo", id=rollout.id, goal=rollout.grid(0).goal):
         return ExitCode.FAILED
@@ -85,7 +87,9 @@ async def forget(invocation: Invocation) -> int:
 def show(invocation: Invocation) -> None:
     view = Fleet(invocation.app).look(invocation.args.id)
     if invocation.json:
-        invocation.write_json({**view.model_dump(mode="json"), "plan": None, "question": None})
+        verdict, reasons = (view.verdict.verdict, view.verdict.reasons) if view.verdict else (None, ())
+        like_a_session = {"verdict": verdict, "reasons": reasons, "plan": None, "question": None}
+        invocation.write_json({**view.model_dump(mode="json"), **like_a_session})
     else:
         from surefoot.cli.layout import write
         from surefoot.cli.render.grid import whole_grid

@@ -36,7 +36,6 @@ async def resume(invocation: Invocation) -> int:
 
 
 async def _follow(invocation: Invocation, session: "Session", stream: "Events") -> int:
-    exit_code = await follow(invocation, session, stream)
-    if not invocation.json:
-        say_how_to_return(invocation, session)
-    return exit_code
+    if invocation.json:
+        return await follow(invocation, session, stream)
+    return await follow(invocation, session, stream, lambda: say_how_to_return(invocation, session))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from surefoot.api.drafts import MOST_STEPS, revised
+from surefoot.api.drafts import MOST_STEPS, as_proof, revised
 from surefoot.cli.invocation import Invocation
 from surefoot.cli.keyboard import Choice, Stop
 from surefoot.cli.layout import Line, line, write
@@ -16,6 +16,8 @@ from surefoot.core.values import UsageError
 _EDITS = {
     "t N": "cli.edit_title",
     "c N": "cli.edit_check",
+    "k N": "cli.edit_temporary",
+    "p": "cli.edit_proof",
     "m N TO": "cli.edit_move",
     "r N": "cli.edit_remove",
     "+": "cli.edit_add",
@@ -26,7 +28,7 @@ _EDITS = {
 class Draft:
     def __init__(self, invocation: Invocation, plan: Plan) -> None:
         self._invocation, self._keyboard, self._words = invocation, invocation.keyboard, invocation.words
-        self._plan = plan
+        self._plan, self._proof = plan, plan.proof
         self._finished = [step for step in plan.steps if not step.is_open]
         self._steps = [step for step in plan.steps if step.is_open]
         self._detail = False
@@ -44,19 +46,19 @@ class Draft:
             elif choice == "edit":
                 await self._edit()
             else:
-                return Answer(id=question.id, choice=choice, steps=self._edits())
+                proof = None if self._proof == self._plan.proof else self._proof or ""
+                return Answer(id=question.id, choice=choice, steps=self._edits(), proof=proof)
 
     def _edits(self) -> tuple[EditedStep, ...] | None:
         """Every field is spelt out, so that what is confirmed is exactly what was shown."""
         if (*self._finished, *self._steps) == self._plan.steps:
             return None
-        return tuple(
-            EditedStep(id=s.id, title=s.title, detail=s.detail, actions=s.actions, check=s.check, keep=True)
-            for s in self._steps
-        )
+        return tuple(EditedStep(keep=True, **dict(step)) for step in self._steps)
 
     def _draw(self) -> None:
-        plan = self._plan.model_copy(update={"steps": (*self._finished, *self._steps)})
+        held = self._plan.proof_held_in_draft and self._proof == self._plan.proof
+        edited = {"steps": (*self._finished, *self._steps), "proof": self._proof, "proof_held_in_draft": held}
+        plan = self._plan.model_copy(update=edited)
         write(self._invocation.console, [Line(), *draft_lines(plan, self._words, detail=self._detail)])
 
     async def _edit(self) -> None:
@@ -83,7 +85,11 @@ class Draft:
                 steps[index] = await self._retitled(steps[index])
             case "c", [index]:
                 check = await self._keyboard.text(self._words("cli.new_check"), steps[index].check or "")
-                steps[index] = revised(steps[index], check=check)
+                steps[index] = steps[index] if check == steps[index].check else revised(steps[index], check=check)
+            case "k", [index]:
+                steps[index] = revised(steps[index], temporary=not steps[index].temporary)
+            case "p", []:
+                self._proof = as_proof(await self._keyboard.text(self._words("cli.new_proof"), self._proof or ""), {})
             case "m", [index, to]:
                 steps.insert(to, steps.pop(index))
             case "r", [index]:
@@ -108,7 +114,7 @@ class Draft:
         if title in ("", step.title):
             return step
         if (step.actions or step.check) and not await self._keyboard.confirm(self._words("cli.keep_actions")):
-            return revised(step, title=title, actions=(), check=None)
+            return revised(step, title=title, actions=(), check=None, stops=(), temporary=False)
         return revised(step, title=title)
 
 

@@ -56,8 +56,8 @@ def verdict_lines(view: VerdictView) -> list[Line]:
 def proof_lines(view: Panel, words: Words) -> list[Line]:
     if view.proof is None:
         return []
-    note = view.proof.label and f"({view.proof.label})"
-    return [line(view.proof.command, lead=f"    {words('panel.proof')} ", tone="cyan", exact=True, note=note)]
+    note, lead = view.proof.label and f"({view.proof.label})", f"    {words('panel.proof')} "
+    return [line(view.proof.command, lead=lead, tone="cyan", exact=True, note=note)]
 
 
 def plan_window(view: Panel, height: int, words: Words) -> list[Line]:
@@ -125,7 +125,9 @@ def _question(question: Question, plan: Plan | None, words: Words) -> Iterator[L
         yield from output_lines(row.check_output)
         return
     if question.kind is QuestionKind.STEP_FAILED and plan:
-        yield from (line((flaw, "red"), lead="  ✗ ", tone="red") for flaw in panel(plan, None, words).flaws)
+        view = panel(plan, None, words)
+        yield from (line((flaw, "red"), lead="  ✗ ", tone="red") for flaw in view.flaws)
+        yield from proof_lines(view, words)
     if question.purpose:  # Above the command, so that no length of it can push the command out of view.
         yield line((words("cli.model_says", purpose=one_line(question.purpose)), "dim"), lead="  ")
     if question.command is not None:

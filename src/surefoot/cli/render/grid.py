@@ -45,12 +45,8 @@ def key_lines(view: Grid) -> list[Line]:
 
 def _closing_lines(view: Grid, words: Words) -> list[Line]:
     result = words("fleet.check_result" if view.kind == "check" else "fleet.result", id=view.id, summary=view.summary)
-    verdict = verdict_lines(view.verdict) if view.verdict else []
-    return [
-        *verdict,
-        line((result, "bold")),
-        *([line(words("fleet.how_to_resume", id=view.id))] if view.can_resume else []),
-    ]
+    resume = [line(words("fleet.how_to_resume", id=view.id))] if view.can_resume else []
+    return [line((result, "bold")), *resume, *(verdict_lines(view.verdict) if view.verdict else [])]
 
 
 def whole_grid(view: Grid, words: Words, everything: Grid | None = None) -> list[Line]:

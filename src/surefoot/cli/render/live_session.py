@@ -4,7 +4,7 @@ import time
 
 from surefoot.api.session import Session
 from surefoot.cli.invocation import Invocation
-from surefoot.cli.layout import Line, line
+from surefoot.cli.layout import Line, line, write
 from surefoot.cli.render.drawing import output_lines, plan_window
 from surefoot.cli.render.live import LiveRenderer
 from surefoot.cli.render.markdown import MarkdownStream
@@ -52,6 +52,8 @@ class LiveTranscript(LiveRenderer[Session, ev.AnyEvent]):
             case ev.Replied() | ev.CallEnded():
                 self.unanswered, self._activity, self._reasoning = None, "", ""
                 self._tails.pop(event.call.id if isinstance(event, ev.CallEnded) else "", None)
+            case ev.Examined():
+                self._activity = ""
             case ev.Error():
                 self.broke = True
         lines = self._transcript.take(event)
@@ -67,6 +69,9 @@ class LiveTranscript(LiveRenderer[Session, ev.AnyEvent]):
 
     def finish(self) -> None:
         self._add_prose(self._markdown.finish())
+
+    def conclude(self) -> None:
+        write(self.console, self._transcript.verdict())
 
     async def ask(self, question: ev.Question) -> Answer:
         self._after_prose = False

@@ -32,6 +32,9 @@ class PlainTranscript(Renderer["Session", ev.AnyEvent]):
     def begin(self, stack: AsyncExitStack) -> None:
         stack.callback(self._end_line)
 
+    def conclude(self) -> None:
+        write(self.invocation.console, self._transcript.verdict())
+
     def show(self, event: ev.AnyEvent) -> None:
         lines = self._transcript.take(event)
         match event:
@@ -48,6 +51,8 @@ class PlainTranscript(Renderer["Session", ev.AnyEvent]):
                 return
             case ev.Progress() if event.message != self._progress:
                 self._progress, lines = event.message, [line(f"{event.message}…")]
+            case ev.CallStarted():
+                self._progress = ""
             case ev.Question():
                 lines = _open_question(event, self._transcript.plan, self.words)
         if lines or isinstance(event, ev.Replied | ev.CallEnded):
@@ -84,6 +89,7 @@ def print_session(invocation: Invocation, snapshot: "Snapshot") -> None:
         write(console, _open_question(snapshot.question, snapshot.plan, words))
     if not snapshot.live and (state.run or state.can_go_on):
         invocation.say("cli.resume_to_answer" if state.run else "cli.resume_to_go_on", id=state.info.id)
+    write(console, transcript.verdict())
 
 
 def print_events(invocation: Invocation, transcript: Transcript, events: Iterable[ev.StoredEvent]) -> None:

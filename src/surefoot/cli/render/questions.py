@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+from surefoot.api.drafts import check_kind
 from surefoot.cli.invocation import Invocation
 from surefoot.cli.keyboard import Choice, Stop
 from surefoot.cli.layout import Line, write
@@ -10,7 +11,7 @@ from surefoot.cli.render.draft import Draft
 from surefoot.cli.render.drawing import question_lines
 from surefoot.core.plan import Plan
 from surefoot.core.questions import Answer, Question, QuestionKind
-from surefoot.views.panel import buttons
+from surefoot.views.panel import buttons, check_note
 
 # `refuse` means "do it without a plan", so it must not be what a habitual "n" picks.
 _KEYS = {
@@ -20,6 +21,7 @@ _KEYS = {
     "discard": "n",
     "allow": "y",
     "allow_session": "a",
+    "it_ran": "i",
     "deny": "n",
     "retry": "r",
     "skip": "s",
@@ -40,7 +42,7 @@ async def ask(invocation: Invocation, question: Question, plan: Plan | None = No
     choices = [Choice(_KEYS[button.choice], button.choice, button.label) for button in buttons(question, words)]
     if question.kind is QuestionKind.PLAN and plan:
         return await Draft(invocation, plan).review(question, choices)
-    if question.kind is QuestionKind.STEP_FAILED:
+    if "retry" in question.options:
         choices.insert(1, Choice("c", "correct", words("cli.correct_and_retry")))
     write(invocation.console, [Line()])
     while True:
@@ -54,7 +56,13 @@ async def ask(invocation: Invocation, question: Question, plan: Plan | None = No
 async def _more(invocation: Invocation, question: Question, choice: str) -> dict[str, Any]:
     keyboard, words = invocation.keyboard, invocation.words
     if choice == "correct":
-        return {"choice": "retry", "check": await keyboard.text(words("cli.new_check"), question.command or "")}
-    if choice == "replan" or (choice == "deny" and question.kind is QuestionKind.APPROVAL):
+        check = await keyboard.text(words("cli.new_check"), question.command or "")
+        note = check_note(check_kind(check, {}), words)
+        if note and check != question.command and not await keyboard.confirm(words("cli.use_check", note=note)):
+            raise Stop
+        return {"choice": "retry", "check": check}
+    if choice == "replan" or (
+        choice == "deny" and question.kind is QuestionKind.APPROVAL and "it_ran" not in question.options
+    ):
         return {"note": await keyboard.text(words("cli.note")) or None}
     return {}

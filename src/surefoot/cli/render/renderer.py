@@ -37,6 +37,9 @@ class Renderer(ABC, Generic[AnyJob, Shown]):
                     self.show(event)
         return exit_code
 
+    def conclude(self) -> None:
+        """Prints what must be last on the screen."""
+
     def begin(self, stack: AsyncExitStack) -> None:
         """Takes the screen or the input, and puts on `stack` what gives them back."""
 

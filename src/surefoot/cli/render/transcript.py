@@ -33,6 +33,16 @@ class Transcript:
         self._verdict: ev.Judged | None = None
 
     def take(self, event: ev.AnyEvent) -> list[Line]:
+        """A verdict is held back, until `verdict` is called or more than its own run's ending follows."""
+        lines = self._take(event)
+        goes_on = isinstance(event, ev.RunStarted) or (lines and not isinstance(event, ev.RunEnded))
+        return [*self.verdict(), *lines] if goes_on else lines
+
+    def verdict(self) -> list[Line]:
+        judged, self._verdict = self._verdict, None
+        return [Line(), *verdict_lines(verdict_view(judged, self._words))] if judged else []
+
+    def _take(self, event: ev.AnyEvent) -> list[Line]:
         words = self._words
         match event:
             case ev.PlanChanged() | ev.PlanProposed():
@@ -52,7 +62,8 @@ class Transcript:
             case ev.CallEnded():
                 return self._call(event)
             case ev.Checked() if event.when != "before" and not event.passed:
-                failed = line((words("cli.check_did_not_pass"), "amber"), event.command, lead="  ✗ ", tone="amber")
+                code = "cli.check_cannot_tell" if event.result is CheckResult.CANNOT_TELL else "cli.check_did_not_pass"
+                failed = line((words(code), "amber"), event.command, lead="  ✗ ", tone="amber")
                 return [failed, *self._bounded(output_lines(event.output, 4))]
             case ev.ProofChecked(when="final") if event.result is not CheckResult.HOLDS:
                 head = f"{words('panel.proof')} {words(f'panel.proof_{event.result}')}: "
@@ -155,8 +166,7 @@ class Transcript:
             view = panel(event.plan, None, words)
             lines += plan_window(view, SHORT, words) if is_long else plan_lines(event.plan, words)
             lines += [line((self._tally.message, "dim"), lead="   "), Line()]
-        lines += [*verdict_lines(verdict_view(self._verdict, words)), Line()] if self._verdict else []
-        self._tally = self._verdict = None
+        self._tally = None
         if not event.usage.requests:
             return lines[:-1]
         lines.append(line((f"{elapsed_text(event.elapsed, words)} · {usage_text(event.usage, words)}", "dim")))

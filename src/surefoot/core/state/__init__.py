@@ -19,8 +19,8 @@ from surefoot.core.events import (
 )
 from surefoot.core.harm import Harm
 from surefoot.core.messages import Call, Message, Turn, Usage
-from surefoot.core.plan import Mode, Plan, PlanState, Step, StepState, When
-from surefoot.core.questions import Question
+from surefoot.core.plan import Mode, Plan, PlanState, RunVerdict, Step, StepState, When
+from surefoot.core.questions import Question, QuestionKind
 from surefoot.core.settings import Permission
 from surefoot.core.state.ledger import Ledger, Undoable
 from surefoot.core.state.streaks import Streaks
@@ -198,6 +198,13 @@ class SessionState:
     def verdict(self) -> Judged | None:
         """Of the last run, once it has ended."""
         return self.verdicts[-1] if not self.run and self.last_end and self.last_end.verdict else None
+
+    @property
+    def verdict_so_far(self) -> RunVerdict | None:
+        """A run that waits at a failure has failed, unless the answer mends it."""
+        if self.question and self.question.kind is QuestionKind.STEP_FAILED:
+            return RunVerdict.FAILED
+        return self.verdict.verdict if self.verdict else None
 
     @property
     def blocks_messages(self) -> bool:

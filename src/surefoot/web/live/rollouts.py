@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Callable
 
 from surefoot.api.client import Surefoot
-from surefoot.api.fleet import Fleet, Record, Rollout
+from surefoot.api.fleet import Fleet, Record, Rollout, RolloutEntry
 from surefoot.core import events as ev
 from surefoot.core.rollouts import RolloutEvent, RolloutStatus
 from surefoot.core.values import Phrase
-from surefoot.views.rollout_board import Activity, ListedRollout, listed
+from surefoot.views.rollout_board import Activity, ListedRollout, listed, standing
 from surefoot.views.words import Words
 from surefoot.web.live.job import LiveJob
 
@@ -18,7 +18,7 @@ _MOST_KEPT = 20
 
 class LiveRollout(LiveJob[RolloutEvent]):
     record: Record | None = None
-    """While it runs. A check's stays, since it is in no store."""
+    """While it runs. A check that was stopped is in no store, so its record stays."""
     error: Phrase | None = None
 
     def __init__(self, activity: Activity, announce: Callable[[], None]) -> None:
@@ -31,7 +31,7 @@ class LiveRollout(LiveJob[RolloutEvent]):
 
     @property
     def check(self) -> Record | None:
-        return self.record if self.record and self.record.description.check else None
+        return self.record if self.record and self.record.description.check and not self.record.is_stored else None
 
     def take(self, event: RolloutEvent) -> bool:
         if isinstance(event, ev.Notice | ev.Error):
@@ -51,6 +51,8 @@ class LiveRollouts:
     def __init__(self, surefoot: Surefoot) -> None:
         self._fleet = Fleet(surefoot)
         self._known: dict[str, LiveRollout] = {}
+        self._standings: dict[str, str] = {}
+        """Of those that have ended for good, since finding it takes every host's record."""
         self.watchers: dict[asyncio.Event, str] = {}
         """Each is set when the rollout with that id has changed."""
 
@@ -67,9 +69,17 @@ class LiveRollouts:
 
     def listed(self, words: Words) -> list[ListedRollout]:
         """Newest first, with the checks."""
-        checks = {id: live.check.entry for id, live in self._known.items() if live.check}
+        unstored = (live.check.entry for live in self._known.values() if live.check)
+        checks = {entry.id: entry for entry in (*unstored, *self._fleet.checks())}
         entries = sorted([*checks.values(), *self._fleet.rollouts(MOST_LISTED)], key=lambda entry: -entry.created)
-        return [listed(entry, self._live(entry.id).activity, words, check=entry.id in checks) for entry in entries]
+        return [self._listed(entry, words, check=entry.id in checks) for entry in entries]
+
+    def _listed(self, entry: RolloutEntry, words: Words, *, check: bool) -> ListedRollout:
+        has_ended = entry.status == RolloutStatus.FINISHED or (check and entry.status == RolloutStatus.FAILED)
+        if has_ended and entry.id not in self._standings:
+            self._standings[entry.id] = standing(self.find(entry.id)[0])
+        status = self._standings[entry.id] if has_ended else entry.status
+        return listed(entry, status, self._live(entry.id).activity, words, check=check)
 
     async def start(self, rollout: Rollout, *, undo: bool = False) -> None:
         id, activity = rollout.id, Activity(undoing=undo, approvals=len(rollout.record.description.approvals))

@@ -6,11 +6,13 @@ from collections.abc import AsyncGenerator
 from fastapi import APIRouter, WebSocket
 
 from surefoot.api.client import SessionEntry, Surefoot
+from surefoot.api.drafts import as_proof, check_kind
 from surefoot.core.messages import Attachment
 from surefoot.core.plan import Mode
 from surefoot.core.settings import Permission
-from surefoot.core.values import Value
+from surefoot.core.values import UsageError, Value
 from surefoot.views.overview import Overview, Place, overview
+from surefoot.views.panel import check_note
 from surefoot.views.replies import Replies
 from surefoot.views.text import visible
 from surefoot.web.live.session import RUNS_PER_PAGE, conversation
@@ -53,6 +55,16 @@ class Tier(Body):
 
 class UndoScope(Body):
     path: str | None = None
+
+
+class TypedCheck(Body):
+    command: str
+    is_proof: bool = False
+
+
+class CheckMark(Value):
+    note: str
+    """Empty for a read that can fail."""
 
 
 class Accepted(Value):
@@ -130,6 +142,19 @@ async def replace_message(group: int, replacement: Replacement, live: TheSession
 @router.post("/sessions/{session_id}/answers", status_code=204)
 async def answer_question(answer: GivenAnswer, live: TheSession) -> None:
     await live.answer(answer)
+
+
+@router.post("/sessions/{session_id}/checks")
+async def mark_check(typed: TypedCheck, live: TheSession, words: TheWords) -> CheckMark:
+    """What a draft says about a check or a proof that the user has typed. It runs nothing."""
+    variables = live.state.info.variables
+    if not typed.is_proof:
+        return CheckMark(note=check_note(check_kind(typed.command.strip(), variables), words))
+    try:
+        as_proof(typed.command, variables)
+    except UsageError as error:
+        return CheckMark(note=explain(error.phrase, words))
+    return CheckMark(note="")
 
 
 @router.post("/sessions/{session_id}/stop")

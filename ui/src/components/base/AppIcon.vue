@@ -1,5 +1,6 @@
 <script setup lang="ts">
 const RING = "M8 2.25a5.75 5.75 0 1 0 0 11.5a5.75 5.75 0 0 0 0-11.5";
+const SHIELD = "M8 2l5 1.8v4c0 3-2.1 5-5 6.2-2.9-1.2-5-3.2-5-6.2v-4z";
 const PATHS: Record<string, string> = {
   alert: "M8 2.2l6.2 11H1.8zM8 6.6v3M8 11.4v.1",
   arrow: "M6.25 4.25L10 8l-3.75 3.75",
@@ -22,7 +23,7 @@ const PATHS: Record<string, string> = {
   plus: "M8 3.25v9.5M3.25 8h9.5",
   redo: "M13 8a5 5 0 1 1-1.7-3.75L13 5.75M13 2.75v3h-3",
   search: "M7 2.75a4.25 4.25 0 1 0 0 8.5a4.25 4.25 0 0 0 0-8.5M10.2 10.2l3.2 3.2",
-  shield: "M8 2l5 1.8v4c0 3-2.1 5-5 6.2-2.9-1.2-5-3.2-5-6.2v-4z",
+  shield: SHIELD,
   sidebar: "M2.25 3h11.5v10H2.25zM6.25 3v10",
   stop: "M5 5h6v6H5zM6.3 6.3h3.4v3.4H6.3zM7.5 7.5h1v1h-1z",
   terminal: "M2 3h12v10H2zM4.75 6.2L6.6 8 4.75 9.8M8.5 10h2.75",
@@ -40,6 +41,14 @@ const PATHS: Record<string, string> = {
   holds: "M3.75 6.25h8.5M3.75 9.75h8.5",
   drifted: "M3.25 6.25h9.5M3.25 9.75h9.5M10.25 3l-4.5 10",
   skipped: `${RING}M4 12l8-8`,
+  unchecked: "M5.4 5.9a2.6 2.6 0 1 1 3.8 2.3C8.4 8.6 8 9.2 8 10.1M8 12.7v.1",
+  partly_undone: "M5.5 3L2.75 5.75 5.5 8.5M3 5.75h6.5a3.6 3.6 0 0 1 3.6 3.6M11.8 12.2v.1M9.2 13v.1M6.5 13v.1",
+  effects: "M8 3.25l5 9.25H3z",
+  // The verdicts.
+  proved: `${SHIELD}M5.8 8l1.6 1.6 2.9-3.2`,
+  unproved: `${RING}M6.3 6.6a1.7 1.7 0 1 1 2.4 1.5c-.5.3-.7.6-.7 1.1M8 11.1v.1`,
+  unchanged: `${RING}M5.6 6.7h4.8M5.6 9.3h4.8`,
+  failed: `${RING}M6 6l4 4M10 6l-4 4`,
 };
 
 defineProps<{ name: string }>();

@@ -1,15 +1,12 @@
 <script setup lang="ts">
 import { computed } from "vue";
 
-const props = defineProps<{ diff: string }>();
+const props = defineProps<{ diff: string; named?: boolean }>();
 const KINDS: Record<string, string> = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" };
 
-// The two lines that name the file are left out: its path stands above the diff.
+// Unless it is `named`, the two lines that name the file are left out: its path stands above the diff.
 const lines = computed(() =>
-  props.diff
-    .replace(/^--- .*\n\+\+\+ .*\n/, "")
-    .replace(/\n$/, "")
-    .split("\n"),
+  (props.named ? props.diff : props.diff.replace(/^--- .*\n\+\+\+ .*\n/, "")).replace(/\n$/, "").split("\n"),
 );
 </script>
 

@@ -7,15 +7,16 @@ const MARKS: Record<Standing, [icon: string, look: string]> = {
   running: ["running", "blue pulse"],
   failed: ["close", "red"],
   skipped: ["skipped", "amber"],
-  done: ["tick", "green"],
-  worked: ["tick", "green"],
+  done: ["tick", "grey"],
+  worked: ["tick", "grey"],
   verified: ["verified", "green"],
-  claimed: ["claimed", "green"],
+  claimed: ["claimed", "amber"],
+  unchecked: ["unchecked", "amber"],
 };
 
-defineProps<{ standing: Standing; tone?: string }>();
+defineProps<{ standing: Standing }>();
 </script>
 
 <template>
-  <AppIcon :name="MARKS[standing][0]" :class="[MARKS[standing][1], tone]" />
+  <AppIcon :name="MARKS[standing][0]" :class="MARKS[standing][1]" />
 </template>

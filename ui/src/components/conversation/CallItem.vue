@@ -9,7 +9,7 @@ import StandingMark from "../base/StandingMark.vue";
 const props = defineProps<{ item: Item }>();
 const chosen = ref<boolean>();
 const running = computed(() => props.item.standing === "running");
-const open = computed(() => chosen.value ?? (running.value || props.item.standing === "failed"));
+const open = computed(() => chosen.value ?? ["running", "failed", "unchecked"].includes(props.item.standing ?? ""));
 </script>
 
 <template>

@@ -6,6 +6,7 @@ import AppIcon from "../base/AppIcon.vue";
 import ConfirmDialog from "../base/ConfirmDialog.vue";
 import CopyButton from "../base/CopyButton.vue";
 import IconButton from "../base/IconButton.vue";
+import VerdictCard from "../base/VerdictCard.vue";
 import ElapsedTime from "./ElapsedTime.vue";
 import ReplyItem from "./ReplyItem.vue";
 import UserMessage from "./UserMessage.vue";
@@ -14,7 +15,8 @@ const props = defineProps<{ reply: Reply; idle: boolean; last: boolean; replace:
 const group = computed(() => props.reply.group);
 const ended = computed(() => group.value.state === "ended");
 const folded = computed(() => props.reply.items.filter((item) => item.folded));
-const unfolded = computed(() => props.reply.items.filter((item) => !item.folded));
+const unfolded = computed(() => props.reply.items.filter((item) => !item.folded && !item.verdict));
+const judged = computed(() => props.reply.items.find((item) => item.verdict));
 const answer = computed(() => unfolded.value.find((item) => item.kind === "text"));
 
 const regenerating = ref(false);
@@ -40,6 +42,15 @@ watch(ended, () => (open.value = !ended.value));
     <div v-if="open && folded.length" class="fold stack">
       <ReplyItem v-for="item in folded" :key="item.id" :item="item" :live="!ended && item === reply.items.at(-1)" />
     </div>
+    <template v-if="judged?.verdict">
+      <VerdictCard class="pinned" :verdict="judged.verdict" />
+      <ul v-if="judged.text || judged.steps.length" class="grounds small">
+        <li v-if="judged.text"><AppIcon class="grey" name="plan" />{{ judged.text }}</li>
+        <li v-for="(effects, index) in judged.steps" :key="index" :title="t('effects')">
+          <AppIcon class="blue" name="effects" /><span class="wrap">{{ effects }}</span>
+        </li>
+      </ul>
+    </template>
     <ReplyItem v-for="item in unfolded" :key="item.id" :item="item" :class="{ answer: item === answer }" />
     <div v-if="ended" class="tools line">
       <CopyButton v-if="answer" :text="answer.text" />
@@ -79,6 +90,21 @@ watch(ended, () => (open.value = !ended.value));
   padding-left: 14px;
   border-left: 1px solid var(--line);
   color: var(--soft);
+}
+/* No length of summary can scroll the verdict away. */
+.pinned {
+  position: sticky;
+  z-index: 1;
+  top: 0;
+}
+.grounds {
+  padding: 0 15px 4px;
+  color: var(--soft);
+}
+.grounds li {
+  display: flex;
+  gap: 10px;
+  padding-block: 1px;
 }
 .answer {
   font-size: 14px;

@@ -12,7 +12,7 @@ defineProps<{ item: Item; live?: boolean }>();
 
 <template>
   <MarkdownText v-if="item.kind === 'text'" class="spaced" :text="item.text" />
-  <CallItem v-else-if="item.kind === 'call'" :item="item" />
+  <CallItem v-else-if="item.kind === 'call' || item.kind === 'check'" :item="item" />
   <ReasoningItem v-else-if="item.kind === 'reasoning'" class="spaced" :text="item.text" :live="live" />
   <div v-else-if="item.kind === 'step'" class="step">
     <div class="line">
@@ -34,11 +34,9 @@ defineProps<{ item: Item; live?: boolean }>();
       [item.title, item.label, item.text].filter(Boolean).join(" · ")
     }}</span>
   </p>
-  <p v-else-if="item.kind === 'tally'" class="remark tally">
-    <AppIcon
-      :name="item.standing === 'failed' ? 'alert' : 'plan'"
-      :class="item.standing === 'failed' ? 'amber' : 'grey'"
-    />{{ item.text }}
+  <p v-else-if="item.kind === 'effects'" class="remark effects">
+    <AppIcon class="blue" name="effects" /><span class="unseen">{{ t("effects") }}</span
+    ><span class="wrap">{{ item.text }}</span>
   </p>
   <p v-else class="remark" :class="item.kind === 'error' ? 'red' : 'grey'">
     <AppIcon :name="item.kind === 'error' ? 'alert' : 'info'" /><span class="wrap">{{ item.text }}</span>
@@ -81,13 +79,8 @@ ol {
 .remark svg {
   margin-top: 2px;
 }
-.tally {
-  align-self: start;
-  padding: 3px 10px 3px 8px;
-  border: 1px solid var(--line);
-  border-radius: 7px;
-  color: var(--soft);
-  font-weight: 500;
+.effects {
+  position: relative;
 }
 progress {
   align-self: center;

@@ -6,8 +6,9 @@ import { setup } from "../../state/workspace";
 import AppIcon from "../base/AppIcon.vue";
 import type { DraftStep } from "./draft";
 import DraftRow from "./DraftRow.vue";
+import type { Marks } from "./marks";
 
-const props = defineProps<{ rows: Row[] }>();
+const props = defineProps<{ rows: Row[]; marks: Marks }>();
 const steps = defineModel<DraftStep[]>({ required: true });
 const list = ref<HTMLElement>();
 
@@ -44,6 +45,7 @@ const firstNumber = () => props.rows[0]?.number ?? 1;
       :model-value="step"
       :row="rows.find((row) => row.id === step.key)"
       :number="firstNumber() + index"
+      :marks="marks"
       :only="steps.length === 1"
       @move="move(index, $event)"
       @remove="remove(index)"

@@ -4,20 +4,35 @@ import type { Row } from "../../api/types";
 import { t } from "../../state/words";
 import GrowingText from "../base/GrowingText.vue";
 import IconButton from "../base/IconButton.vue";
-import { isRetitled, type DraftStep } from "./draft";
+import CheckField from "./CheckField.vue";
+import { isRetitled, kept, lacksTitle, typedCheck, type DraftStep } from "./draft";
+import type { Marks } from "./marks";
 import StepActions from "./StepActions.vue";
 
-const props = defineProps<{ row?: Row; number: number; only: boolean }>();
+const props = defineProps<{ row?: Row; number: number; only: boolean; marks: Marks }>();
 const step = defineModel<DraftStep>({ required: true });
 const emit = defineEmits<{ move: [by: number]; remove: [] }>();
 const showDetail = ref(false);
 
-const outdated = computed(() => isRetitled(step.value, props.row) && !!(props.row?.actions.length || props.row?.check));
-const cleared = computed(() => outdated.value && !step.value.keep);
-const check = computed({
-  get: () => step.value.check ?? (cleared.value ? "" : (props.row?.check ?? "")),
-  set: (text) => (step.value.check = text === props.row?.check ? undefined : text),
+const proposed = computed(() => kept(step.value, props.row));
+const outdated = computed(() => {
+  const { row } = props;
+  return isRetitled(step.value, row) && !!(row?.actions.length || row?.check || row?.marks.length);
 });
+const untitled = computed(() => lacksTitle(step.value, props.row));
+const check = computed({
+  get: () => step.value.check ?? proposed.value?.check ?? "",
+  set: (text) => (step.value.check = text),
+});
+const note = computed(() =>
+  typedCheck(step.value, props.row) === undefined ? (proposed.value?.check_note ?? "") : props.marks.note(check.value),
+);
+const temporary = computed({
+  get: () => step.value.temporary ?? !!proposed.value?.temporary,
+  set: (is) => (step.value.temporary = is),
+});
+// The box below stands for the last mark of a temporary step.
+const remarks = computed(() => proposed.value?.marks.slice(0, proposed.value.temporary ? -1 : undefined));
 </script>
 
 <template>
@@ -28,6 +43,7 @@ const check = computed({
         v-model="step.title"
         class="title inline grow"
         :aria-label="t('step_title', { number })"
+        :aria-invalid="untitled"
         :placeholder="t('new_step')"
       />
       <span class="tools">
@@ -50,25 +66,28 @@ const check = computed({
       </span>
     </div>
     <div class="more stack">
+      <p v-if="untitled" class="red small">{{ t("title_missing") }}</p>
       <div v-if="showDetail" class="field">
         <GrowingText v-model="step.detail" :aria-label="t('step_detail', { number })" />
       </div>
       <label v-if="outdated" class="line amber small"
         ><input v-model="step.keep" type="checkbox" />{{ t("keep_actions") }}</label
       >
-      <StepActions v-if="row && !cleared" :actions="row.actions" />
-      <div class="fact">
-        <span>{{ t("check") }}</span>
-        <div class="check inline mono grow">
-          <GrowingText
-            v-model="check"
-            spellcheck="false"
-            :aria-label="t('step_check', { number })"
-            :placeholder="t('no_check')"
-          />
-        </div>
-      </div>
-      <p v-if="row?.check_note && check === row.check" class="under amber small">{{ row.check_note }}</p>
+      <StepActions v-if="proposed" :actions="proposed.actions" />
+      <CheckField
+        v-model="check"
+        :name="t('check')"
+        :label="t('step_check', { number })"
+        :placeholder="t('no_check')"
+        :note="note"
+      />
+      <p v-for="mark in remarks" :key="mark" class="amber small wrap">{{ mark }}</p>
+      <label
+        v-if="showDetail || temporary || step.temporary !== undefined"
+        class="line small"
+        :class="{ amber: temporary }"
+        ><input v-model="temporary" type="checkbox" />{{ t("temporary") }}</label
+      >
     </div>
   </li>
 </template>
@@ -84,14 +103,6 @@ li {
   width: 16px;
   text-align: center;
 }
-.inline {
-  border-radius: 5px;
-  outline: none;
-}
-.inline:hover {
-  background: var(--hover);
-}
-.inline:focus-within,
 .field:focus-within {
   box-shadow: 0 0 0 1.5px var(--blue);
 }
@@ -100,9 +111,8 @@ li {
   padding: 0 6px;
   font-weight: 500;
 }
-.check {
-  --inset: 3px 6px;
-  margin: -2px -6px;
+.title[aria-invalid="true"] {
+  box-shadow: 0 0 0 1.5px var(--red);
 }
 .tools {
   display: flex;

@@ -1,14 +1,17 @@
 <script setup lang="ts">
-import { computed, ref, watch } from "vue";
+import { computed, nextTick, ref, watch } from "vue";
 import type { Panel, QuestionView } from "../../api/types";
 import { stored } from "../../lib/stored";
 import type { Session } from "../../state/session";
 import { t } from "../../state/words";
 import AppIcon from "../base/AppIcon.vue";
 import GrowingText from "../base/GrowingText.vue";
+import OutputBox from "../base/OutputBox.vue";
+import CheckField from "./CheckField.vue";
 import DockCard from "./DockCard.vue";
-import { draftOf, edited, type DraftStep } from "./draft";
+import { draftOf, edited, lacksTitle, typedCheck, type DraftStep } from "./draft";
 import DraftEditor from "./DraftEditor.vue";
+import { useMarks, type Typed } from "./marks";
 import StepRow from "./StepRow.vue";
 
 const props = defineProps<{
@@ -23,11 +26,12 @@ const body = ref<HTMLElement>();
 const editable = computed(() => props.panel.rows.filter((row) => row.editable));
 const settled = computed(() => props.panel.rows.filter((row) => !row.editable));
 const failure = computed(() => (props.question?.kind === "step_failed" ? props.question : null));
+const canRetry = computed(() => props.panel.buttons.some(({ choice }) => choice === "retry"));
 
 // What the user has written for the open question. It outlives a reload.
-const form = stored(
+const form = stored<{ id: string; steps: DraftStep[]; proof?: string; check: string; note: string }>(
   `plan ${props.panel.plan_id}`,
-  { id: "", steps: [] as DraftStep[], check: "", note: "" },
+  { id: "", steps: [], check: "", note: "" },
   sessionStorage,
 );
 watch(
@@ -44,24 +48,37 @@ const reveal = () =>
   body.value?.querySelector("[data-standing=running], [data-standing=failed]")?.scrollIntoView({ block: "nearest" });
 watch([body, () => props.panel.progress, failure], reveal, { flush: "post" });
 
-function choose(choice: string) {
+const rowOf = (step: DraftStep) => editable.value.find((row) => row.id === step.key);
+const unless = (same: string, text?: string) => (text === same ? undefined : text);
+const typedProof = computed(() => unless(props.panel.proof?.command ?? "", form.value.proof));
+const corrected = computed(() => unless(failure.value?.command ?? "", form.value.check));
+const proof = computed({
+  get: () => typedProof.value ?? props.panel.proof?.command ?? "",
+  set: (text) => (form.value.proof = text),
+});
+const marks = useMarks(props.session, () => {
+  const checks = [corrected.value, ...form.value.steps.map((step) => typedCheck(step, rowOf(step)))];
+  const typed = [...checks.map((check) => [check, false]), [typedProof.value, true]];
+  return props.question ? typed.filter((each): each is Typed => !!each[0]) : [];
+});
+
+async function choose(choice: string) {
   if (choice === "dismiss" || choice === "resume") return props.session[choice]();
-  const { id, steps, check, note } = form.value;
+  const { id, steps, note } = form.value;
   const untouched = JSON.stringify(steps) === JSON.stringify(editable.value.map(draftOf));
-  return props.session.answer({
-    id,
-    choice,
-    steps: untouched
-      ? undefined
-      : steps.map((step) =>
-          edited(
-            step,
-            editable.value.find((row) => row.id === step.key),
-          ),
-        ),
-    check: check === (failure.value?.command ?? "") ? undefined : check,
-    note: note || undefined,
-  });
+  const edits = {
+    steps: untouched ? undefined : steps.map((step) => edited(step, rowOf(step))),
+    proof: typedProof.value,
+    check: corrected.value,
+  };
+  if (choice.startsWith("confirm") || choice === "retry") {
+    if (steps.some((step) => lacksTitle(step, rowOf(step))) || !(await marks.allSeen())) {
+      open.value = true;
+      await nextTick();
+      return body.value?.querySelector<HTMLElement>("[aria-invalid=true]")?.focus();
+    }
+  }
+  return props.session.answer({ id, choice, ...edits, note: note || undefined });
 }
 </script>
 
@@ -78,10 +95,33 @@ function choose(choice: string) {
         ><span v-if="panel.status === 'running'" class="dot" :class="{ pulse: working }" />{{ panel.badge }}</span
       >
       <b class="clip grow">{{ open ? panel.title : panel.folded_title }}</b>
-      <span class="grey small fixed">{{ panel.progress }}</span>
+      <span v-if="panel.progress !== panel.badge" class="grey small clip">{{ panel.progress }}</span>
       <AppIcon class="arrow" name="arrow" />
     </button>
     <div v-if="open" ref="body" class="body" :class="{ brief: !panel.question_id }">
+      <div v-if="question && panel.flaws.length" class="flaws stack">
+        <b v-if="failure && !canRetry" class="wrap">{{ failure.message }}</b>
+        <p v-for="flaw in panel.flaws" :key="flaw" class="red">
+          <AppIcon name="close" /><span class="wrap">{{ flaw }}</span>
+        </p>
+      </div>
+      <fieldset v-if="editable.length" class="proof stack" :disabled="disabled">
+        <CheckField
+          v-model="proof"
+          :name="t('proof')"
+          :label="t('proof_field')"
+          :placeholder="t('no_proof')"
+          :note="typedProof === undefined ? (panel.proof?.label ?? '') : marks.note(proof, true)"
+        />
+      </fieldset>
+      <div v-else-if="panel.proof" class="proof stack">
+        <div class="fact">
+          <span>{{ t("proof") }}</span>
+          <code class="wrap grow">{{ panel.proof.command }}</code>
+          <span class="fixed" :class="panel.proof.tone">{{ panel.proof.label }}</span>
+        </div>
+        <OutputBox v-if="panel.proof.output" class="under" :text="panel.proof.output" />
+      </div>
       <ol>
         <StepRow v-for="row in settled" :key="row.id" :row="row" :asked="!!failure" />
       </ol>
@@ -89,13 +129,13 @@ function choose(choice: string) {
         {{ t("replaced") }}<s v-for="row in panel.replaced" :key="row.id">{{ row.number }}. {{ row.title }}</s>
       </p>
       <fieldset v-if="editable.length" :disabled="disabled">
-        <DraftEditor v-model="form.steps" :rows="editable" />
+        <DraftEditor v-model="form.steps" :rows="editable" :marks="marks" />
       </fieldset>
       <p v-if="panel.note" class="note wrap">{{ panel.note }}</p>
     </div>
     <template v-if="failure" #fields>
       <div class="fields">
-        <label class="labelled"
+        <label v-if="canRetry" class="labelled"
           ><span>{{ t("corrected_check") }}</span>
           <div class="field mono"><GrowingText v-model="form.check" spellcheck="false" /></div
         ></label>
@@ -103,6 +143,7 @@ function choose(choice: string) {
           ><span>{{ t("note") }}</span
           ><input v-model="form.note" class="field"
         /></label>
+        <p v-if="corrected && marks.note(corrected)" class="mark amber small">{{ marks.note(corrected) }}</p>
       </div>
     </template>
   </DockCard>
@@ -115,6 +156,27 @@ b {
 /* A long checklist leaves room for the conversation. */
 .brief {
   max-height: 28vh;
+}
+.head > b {
+  flex-basis: 120px;
+}
+.flaws,
+.proof {
+  gap: 3px;
+  margin-bottom: 4px;
+  padding: 4px 6px 9px;
+  border-bottom: 1px solid var(--line);
+}
+.flaws p {
+  display: flex;
+  gap: 8px;
+}
+.flaws svg {
+  margin-top: 2px;
+}
+.mark,
+.labelled:only-child {
+  grid-column: 1 / -1;
 }
 .aside {
   padding: 5px 6px 5px 30px;

@@ -1,5 +1,5 @@
 <script setup lang="ts">
-import { onMounted, ref } from "vue";
+import { computed, onMounted, ref } from "vue";
 import type { Answer, QuestionView } from "../../api/types";
 import { isEnter } from "../../lib/keys";
 import { t } from "../../state/words";
@@ -13,6 +13,9 @@ const [note, password] = [ref(""), ref("")];
 // Blank lines could push the rest of a command out of sight.
 const lines = props.question.command?.trimEnd().split("\n").length ?? 0;
 const passwordField = ref<HTMLElement>();
+const takesNote = props.question.kind === "approval" && !props.question.buttons.some((b) => b.choice === "it_ran");
+// With a reason to deny, no key can lead to a button that allows.
+const buttons = computed(() => props.question.buttons.filter(({ choice }) => !note.value || choice === "deny"));
 
 function choose(choice: string) {
   const value = choice === "submit" ? password.value : undefined;
@@ -31,7 +34,7 @@ onMounted(() => passwordField.value?.focus());
 </script>
 
 <template>
-  <DockCard class="question" :label="question.title" :buttons="question.buttons" :disabled="disabled" @choose="choose">
+  <DockCard class="question" :label="question.title" :buttons="buttons" :disabled="disabled" @choose="choose">
     <div class="head line">
       <AppIcon class="amber" :name="{ password: 'key', approval: 'shield' }[question.kind as string] ?? 'alert'" />
       <h2 class="grow">{{ question.title }}</h2>
@@ -59,7 +62,7 @@ onMounted(() => passwordField.value?.focus());
         <p class="grey small">{{ t("password_note") }}</p>
       </template>
     </div>
-    <template v-if="question.kind === 'approval'" #fields>
+    <template v-if="takesNote" #fields>
       <input
         v-model="note"
         class="field"

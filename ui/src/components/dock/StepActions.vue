@@ -26,10 +26,13 @@ defineProps<{ actions: ActionView[] }>();
 }
 .fact > :first-child {
   flex: none;
-  width: 38px;
+  width: var(--label, 38px);
   color: var(--grey);
 }
+:lang(zh) .proof {
+  --label: 52px;
+}
 .under {
-  margin-left: 46px;
+  margin-left: calc(var(--label, 38px) + 8px);
 }
 </style>

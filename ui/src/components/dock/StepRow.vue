@@ -9,13 +9,14 @@ import StepActions from "./StepActions.vue";
 
 const props = defineProps<{ row: Row; asked?: boolean }>();
 const chosen = ref<boolean>();
-const open = computed(() => chosen.value ?? (!!props.asked && props.row.state === "failed"));
+const failed = computed(() => props.row.tone === "red");
+const open = computed(() => chosen.value ?? (!!props.asked && failed.value));
 </script>
 
 <template>
   <li :data-standing="row.evidence ?? row.state">
     <button class="entry" :aria-expanded="open" @click="chosen = !open">
-      <StandingMark :standing="row.evidence ?? row.state" :tone="row.tone" />
+      <StandingMark :standing="failed ? 'failed' : (row.evidence ?? row.state)" />
       <span class="grey small fixed">{{ row.number }}</span>
       <span class="grow" :class="[open ? 'wrap' : 'clip', row.state]">{{ row.title }}</span>
       <span class="small fixed" :class="[row.tone, { unseen: row.state === 'pending' }]">{{ row.label }}</span>
@@ -32,6 +33,7 @@ const open = computed(() => chosen.value ?? (!!props.asked && props.row.state ==
       </div>
       <p v-if="row.check_note" class="under amber small">{{ row.check_note }}</p>
       <OutputBox v-if="row.check_output" class="under" :text="row.check_output" />
+      <p v-for="mark in row.marks" :key="mark" class="amber small wrap">{{ mark }}</p>
     </div>
   </li>
 </template>

@@ -5,8 +5,9 @@ export interface DraftStep {
   key: string;
   title: string;
   detail: string;
-  /** Set once the user writes in the field. */
+  /** These two are set once the user has touched them. */
   check?: string;
+  temporary?: boolean;
   keep: boolean;
 }
 
@@ -14,13 +15,24 @@ export const draftOf = (row: Row): DraftStep => ({ key: row.id, title: row.title
 
 export const isRetitled = (step: DraftStep, row?: Row) => step.title.trim().replace(/\s+/g, " ") !== row?.title;
 
+/** The proposed row, while its actions, check and marks still apply. */
+export const kept = (step: DraftStep, row?: Row) => (step.keep || !isRetitled(step, row) ? row : undefined);
+
+export const typedCheck = (step: DraftStep, row?: Row) =>
+  step.check === kept(step, row)?.check ? undefined : step.check;
+
+/** A row that was added and left empty is no step. */
+export const lacksTitle = (step: DraftStep, row?: Row) =>
+  !step.title.trim() && !!(row || step.check?.trim() || step.detail.trim());
+
 /** Only what the user changed is sent: the rows spell out hidden characters, and are not the originals. */
 export function edited(step: DraftStep, row?: Row): EditedStep {
   return {
     id: step.key,
     title: step.title,
     detail: step.detail === row?.detail ? undefined : step.detail,
-    check: step.check,
-    keep: step.keep || !isRetitled(step, row),
+    check: typedCheck(step, row),
+    temporary: step.temporary,
+    keep: !!kept(step, row),
   };
 }

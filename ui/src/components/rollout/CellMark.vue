@@ -3,7 +3,13 @@ import type { Mark } from "../../api/types";
 import AppIcon from "../base/AppIcon.vue";
 
 // Any other cell has an icon of its own name.
-const ICONS: Partial<Record<Mark["cell"], string>> = { worked: "tick", failed: "close", earlier: "redo" };
+const ICONS: Partial<Record<Mark["cell"], string>> = {
+  worked: "tick",
+  failed: "close",
+  earlier: "redo",
+  passed_over: "user",
+  undone: "undo",
+};
 
 defineProps<{ mark: Mark }>();
 </script>

@@ -101,8 +101,8 @@ function open(row: HostRow) {
 }
 .row {
   display: grid;
-  grid-template-columns: var(--name) 96px repeat(var(--steps), 34px) minmax(200px, 1fr);
-  min-width: calc(var(--name) + 296px + var(--steps) * 34px);
+  grid-template-columns: var(--name) 136px repeat(var(--steps), 34px) minmax(200px, 1fr);
+  min-width: calc(var(--name) + 336px + var(--steps) * 34px);
   height: var(--row);
   border-bottom: 1px solid var(--line);
   background: var(--page);

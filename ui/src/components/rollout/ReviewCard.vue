@@ -23,6 +23,10 @@ const emit = defineEmits<{ answer: [answer: Answer] }>();
       </span>
     </div>
     <div class="body stack" role="group" tabindex="0" :aria-label="t('rollouts.runbook')">
+      <div v-if="review.proof" class="fact proof">
+        <span>{{ t("proof") }}</span>
+        <code class="wrap grow">{{ review.proof }}</code>
+      </div>
       <ol class="stack">
         <li v-for="step in review.steps" :key="step.number" class="stack step">
           <div class="line title">
@@ -36,6 +40,7 @@ const emit = defineEmits<{ answer: [answer: Answer] }>();
             <code class="wrap grow">{{ step.check }}</code>
             <span class="amber">{{ step.check_note }}</span>
           </div>
+          <p v-for="mark in step.marks" :key="mark" class="amber small wrap">{{ mark }}</p>
         </li>
       </ol>
       <div class="part">

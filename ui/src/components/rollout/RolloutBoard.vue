@@ -3,8 +3,10 @@ import { computed, ref } from "vue";
 import type { Board, HostRow } from "../../api/types";
 import { href } from "../../state/route";
 import { hostName, t } from "../../state/words";
+import DiffView from "../base/DiffView.vue";
 import ModalDialog from "../base/ModalDialog.vue";
 import OutputBox from "../base/OutputBox.vue";
+import VerdictCard from "../base/VerdictCard.vue";
 import CellMark from "./CellMark.vue";
 import HostGrid from "./HostGrid.vue";
 
@@ -24,6 +26,7 @@ const details = computed(() => props.rows.find((row) => row.name === detailed.va
 
 <template>
   <div class="summary stack">
+    <VerdictCard v-if="board.verdict" :verdict="board.verdict" />
     <div class="line counts">
       <button
         v-for="count in board.counts"
@@ -65,7 +68,8 @@ const details = computed(() => props.rows.find((row) => row.name === detailed.va
       ><span class="badge" :class="details.tone">{{ details.label }}</span></template
     >
     <p class="wrap">{{ details.message }}</p>
-    <OutputBox v-if="details.output" :text="details.output" />
+    <DiffView v-if="board.is_check" :diff="details.output" named />
+    <OutputBox v-else-if="details.output" :text="details.output" />
     <div v-if="details.can_open && details.session" class="line">
       <span class="grow" />
       <a class="button primary" :href="href('sessions', details.session)">{{ t("rollouts.open_session") }}</a>

@@ -57,7 +57,7 @@ const current = (page: string, argument: string) =>
           :href="href('sessions', session.id)"
           :aria-current="current('sessions', session.id)"
         >
-          <StatusDot :status="session.status" />
+          <StatusDot :status="session.status" :verdict="session.verdict" />
           <span class="clip">{{ session.title }}</span>
           <span class="where line grey small">
             <span class="clip grow">{{ hostName(session.host) }}</span>

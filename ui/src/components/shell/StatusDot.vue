@@ -1,22 +1,29 @@
 <script setup lang="ts">
-import type { Status } from "../../api/types";
+import { computed } from "vue";
+import type { Status, Verdict } from "../../api/types";
 import { t } from "../../state/words";
 import AppIcon from "../base/AppIcon.vue";
 
-const MARKS: Record<Status, [icon: string, look: string]> = {
+const MARKS: Record<Status | Verdict, [icon: string, look: string]> = {
   new: ["pending", "grey"],
   running: ["running", "blue"],
   waiting: ["alert", "amber"],
   finished: ["tick", "grey"],
-  failed: ["close", "grey"],
+  failed: ["close", "red"],
   interrupted: ["skipped", "grey"],
+  proved: ["proved", "green"],
+  unproved: ["unproved", "amber"],
+  unchanged: ["unchanged", "grey"],
 };
 
-defineProps<{ status: Status }>();
+const props = defineProps<{ status: Status; verdict?: Verdict | null }>();
+const judged = computed(() => (["finished", "failed"].includes(props.status) ? props.verdict : null));
+const label = computed(() => t(judged.value ? `verdict_${judged.value}` : `status_${props.status}`));
+const mark = computed(() => MARKS[judged.value ?? props.status]);
 </script>
 
 <template>
-  <span class="line" role="img" :aria-label="t(`status_${status}`)" :title="t(`status_${status}`)">
-    <AppIcon :name="MARKS[status][0]" :class="MARKS[status][1]" />
+  <span class="line" role="img" :aria-label="label" :title="label">
+    <AppIcon :name="mark[0]" :class="mark[1]" />
   </span>
 </template>
