@@ -38,7 +38,8 @@ def test_an_edited_proof_decides_and_the_verdict_stays_above_a_long_summary(web)
     expect(web.page.locator("[data-verdict] ~ .answer")).to_have_count(1)
     expect(in_sidebar(web)).to_have_accessible_name("proved")
     assert web.serious_issues() == []
-    assert '"test -e b"' in web.server.api(f"/sessions/{web.id}/report")["markdown"].replace("\n", '"')
+    web.replies.locator(".elapsed").click()
+    expect(web.replies.locator(".call").last).to_contain_text("Prooftest -e b")
 
 
 def test_a_plan_that_fails_at_its_end_asks_and_is_never_green_once_accepted(web):

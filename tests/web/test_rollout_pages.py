@@ -125,7 +125,9 @@ def test_hosts_that_are_not_proved_are_counted_apart_and_never_green(web, site, 
     expect(web.page.get_by_role("region", name="Review the rollout")).to_contain_text("Prooftest -e seen")
     web.press("Confirm")
     expect(web.verdict).to_contain_text("Not proved.Hosts changed with nothing to prove the result: 1 of 3")
-    expect(web.page.locator(".counts button")).to_have_text(["1 changed, not proved", "1 changed", "1 unchanged"])
+    expect(web.page.locator(".counts button")).to_have_text(
+        ["1 changed, not proved", "1 changed and proved", "1 unchanged"]
+    )
     expect(web.page.locator(".counts .green")).to_have_count(1)
     expect(web.page.locator("nav [aria-current=page]").get_by_role("img")).to_have_accessible_name("Not proved")
     expect(web.page.locator("header .green, nav [aria-current=page] .green")).to_have_count(0)

@@ -126,7 +126,7 @@ class Review(Value):
 
 def _look(record: Record, status: HostStatus, verdict: RunVerdict | None, words: Words) -> tuple[str, Tone]:
     if status is HostStatus.CHANGED and verdict is RunVerdict.PROVED:
-        return words("fleet.host_changed"), "green"
+        return words("fleet.host_proved"), "green"
     if status is HostStatus.CHANGED and verdict is RunVerdict.UNPROVED:
         return words("fleet.host_unproved"), "amber"
     in_order = record.description.check and status is HostStatus.UNCHANGED
@@ -205,7 +205,9 @@ def _verdict(record: Record, words: Words) -> VerdictView | None:
         not host.succeeded if record.verdict is RunVerdict.FAILED else host.verdict is record.verdict for host in hosts
     )
     why = phrase(f"verdict.hosts_{record.verdict}", count=alike, total=len(hosts))
-    return verdict_view(Judged(verdict=record.verdict, reasons=(why,)), words)
+    lacks_proof = record.verdict is RunVerdict.UNPROVED and not record.description.job.runbook.proof
+    reasons = (why, phrase("verdict.runbook_has_no_proof")) if lacks_proof else (why,)
+    return verdict_view(Judged(verdict=record.verdict, reasons=reasons), words)
 
 
 def review(record: Record, words: Words) -> Review:

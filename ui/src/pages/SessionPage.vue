@@ -19,7 +19,7 @@ import { focusComposer } from "../lib/keys";
 import { draft } from "../state/drafts";
 import { go, href } from "../state/route";
 import { useSession } from "../state/session";
-import { place } from "../state/shell";
+import { narrow, place } from "../state/shell";
 import { t } from "../state/words";
 import { refresh, sessions } from "../state/workspace";
 
@@ -74,7 +74,7 @@ usePageCommands(commands, stop);
       <a v-if="overview.rollout" class="button slight" :href="href('rollouts', overview.rollout)">
         <AppIcon name="fleet" />{{ t("rollouts.rollout") }}
       </a>
-      <button v-else-if="overview.can_save" class="button slight" @click="save">
+      <button v-else-if="overview.can_save && !narrow" class="button slight" @click="save">
         <AppIcon name="fleet" />{{ t("rollouts.save") }}
       </button>
       <span class="grey small fixed">{{ t(`mode_${overview.mode}`) }}</span>
