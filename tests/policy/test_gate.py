@@ -10,8 +10,8 @@ from surefoot.policy.gate import (
     RunCommand,
     Standing,
     judge,
-    validate_rule,
 )
+from surefoot.policy.rules import validate_rule
 from surefoot.views.words import Words
 
 OWN = "/home/op/.config/surefoot"

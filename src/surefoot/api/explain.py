@@ -4,7 +4,8 @@ import os
 from typing import Any
 
 from surefoot.api.client import Surefoot
-from surefoot.policy.gate import RunCommand, Standing, judge, validate_rule
+from surefoot.policy.gate import RunCommand, Standing, judge
+from surefoot.policy.rules import validate_rule
 from surefoot.policy.shell import analyse
 
 

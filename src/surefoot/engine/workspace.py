@@ -9,7 +9,7 @@ from surefoot.actions.base import Tool
 from surefoot.core.settings import Settings
 from surefoot.models import KEY_VARIABLES, open_model
 from surefoot.models.base import Model
-from surefoot.policy.gate import validate_rule
+from surefoot.policy.rules import validate_rule
 from surefoot.store.home import Home
 from surefoot.store.store import Store
 from surefoot.tools.mcp import McpConnection

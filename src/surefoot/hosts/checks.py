@@ -10,7 +10,7 @@ from shlex import quote
 
 from surefoot.hosts.rewriting import Rewriting, library, writers
 from surefoot.policy.shell import analyse, lines, syntax
-from surefoot.policy.shell.lines import calls
+from surefoot.policy.shell.idioms import called, calls, codes_for_no, runs_a_script
 from surefoot.policy.shell.statuses import can_fail, can_pass
 
 # These act on the shell that runs them, or cannot be kept from an answer.
@@ -53,7 +53,7 @@ class _Check(Rewriting):
     def __init__(self, text: str, required: bool) -> None:
         super().__init__(text)
         self._functions = {each.name for each in syntax.statements(self.script) if isinstance(each, syntax.Function)}
-        for place in lines.places(text, self.script, lines.Context(required)):
+        for place in lines.places(text, self.script, lines.Surroundings(required)):
             if not place.around.background:
                 self._pipeline(place)
             elif place.chain.background:  # What outlives the check must not hold up its notes.
@@ -62,7 +62,7 @@ class _Check(Rewriting):
         if self.left_out:
             raise syntax.Unparsed
 
-    def _pipeline(self, place: lines.Place) -> None:
+    def _pipeline(self, place: lines.PlacedPipeline) -> None:
         chain, pipeline, reader = place.chain, place.pipeline, place.pipeline.stages[-1]
         if place.counts and pipeline is chain.pipelines[0]:
             self.wrap(chain.start, chain.end, "", f"; sf_if_failed failed {chain.start} && :")
@@ -111,13 +111,13 @@ class _Check(Rewriting):
                 ends = (slash.end() for slash in re.finditer("/", word.source) if slash.end() >= pattern.end(1))
                 yield from (f"-r {word.source[:end]}" for end in ends)
 
-    def _simple(self, command: syntax.Simple, place: lines.Place, *, captured: bool) -> None:
+    def _simple(self, command: syntax.Simple, place: lines.PlacedPipeline, *, captured: bool) -> None:
         if not command.words:
             if captured and not command.assignments and command.redirections[0].operator == "<":
                 self.wrap(command.start, command.end, "cat ")  # `$(< file)` reads only while it stands alone.
             return
         program, texts = command.words[0], [word.literal or word.source for word in command.words]
-        if lines.runs_a_script(command) and not self._nested(command, texts, place):
+        if runs_a_script(command) and not self._nested(command, texts, place):
             unseen = (word.literal or word.source for word in syntax.words_of(command)[1:])
             if any(map(_NEGATION.search, unseen)):
                 self.wrap(
@@ -130,14 +130,14 @@ class _Check(Rewriting):
             self.wrap(command.start, command.end, "{ ", f"; sf_if_failed unsure {command.start} {quote(texts[0])}; }}")
         if program.source in self._functions or _IN_SHELL.match(" ".join(texts)):
             return
-        wrappers = " ".join(texts).removesuffix(lines.called(command))
-        codes = lines.codes_for_no(command)
+        wrappers = " ".join(texts).removesuffix(called(command))
+        codes = codes_for_no(command)
         traits = [*map(str, codes), *(trait for trait, pattern in _TRAITS.items() if calls(command, pattern))]
         traits += re.findall(r"\b(sudo|timeout) ", wrappers)
         traits += ["answers"] * bool(captured or codes) + ["unnamed"] * (program.literal is None)
         self.wrap(program.start, command.end, f"sf_run {command.start} ,{','.join(traits)}, ")
 
-    def _nested(self, command: syntax.Simple, texts: list[str], place: lines.Place) -> bool:
+    def _nested(self, command: syntax.Simple, texts: list[str], place: lines.PlacedPipeline) -> bool:
         """Makes a check of the script in `sh -c '…'`, unless a change could hang on its exit code."""
         decides_nothing = place.needed and len(place.chain.pipelines) == 1
         if "`" in self.text or not (decides_nothing or analyse(self.text).read_only):

@@ -9,6 +9,7 @@ from functools import cache
 from importlib.resources import files
 
 from surefoot.policy.shell import analyse, lines, syntax
+from surefoot.policy.shell.idioms import calls, codes_for_no, may_leave_early
 from surefoot.policy.shell.parser import parse
 
 _DESCRIPTOR = re.compile(r"\b[789](?=[<>])|(?<=>&)[789]")
@@ -73,10 +74,10 @@ class Rewriting:
 def writers(pipeline: syntax.Pipeline) -> Iterator[tuple[syntax.Statement, bool]]:
     """Each with whether a relay may stand behind it. One that follows a log must see at once that its reader left."""
     follows = any(
-        lines.calls(each, r"(?:tail|journalctl|.* logs)(?: .*)? -(?:\w*[fF]\w*|-follow\S*)") for each in pipeline.stages
+        calls(each, r"(?:tail|journalctl|.* logs)(?: .*)? -(?:\w*[fF]\w*|-follow\S*)") for each in pipeline.stages
     )
     # `jobs` knows nothing in a further subshell.
-    return ((stage, not follows) for stage in pipeline.stages[:-1] if not lines.calls(stage, "jobs"))
+    return ((stage, not follows) for stage in pipeline.stages[:-1] if not calls(stage, "jobs"))
 
 
 def as_command(text: str, *, strict: bool) -> str:
@@ -89,7 +90,7 @@ def as_command(text: str, *, strict: bool) -> str:
             pipeline = place.pipeline
             if strict and _is_overlooked(place):
                 rewriting.wrap(pipeline.start, pipeline.end, "{ ", " || sf_stop; }")
-            leaves_early = any(map(lines.may_leave_early, pipeline.stages[1:]))
+            leaves_early = any(map(may_leave_early, pipeline.stages[1:]))
             for writer, may_relay in writers(pipeline):
                 # Behind a relay a program writes a little longer, which must make no difference to the host.
                 relay = may_relay and leaves_early and _only_prints(writer, text)
@@ -101,10 +102,10 @@ def as_command(text: str, *, strict: bool) -> str:
 
 
 def _only_prints(writer: syntax.Statement, text: str) -> bool:
-    return lines.calls(writer, "curl|wget") or analyse(text[writer.start : writer.end]).read_only
+    return calls(writer, "curl|wget") or analyse(text[writer.start : writer.end]).read_only
 
 
-def _is_overlooked(place: lines.Place) -> bool:
+def _is_overlooked(place: lines.PlacedPipeline) -> bool:
     """Whether `set -e` would go on after a failure here. A question may say no, as in `[ -f x ] && rm x`."""
     pipeline, last = place.pipeline, place.pipeline.stages[-1]
     if not place.needed:
@@ -119,4 +120,4 @@ def _is_overlooked(place: lines.Place) -> bool:
 
 def _only_asks(statement: syntax.Statement) -> bool:
     inner = syntax.statements(statement.body) if isinstance(statement, syntax.Group) else [statement]
-    return all(isinstance(each, syntax.Group) or lines.codes_for_no(each) for each in inner)
+    return all(isinstance(each, syntax.Group) or codes_for_no(each) for each in inner)

@@ -7,22 +7,8 @@ from enum import StrEnum
 from surefoot.core.settings import Permission
 from surefoot.core.values import Phrase, phrase
 from surefoot.policy import paths
-from surefoot.policy.rules import allowing_rule, denial, validate_rule
+from surefoot.policy.rules import allowing_rule, denial
 from surefoot.policy.shell import Analysis, analyse
-
-__all__ = [
-    "CallTool",
-    "ChangeFile",
-    "Decision",
-    "Intent",
-    "ListPath",
-    "ReadPath",
-    "RunCommand",
-    "Standing",
-    "Verdict",
-    "judge",
-    "validate_rule",
-]
 
 _SUDO_READS = "sudo-reads"
 

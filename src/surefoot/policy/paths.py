@@ -68,8 +68,7 @@ def locate(path: str, cwd: str | None) -> str:
 
 
 def is_critical(path: str) -> bool:
-    parts = _parts(path)
-    return _listed(parts, _CRITICAL)
+    return _listed(_parts(path), _CRITICAL)
 
 
 def is_powerful(path: str) -> bool:

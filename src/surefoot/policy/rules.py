@@ -8,7 +8,7 @@ from functools import cache
 
 from surefoot.core.values import Phrase, UsageError, phrase
 from surefoot.policy.paths import locate
-from surefoot.policy.shell import Analysis, Invocation
+from surefoot.policy.shell import Analysis, ProgramCall
 from surefoot.policy.shell.calls import is_system_program
 from surefoot.policy.shell.findings import Argv
 from surefoot.policy.shell.special import reads_but_for_flags
@@ -63,7 +63,7 @@ def allowing_rule(analysis: Analysis, rules: tuple[str, ...]) -> str | None:
     return used
 
 
-def _forms(call: Invocation) -> list[Argv]:
+def _forms(call: ProgramCall) -> list[Argv]:
     """The call with and without each wrapper. A rule for this host does not reach into a container."""
     forms = []
     for words in (*call.via, call.words):
@@ -99,7 +99,7 @@ def _certainly(word: Word, pattern: str) -> bool:
     return not climbs and (not word.glob or "?" not in pattern) and fnmatchcase(word.text, pattern)
 
 
-def _denies(rule: tuple[str, ...], call: Invocation, folders: Folders, *, unknown: bool) -> bool:
+def _denies(rule: tuple[str, ...], call: ProgramCall, folders: Folders, *, unknown: bool) -> bool:
     """The program matches, and each further word of the rule is among its arguments, in any order."""
     if not fnmatchcase(call.words[0].name.lower(), posixpath.basename(rule[0]).lower()):
         return False

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
 
+from surefoot.policy.secrets.context import Span
 from surefoot.policy.secrets.redaction import has_placeholder
 from surefoot.policy.shell import lines, syntax
+from surefoot.policy.shell.idioms import runs_a_script
 from surefoot.policy.shell.parser import parse
 
-Span = tuple[int, int]
 _Edit = tuple[int, int, str]
 
 
@@ -35,7 +36,7 @@ def with_variables(command: str, names: Mapping[Span, str]) -> str:
         for pipeline in (place.pipeline for place in lines.places(command, script)):
             bodies = [each.target for stage in pipeline.stages for each in stage.redirections]
             inside = pipeline.start <= start < pipeline.end or any(body.start <= start < body.end for body in bodies)
-            if inside and any(map(lines.runs_a_script, pipeline.stages)):
+            if inside and any(map(runs_a_script, pipeline.stages)):
                 raise Inexact(Obstacle.INNER_SCRIPT)  # There, another value would be read as code.
         edits |= set(_edits(command, script, start, end, name))
     # The escapes that a here-document needs do not apply to the secrets that leave it.

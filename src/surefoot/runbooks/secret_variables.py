@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from surefoot.core.actions import VARIABLE, Action
 from surefoot.core.text import one_line
 from surefoot.core.values import UsageError
-from surefoot.policy.secrets.redaction import Redactor
+from surefoot.policy.secrets.context import Span
+from surefoot.policy.secrets.redaction import PLACEHOLDER, Redactor
 from surefoot.runbooks.schema import HOST_NAME, Runbook, RunbookStep
-from surefoot.runbooks.secret_commands import Inexact, Obstacle, Span, with_variables
+from surefoot.runbooks.secret_commands import Inexact, Obstacle, with_variables
 
-_PLACEHOLDER = re.compile(r"\[REDACTED-[0-9a-f]{12}\]")
 _WORD = re.compile(r"[A-Za-z]?[a-z]{1,11}|[A-Z]{1,12}|\d{1,8}|.{1,5}")  # It could be there by chance.
 _IN_A_NAME = re.compile(r"[\w/]|[.-]\w", re.ASCII)
 _FOLDER = re.compile(r"""(?:^|[\s="'])[.~]*/(?:[\w./-]*/)?\Z""")
@@ -68,7 +68,7 @@ def without_secrets(runbook: Runbook, redactor: Redactor) -> Runbook:
 
 def _recognised(text: str, redactor: Redactor) -> Iterator[Span]:
     hidden, longer = redactor.secrets_in(text), 0
-    for placeholder in _PLACEHOLDER.finditer(redactor.redact(text)):
+    for placeholder in PLACEHOLDER.finditer(redactor.redact(text)):
         start = placeholder.start() + longer
         if placeholder[0] in hidden and text.startswith(secret := hidden[placeholder[0]], start):
             longer += len(secret) - len(placeholder[0])
@@ -78,7 +78,7 @@ def _recognised(text: str, redactor: Redactor) -> Iterator[Span]:
 def _places(text: str, secrets: Iterable[str], redactor: Redactor) -> list[tuple[Span, bool]]:
     """Where the secrets stand, and whether that is certain. A short one inside a name or a path is there by chance."""
     recognised = set(_recognised(text, redactor))
-    places = [(placeholder.span(), True) for placeholder in _PLACEHOLDER.finditer(text)]
+    places = [(placeholder.span(), True) for placeholder in PLACEHOLDER.finditer(text)]
     for secret in sorted(secrets, key=len, reverse=True):
         is_word = _WORD.fullmatch(secret)
         for start, end in (found.span(1) for found in re.finditer(f"(?=({re.escape(secret)}))", text)):

@@ -14,7 +14,7 @@ from surefoot.policy.secrets.next_lines import NEXT_LINE_HINT, NextLineValues
 from surefoot.policy.secrets.settings import setting_spans
 from surefoot.policy.secrets.shapes import shape_spans
 
-_PLACEHOLDER = re.compile(r"\[REDACTED-[0-9a-f]{12}\]")
+PLACEHOLDER = re.compile(r"\[REDACTED-[0-9a-f]{12}\]")
 _HINT = f"(?m){KEY_HINT}|{NEXT_LINE_HINT}"
 _WINDOW = 65536  # A longer line is handled in pieces that overlap by the margin.
 _MARGIN = 8192
@@ -25,7 +25,7 @@ Hide = Callable[[str], str]
 
 
 def has_placeholder(text: str) -> bool:
-    return _PLACEHOLDER.search(text) is not None
+    return PLACEHOLDER.search(text) is not None
 
 
 class Redactor:
@@ -52,9 +52,9 @@ class Redactor:
         # The source may hold both a secret and, as plain text, that secret's placeholder.
         if shown == text:
             return source
-        originals = {written: written for written in _PLACEHOLDER.findall(source)} | secrets
+        originals = {written: written for written in PLACEHOLDER.findall(source)} | secrets
         try:
-            return _PLACEHOLDER.sub(lambda match: originals[match[0]], text)
+            return PLACEHOLDER.sub(lambda match: originals[match[0]], text)
         except KeyError:
             raise SurefootError("gate.foreign_placeholder") from None
 
@@ -74,7 +74,7 @@ class Redactor:
         known = _Finder(earlier.values())
         brought = {each for each in later.values() if not any(known.find(each)) and self.redact_literals(each) == each}
         brought.difference_update(_Finder(brought).find(old))
-        return was, _PLACEHOLDER.sub(lambda match: later[match[0]] if later.get(match[0]) in brought else match[0], now)
+        return was, PLACEHOLDER.sub(lambda match: later[match[0]] if later.get(match[0]) in brought else match[0], now)
 
     def _scan(self, text: str) -> tuple[str, dict[str, str]]:
         """The redacted text, and its secrets by placeholder."""
@@ -137,7 +137,7 @@ class StreamRedactor:
         spans = [span for span in self._spans(window) if span[0] < _WINDOW - _MARGIN]
         window = _replace(window, spans, self._hide)
         cut = max(len(window) - 2 * _MARGIN, 0)
-        if (split := _PLACEHOLDER.search(window, max(cut - 32, 0), cut + 32)) and split.start() < cut:
+        if (split := PLACEHOLDER.search(window, max(cut - 32, 0), cut + 32)) and split.start() < cut:
             cut = split.end()
         self._pending = window[cut:] + self._pending[_WINDOW:]
         return self._scrub(self._keys.flush()) + window[:cut]
@@ -191,7 +191,7 @@ def _replace(text: str, spans: Iterable[Span], hide: Hide) -> str:
     edges = [edge for start, end in spans for edge in ((start, 1, 0), (end, -1, 0))]
     if not edges:
         return text
-    for match in _PLACEHOLDER.finditer(text):
+    for match in PLACEHOLDER.finditer(text):
         edges += [(match.start(), 0, 1), (match.end(), 0, -1)]
     pieces = []
     copied = secrets = placeholders = 0

@@ -9,13 +9,13 @@ from surefoot.core.text import clip
 from surefoot.core.values import phrase
 from surefoot.policy.paths import locate
 from surefoot.policy.shell.environment import require_harmless
-from surefoot.policy.shell.findings import Analysis, Findings, Invocation, Opened, TooComplex
+from surefoot.policy.shell.findings import Analysis, Findings, Opened, ProgramCall, TooComplex
 from surefoot.policy.shell.lines import check_can_fail
 from surefoot.policy.shell.variables import does_arithmetic, named_variables
 from surefoot.policy.shell.walker import Walker
 from surefoot.policy.shell.words import ANY_WORD, Word
 
-__all__ = ["Analysis", "Invocation", "Opened", "analyse", "does_arithmetic", "named_variables"]
+__all__ = ["Analysis", "ProgramCall", "analyse", "does_arithmetic", "named_variables"]
 
 _LONGEST = 100_000
 _MOST_FOLDERS = 8

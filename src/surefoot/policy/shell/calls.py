@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from os.path import commonprefix
 
 from surefoot.policy.shell.environment import require_harmless
-from surefoot.policy.shell.findings import Argv, Findings, Invocation, Opened
+from surefoot.policy.shell.findings import Argv, Findings, Opened, ProgramCall
 from surefoot.policy.shell.launchers import guess_launched
 from surefoot.policy.shell.special import open_all, prove
 from surefoot.policy.shell.synopsis import Arguments, Synopsis
@@ -73,7 +73,7 @@ class Caller:
             self.found.doubt(unproven)
             open_all(words[1:], self.found)
             guess_launched((*via, words), self.found, self.shell)
-        self.found.calls.append(Invocation(words, read, via))
+        self.found.calls.append(ProgramCall(words, read, via))
 
     def _follow(self, program: str, words: Argv, via: tuple[Argv, ...]) -> None:
         texts = [word.text for word in words]

@@ -15,7 +15,7 @@ class TooComplex(Exception):
 
 
 @dataclass(frozen=True)
-class Invocation:
+class ProgramCall:
     """One program that the command can start."""
 
     words: Argv
@@ -40,7 +40,7 @@ class Analysis:
     reason: Phrase
     sudo: bool
     can_fail: bool
-    calls: tuple[Invocation, ...] = ()
+    calls: tuple[ProgramCall, ...] = ()
     opened: tuple[Opened, ...] = ()
     paths: tuple[str, ...] = ()  # Every argument, taken for a path.
     folders: tuple[str | None, ...] = ()  # Where it can be when it runs them.
@@ -52,7 +52,7 @@ class Analysis:
 class Findings:
     budget: int
     reason: Phrase | None = None
-    calls: list[Invocation] = field(default_factory=list)
+    calls: list[ProgramCall] = field(default_factory=list)
     opened: list[Opened] = field(default_factory=list)
     named: list[Opened] = field(default_factory=list)  # These count as opened if unknown files are.
     folders: list[str] = field(default_factory=list)  # Where `cd` can lead.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 
-from surefoot.policy.shell.findings import Argv, Findings, Invocation
+from surefoot.policy.shell.findings import Argv, Findings, ProgramCall
 from surefoot.policy.shell.words import ANY_WORDS
 
 _SHELL = re.compile(r"(ba|da|a|z|k|c|tc|fi)?sh")
@@ -34,7 +34,7 @@ def guess_launched(via: tuple[Argv, ...], found: Findings, shell: Callable[[str,
             shell(re.sub(r"^(-S|[\w-]+=)", "", word.text), via)
         elif word.known:
             rest = words[start:] + (ANY_WORDS,) * (program in ("xargs", "parallel"))
-            found.calls.append(Invocation(rest, False, via, guessed=True))
+            found.calls.append(ProgramCall(rest, False, via, guessed=True))
     plain = [word for word in via[-1] if not word.text.startswith("-")]
     if _RUNS_TEXT.fullmatch(program) or any(re.fullmatch(r"-[a-z]*c|-S|--command", text) for text in texts):
         found.opaque |= any(word.has_marks for word in words)

@@ -7,7 +7,7 @@ from functools import reduce
 from itertools import pairwise
 
 from surefoot.core.vitals import service_name
-from surefoot.policy.shell import Analysis, Invocation, analyse
+from surefoot.policy.shell import Analysis, ProgramCall, analyse
 from surefoot.policy.shell.findings import Argv
 
 # Those that run their command on this host, unlike ssh, chroot or docker.
@@ -61,7 +61,7 @@ def lifecycle(analysis: Analysis) -> Lifecycle:
     return reduce(Lifecycle.then, found, Lifecycle())
 
 
-def _launches(wrapper: Argv, call: Invocation) -> bool:
+def _launches(wrapper: Argv, call: ProgramCall) -> bool:
     """The analysis takes any argument of a launcher for a possible command, as in `nohup grep reboot log`."""
     if not _LAUNCHER.fullmatch(wrapper[0].name):
         return False

@@ -5,32 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from surefoot.policy.shell import syntax
+from surefoot.policy.shell.idioms import calls, may_leave_early
 from surefoot.policy.shell.statuses import can_fail, can_pass
 from surefoot.policy.shell.syntax import Chain, Pipeline, Script, Statement
 
-_WRAPPERS = re.compile(
-    r"(?:(?:\S*/)?(?:sudo|doas|env|timeout|nice|stdbuf|busybox|command(?! -[vV]))(?: -[ugk] \S+| [-\d]\S*| \w+=\S*)* )*"
-    r"(?:[^\s(]*/)?"
-)
-_SHELL = r"(?:\S*/)?(?:ba|da|a|z|k)?sh(?: -\S+| pipefail)*"
-_SCRIPT_RUNNERS = (
-    rf"eval|ssh|su|runuser|watch|trap|at|(?:.* )?{_SHELL} -\w*c|(?:(?:docker|podman|kubectl) .* )?{_SHELL}\Z"
-)
-_SUDO_SHELL = re.compile(r"sudo(?: -[ug] \S+| -\S+)* -(?:[A-Za-z]*[is][ug]?|-login|-shell)(?: |\Z)")
 _FARTHEST = 4000  # How far on, in characters, a variable's test is looked for.
-# Programs that ask a question, and the exit codes with which they say no.
-_QUESTIONS = {
-    r"test|\[\[?|\(\(.*|[ezf]?grep|rg|diff|cmp|ls|stat|which|type|hash|command -[vV]|id|ps|pgrep|pidof|lsof|fuser"
-    r"|findmnt|journalctl|dpkg-query|dpkg (-[lLsS]|--list|--status)|rpm -[qV]\w*|apk info|crontab( -u \S+)? -l": (1,),
-    r"systemctl( -\S+)* (is-\w+|status|list-unit-files)": (1, 3, 4),
-    r"getent": (2,),
-    r"mountpoint": (1, 32),
-    r"xargs( -\S+)* [ef]?grep": (123,),
-}
 
 
 @dataclass(frozen=True)
-class Context:
+class Surroundings:
     required: bool = True  # Nothing around it takes its failure for an answer.
     captured: bool = False  # Its output is used, by a pipe or a substitution.
     tested: bool = False  # It stands before `&&`, where the shell ignores `set -e`.
@@ -38,41 +21,16 @@ class Context:
 
 
 @dataclass(frozen=True)
-class Place:
+class PlacedPipeline:
     chain: Chain
     pipeline: Pipeline
-    around: Context
+    around: Surroundings
     needed: bool  # The pipeline must succeed, if it runs.
     counts: bool  # So must the whole chain.
 
 
-def called(statement: Statement) -> str:
-    """The words of a simple command from the program's name on, leaving out wrappers such as sudo."""
-    words = statement.words if isinstance(statement, syntax.Simple) else []
-    return _WRAPPERS.sub("", " ".join(word.literal or word.source for word in words), count=1)
-
-
-def calls(statement: Statement, pattern: str) -> bool:
-    return re.match(rf"(?:{pattern})(?: |\Z)", called(statement), re.DOTALL) is not None
-
-
-def runs_a_script(statement: Statement) -> bool:
-    """Whether it hands its arguments or its input to a shell."""
-    words = " ".join(word.source for word in statement.words) if isinstance(statement, syntax.Simple) else ""
-    return bool(_SUDO_SHELL.match(words)) or calls(statement, _SCRIPT_RUNNERS)
-
-
-def codes_for_no(statement: Statement) -> tuple[int, ...]:
-    """Empty unless it asks a question."""
-    return next((codes for pattern, codes in _QUESTIONS.items() if calls(statement, pattern)), ())
-
-
 def alone(*stages: Statement, negated: bool = False) -> Script:
     return [Chain([Pipeline("", negated, list(stages))])]
-
-
-def may_leave_early(reader: Statement) -> bool:
-    return calls(reader, r"head|read|cmp|[ezf]?grep(?: .*)? -(?:\w*[qml]\w*|-quiet)|sed .*q.*|[gm]?awk .*exit.*")
 
 
 def waits(loop: syntax.Loop) -> bool:
@@ -95,7 +53,9 @@ def check_can_fail(source: str, script: Script) -> bool:
     )
 
 
-def places(source: str, script: Script, around: Context = Context(), *, stopping: bool = False) -> Iterator[Place]:
+def places(
+    source: str, script: Script, around: Surroundings = Surroundings(), *, stopping: bool = False
+) -> Iterator[PlacedPipeline]:
     """Every pipeline, outer ones first. With `stopping`, a failure ends the script, which must not skip an `||`."""
     walk = _Walk(source, stopping)
     yield from walk.script(script, around)
@@ -112,11 +72,11 @@ def places(source: str, script: Script, around: Context = Context(), *, stopping
 class _Walk:
     source: str
     stopping: bool
-    functions: list[tuple[syntax.Function, Context]] = field(default_factory=list)
+    functions: list[tuple[syntax.Function, Surroundings]] = field(default_factory=list)
     always_needed: dict[str, bool] = field(default_factory=dict)  # For each name that is called.
     used: set[str] = field(default_factory=set)  # Names whose output is captured somewhere.
 
-    def script(self, script: Script, around: Context) -> Iterator[Place]:
+    def script(self, script: Script, around: Surroundings) -> Iterator[PlacedPipeline]:
         for number, chain in enumerate(script):
             here = replace(around, background=around.background or chain.background)
             required = around.required and not (chain.background or self._is_examined(chain, script[number + 1 :]))
@@ -124,7 +84,7 @@ class _Walk:
             for index, pipeline in enumerate(chain.pipelines):
                 rest = chain.pipelines[index + 1 :]
                 needed = required and not (rest and (guard or self._has_fallback(rest)))
-                yield Place(chain, pipeline, here, needed, counts=required and not guard)
+                yield PlacedPipeline(chain, pipeline, here, needed, counts=required and not guard)
                 inside = replace(here, required=needed and not pipeline.negated, tested=here.tested or bool(rest))
                 *writers, reader = pipeline.stages
                 judged = writers and (
@@ -136,7 +96,7 @@ class _Walk:
                     )
                 yield from self._statement(reader, inside)
 
-    def _statement(self, statement: Statement, around: Context) -> Iterator[Place]:
+    def _statement(self, statement: Statement, around: Surroundings) -> Iterator[PlacedPipeline]:
         free = replace(around, required=False)
         for word in syntax.words_of(statement):
             for script in syntax.substitutions(word.parts):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
+from surefoot.policy.shell.awk_and_sed import awk_only_prints, sed_only_prints
 from surefoot.policy.shell.findings import Findings, Opened
-from surefoot.policy.shell.scripts import awk_only_prints, sed_only_prints
 from surefoot.policy.shell.sql import Dialect, prove_query
 from surefoot.policy.shell.synopsis import Arguments, Synopsis, is_listed, match_listed
 from surefoot.policy.shell.words import ANY_WORD, UNKNOWN, Unproven, Word

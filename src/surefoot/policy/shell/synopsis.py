@@ -113,7 +113,7 @@ class Synopsis:
         if start.startswith("--") or "words" in self.traits:
             name, equals, _ = start.partition("=")
             kind = self._kind(program, name, word)
-            if equals and name not in self.required - self._valued():
+            if equals and (kind or name not in self.required):
                 self._value(program, name, word.after(len(name) + 1), found)
             elif equals or not word.known:
                 raise Unproven("shell.argument", program=program, argument=word.shown)
@@ -136,9 +136,6 @@ class Synopsis:
                 found.flags.append((name, None))
         if not word.known:
             raise Unproven("shell.unknown_value", program=program, text=word.shown)
-
-    def _valued(self) -> set[str]:
-        return {name for name in self.required if self.flags[name][0]}
 
     def _kind(self, program: str, name: str, word: Word) -> str:
         if name not in self.flags:
@@ -210,11 +207,8 @@ def match_listed(name: str, words: Sequence[Word]) -> tuple[str, Synopsis, Argum
     first, *others = _synopses(name)
     try:
         if name not in parents:
-            return (
-                name,
-                first,
-                Arguments(operands=list(words)) if "*" in first.traits else first.match(name, words),
-            )
+            arguments = Arguments(operands=list(words)) if "*" in first.traits else first.match(name, words)
+            return name, first, arguments
         before = first.match(name, words, stop_at_operand=True)
         if not before.operands:
             if "bare" not in first.traits:

@@ -46,16 +46,15 @@ def _unquoted(command: str) -> str:
 
 
 def _shown(parts: tuple[syntax.Part, ...]) -> str:
-    def shown(part: syntax.Part) -> str:
-        match part:
-            case syntax.Text():
-                return part.text
-            case syntax.Parameter():
-                return part.source
-            case syntax.Arithmetic():
-                return f"$(({_shown(part.parts)}))"
-            case syntax.Unread():
-                return part.source
-        return "$()"
+    return "".join(map(_shown_part, parts))
 
-    return "".join(map(shown, parts))
+
+def _shown_part(part: syntax.Part) -> str:
+    match part:
+        case syntax.Text():
+            return part.text
+        case syntax.Parameter() | syntax.Unread():
+            return part.source
+        case syntax.Arithmetic():
+            return f"$(({_shown(part.parts)}))"
+    return "$()"

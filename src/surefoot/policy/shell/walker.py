@@ -9,7 +9,7 @@ from surefoot.policy.shell import syntax
 from surefoot.policy.shell.calls import Caller
 from surefoot.policy.shell.environment import require_harmless
 from surefoot.policy.shell.findings import Argv, Findings, Opened
-from surefoot.policy.shell.numbers import is_silent, output_of
+from surefoot.policy.shell.known_output import is_silent, output_of
 from surefoot.policy.shell.parser import parse
 from surefoot.policy.shell.synopsis import Synopsis
 from surefoot.policy.shell.syntax import RawWord, Script, Unparsed

@@ -75,7 +75,7 @@ class Word:
 ANY_WORD = Word(UNKNOWN)
 ANY_WORDS = Word(UNKNOWN, many=True, wild=True)
 
-# A loop of a word: its value, and whether it is "quoted", "bare" source text, or an "unquoted" expansion.
+# A piece of a word: its value, and whether it is "quoted", "bare" source text, or an "unquoted" expansion.
 Piece = tuple[Word, str]
 
 
