@@ -15,7 +15,7 @@ from surefoot.core.messages import Reply, Said, Usage
 from surefoot.core.text import size
 from surefoot.models.base import ModelError
 from surefoot.models.calls import new_call
-from surefoot.models.faults import judge
+from surefoot.models.faults import diagnose
 
 
 @dataclass(frozen=True)
@@ -145,12 +145,12 @@ class ScriptedModel(Script):
         await asyncio.sleep(0)
         input_tokens = request_tokens(request)
         if input_tokens > self.context_window:
-            raise judge(self.name, 400, "context_length_exceeded", f"{input_tokens} tokens").error
+            raise diagnose(self.name, 400, "context_length_exceeded", f"{input_tokens} tokens").error
         turn = self.next_turn(request)
         if turn is None:
             raise ModelError("model.request_rejected", model=self.name, detail="the script has run out")
         if isinstance(turn, Fail):
-            raise judge(self.name, turn.status, turn.code, turn.message).error
+            raise diagnose(self.name, turn.status, turn.code, turn.message).error
         if turn.reasoning:
             emit(Reasoning(text=turn.reasoning))
         if turn.text:

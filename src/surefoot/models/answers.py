@@ -37,19 +37,18 @@ _PLAIN = (
 
 async def answer(model: Model, request: Request, emit: Emit) -> Reply:
     """The model's reply, asked for again while it is no answer."""
-    asked, spent, attempt = request, Usage(), 0
-    while True:
+    asked, spent = request, Usage()
+    for attempt in range(RETRIES + 1):
+        if attempt:
+            emit(Notice(phrase=phrase("model.not_an_answer", model=model.name, attempt=attempt, attempts=RETRIES)))
+            # The same request would mostly bring the same reply.
+            asked = replace(request, messages=[*request.messages, Said(REMINDER)])
         reply = await model.respond(asked, emit)
         spent += reply.usage
         if reply.calls or reply.cut or is_answer(reply.text, request):
             return reply.model_copy(update={"usage": spent}) if attempt else reply
         emit(ReplyDropped())
-        if (attempt := attempt + 1) > RETRIES:
-            code = "model.no_answer" if _is_empty(reply.text) else "model.call_written_as_text"
-            raise ModelError(code, model=model.name)
-        emit(Notice(phrase=phrase("model.not_an_answer", model=model.name, attempt=attempt, attempts=RETRIES)))
-        # The same request would mostly bring the same reply.
-        asked = replace(request, messages=[*request.messages, Said(REMINDER)])
+    raise ModelError("model.no_answer" if _is_empty(reply.text) else "model.call_written_as_text", model=model.name)
 
 
 def is_answer(text: str, request: Request) -> bool:

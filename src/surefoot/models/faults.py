@@ -64,7 +64,7 @@ def brief(message: str) -> str:
     return clip(one_line(message), 400)
 
 
-def judge(model: str, status: int | None, code: str, message: str) -> Fault:
+def diagnose(model: str, status: int | None, code: str, message: str) -> Fault:
     """`status` is `None` for an error inside a stream. `message` must not hold the key."""
     said = f"code={code} {message}"
     detail = brief(message) or code or f"HTTP {status}"

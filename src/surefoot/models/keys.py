@@ -15,7 +15,7 @@ def environment_keys(variables: Iterable[str]) -> list[str]:
     return [key for variable in variables if (key := os.environ.get(variable, "").strip())]
 
 
-def secrets(*others: str) -> list[str]:
+def known_keys(*others: str) -> list[str]:
     """These, and every model key in the environment."""
     keys = dict.fromkeys([*others, *environment_keys(KEY_VARIABLES)])
     return [key for key in keys if len(key) >= SHORTEST_SECRET]

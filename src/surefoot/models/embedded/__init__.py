@@ -18,7 +18,7 @@ from surefoot.models.base import ContextOverflow, ModelError, Request
 from surefoot.models.embedded import notation, prompt
 from surefoot.models.embedded.looking import first_look
 from surefoot.models.faults import brief
-from surefoot.models.keys import secrets
+from surefoot.models.keys import known_keys
 
 EMBEDDED = "embedded"
 DEFAULT_SOURCE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -47,7 +47,7 @@ class EmbeddedModel:
 
     @property
     def secrets(self) -> Sequence[str]:
-        return secrets()
+        return known_keys()
 
     async def load(self, emit: Emit) -> None:
         if not self._ready:

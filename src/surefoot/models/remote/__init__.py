@@ -17,11 +17,11 @@ from surefoot.core.values import phrase
 from surefoot.models import ollama
 from surefoot.models.base import ModelError, Request
 from surefoot.models.faults import Fault, Suspect
-from surefoot.models.keys import find_key, secrets
+from surefoot.models.keys import find_key, known_keys
 from surefoot.models.providers import OLLAMA, Endpoint
 
 if TYPE_CHECKING:
-    from surefoot.models.remote.client import Client
+    from surefoot.models.remote.client import ProviderClient
 
 # A guess that is too high costs one overflow error; one that is too low loses history for nothing.
 DEFAULT_WINDOW = 128_000
@@ -30,21 +30,18 @@ LONGEST_WAIT = 120.0
 
 class RemoteModel:
     def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
+        self.name = endpoint.name
         self._endpoint = endpoint
         self._settings = settings
         self._window = settings.context_window
         self._key: str | None = None
-        self._loading: Future[Client] | None = None
-        self._clients: list[Client] = []
-
-    @property
-    def name(self) -> str:
-        return self._endpoint.name
+        self._loading: Future[ProviderClient] | None = None
+        self._clients: list[ProviderClient] = []
 
     @property
     def secrets(self) -> Sequence[str]:
         password = unquote(urlsplit(self._endpoint.base_url or "").password or "")
-        return secrets(self._key or "", password)
+        return known_keys(self._key or "", password)
 
     @property
     def context_window(self) -> int:
@@ -81,7 +78,7 @@ class RemoteModel:
                     self._loading = None
                 await _wait_to_retry(fault, next(attempts), self.name, emit)
 
-    async def _client(self) -> "Client":
+    async def _client(self) -> "ProviderClient":
         loading = self._loading
         if loading is None or (loading.done() and loading.exception()):
             loading = self._loading = Future()
@@ -91,13 +88,13 @@ class RemoteModel:
             threading.Thread(target=self._build, args=(loading,), name="model-load", daemon=True).start()
         return loading.result() if loading.done() else await asyncio.wrap_future(loading)
 
-    def _build(self, loading: "Future[Client]") -> None:
+    def _build(self, loading: "Future[ProviderClient]") -> None:
         endpoint = self._endpoint
         try:
             self._key = find_key(endpoint)
-            from surefoot.models.remote.client import Client
+            from surefoot.models.remote.client import ProviderClient
 
-            client = Client(endpoint, self._key, self._settings.require_finish_reason)
+            client = ProviderClient(endpoint, self._key, self._settings.require_finish_reason)
             if not self._window and endpoint.provider is OLLAMA and not endpoint.model.endswith("cloud"):
                 self._window = ollama.context_window(endpoint.base_url, endpoint.model)
             elif not self._window:
@@ -117,14 +114,9 @@ async def _wait_to_retry(fault: Fault, attempt: int, model: str, emit: Emit) -> 
         wait = fault.waits[attempt] * random.uniform(0.75, 1)
     elif wait > LONGEST_WAIT:
         raise ModelError("model.retry_later", model=model, minutes=math.ceil(wait / 60)) from None
-    values: dict[str, str | int] = {
-        "seconds": math.ceil(wait),
-        "attempt": attempt + 1,
-        "attempts": len(fault.waits),
-    }
+    values: dict[str, str | int] = {"seconds": math.ceil(wait), "attempt": attempt + 1, "attempts": len(fault.waits)}
     if detail := fault.error.phrase.values.get("detail"):
-        notice = phrase("model.retrying", model=model, detail=detail, **values)
+        emit(Notice(phrase=phrase("model.retrying", model=model, detail=detail, **values)))
     else:
-        notice = phrase("model.asking_again", model=model, **values)
-    emit(Notice(phrase=notice))
+        emit(Notice(phrase=phrase("model.asking_again", model=model, **values)))
     await asyncio.sleep(wait)

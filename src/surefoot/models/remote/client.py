@@ -30,18 +30,18 @@ from surefoot.core.messages import Reply, Said, Turn, Usage
 from surefoot.core.text import valid_text
 from surefoot.core.values import UsageError, phrase
 from surefoot.models.base import ModelError, Request
-from surefoot.models.faults import BRIEF, PATIENT, Fault, Suspect, brief, judge
+from surefoot.models.faults import BRIEF, PATIENT, Fault, Suspect, brief, diagnose
 from surefoot.models.keys import SHORTEST_SECRET
 from surefoot.models.providers import OLLAMA, Endpoint, address
 from surefoot.models.remote.build import build_model, http_client, model_settings, parameters
-from surefoot.models.remote.history import History
+from surefoot.models.remote.history import Converter
 
 SILENCE = 300.0
 IMAGE_REFUSED = re.compile(r"image|vision|multi-?modal", re.IGNORECASE)
 REASONING_REFUSED = re.compile(r"encrypted.content|invalid.{1,3}signature|thought.signature", re.IGNORECASE)
 
 
-class Client:
+class ProviderClient:
     def __init__(self, endpoint: Endpoint, key: str | None, require_finish: bool) -> None:
         self._endpoint = endpoint
         self._name = endpoint.name
@@ -54,7 +54,7 @@ class Client:
             raise UsageError("model.cannot_start", model=self._name, detail=self._detail(error)) from None
         self.context_window = self._model.context_window
         self._address = address(self._model.base_url or "")
-        self._history = History(f"{self._name} {self._address}")
+        self._converter = Converter(f"{self._name} {self._address}")
         self._has_answered = False
 
     async def close(self) -> None:
@@ -74,10 +74,10 @@ class Client:
                 return await self.attempt(request, emit)
             raise fault from None
         self._has_answered = True
-        return self._history.reply(response, self._usage(response), cut=self._is_cut(response))
+        return self._converter.reply(response, self._usage(response), cut=self._is_cut(response))
 
     async def _stream(self, request: Request, emit: Emit) -> ModelResponse:
-        messages = self._history.convert(request.messages)
+        messages = self._converter.convert(request.messages)
         settings = model_settings(self._endpoint, request.cache_key)
         loop = asyncio.get_running_loop()
         async with (
@@ -137,7 +137,7 @@ class Client:
         if status is None and isinstance(error, ModelRequestRejectedError):
             status = 400
         code = f"{error.provider_error_code or ''} {error.provider_error_type or ''}".strip()
-        fault = judge(name, status, code, self._scrub(_message(error.body) or error.message))
+        fault = diagnose(name, status, code, self._scrub(_message(error.body) or error.message))
         fault.retry_after = error.retry_after
         if (getattr(error, "headers", None) or {}).get("x-should-retry") == "false":
             fault.waits = ()
@@ -149,11 +149,11 @@ class Client:
         if Suspect.CONTENT not in fault.suspect:
             return False
         with_images = [each for each in request.messages if isinstance(each, Said) and each.images]
-        if IMAGE_REFUSED.search(detail.replace(self._endpoint.model, "")) and self._history.make_plain(with_images):
+        if IMAGE_REFUSED.search(detail.replace(self._endpoint.model, "")) and self._converter.make_plain(with_images):
             emit(Notice(phrase=phrase("model.images_refused", model=self._name, detail=detail)))
             return True
         turns = [each for each in request.messages if isinstance(each, Turn)]
-        return bool(REASONING_REFUSED.search(detail)) and self._history.make_plain(turns)
+        return bool(REASONING_REFUSED.search(detail)) and self._converter.make_plain(turns)
 
     def _scrub(self, text: str) -> str:
         if not self._key:

@@ -36,7 +36,7 @@ OPAQUE_RESPONSE_FIELDS = ("provider_name", "canonical_system", "model_name")
 OPAQUE_DETAILS = ("input_transformations",)
 
 
-class History:
+class Converter:
     def __init__(self, origin: str) -> None:
         self._origin = digest(origin.encode())[:8]
         self._plain: WeakSet[Message] = WeakSet()
