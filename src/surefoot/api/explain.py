@@ -1,12 +1,12 @@
 """The gate's verdict on a command, without a model or a host."""
 
-import os
 from typing import Any
 
 from surefoot.api.client import Surefoot
 from surefoot.policy.gate import RunCommand, Standing, judge
 from surefoot.policy.rules import validate_rule
 from surefoot.policy.shell import analyse
+from surefoot.store.home import absolute
 
 
 class Explainer:
@@ -19,7 +19,7 @@ class Explainer:
             allow=settings.allow,
             deny=settings.deny,
             protected=app.home.protected,
-            cwd=os.path.abspath(os.path.expanduser(cwd or ".")),
+            cwd=absolute(cwd or "."),
         )
 
     def explain(self, command: str) -> dict[str, Any]:

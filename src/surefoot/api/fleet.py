@@ -22,7 +22,7 @@ from surefoot.policy.secrets.redaction import Redactor
 from surefoot.runbooks import inventory
 from surefoot.runbooks.load import parse_runbook, read_runbook
 from surefoot.runbooks.schema import Runbook
-from surefoot.store.home import write_whole
+from surefoot.store.home import absolute, write_whole
 from surefoot.store.rollouts import PREFIX, Rollouts
 from surefoot.store.rollouts import RolloutEntry as RolloutEntry
 from surefoot.views.rollout import Grid, Review, grid, review, summary
@@ -150,7 +150,7 @@ class Fleet:
     def open(self, rollout_id: str, *, variables: Mapping[str, str] = {}, **pace: Any) -> Rollout:
         """A stored rollout, to resume or undo. `variables` gives its secrets again; the others cannot change."""
         with in_words(self._words):
-            record = Record.load(self._app.store, rollout_id)
+            record = self.record(rollout_id)
             if record.description.check:
                 raise UsageError("fleet.only_a_check", id=record.id)
             description = record.description = _paced(record.description, pace)
@@ -181,7 +181,7 @@ class Fleet:
     def look(self, rollout_id: str, rows: int | None = None) -> Grid:
         """A rollout as it stands, also while another process drives it."""
         with in_words(self._words):
-            return grid(Record.load(self._app.store, rollout_id), self._words, rows)
+            return grid(self.record(rollout_id), self._words, rows)
 
     def rollouts(self, limit: int = -1) -> list[RolloutEntry]:
         """Newest first."""
@@ -189,9 +189,7 @@ class Fleet:
         with in_words(self._words):
             # Since it was saved, an unfinished one may have crashed, or had its failed hosts mended.
             return [
-                entry
-                if entry.status in settled or store.locks.is_held(entry.id)
-                else Record.load(store, entry.id).entry
+                entry if entry.status in settled or store.locks.is_held(entry.id) else self.record(entry.id).entry
                 for entry in Rollouts(store).entries(limit)
             ]
 
@@ -205,7 +203,7 @@ class Fleet:
         from surefoot.views.rollout_report import rollout_report
 
         with in_words(self._words):
-            record = Record.load(self._app.store, rollout_id)
+            record = self.record(rollout_id)
             sessions = reversed(self._app.store.sessions(rollout=record.id))
             snapshots = (self._app.look(entry.id) for entry in sessions)
             return rollout_report(record, ((each.events, each.state) for each in snapshots), self._words)
@@ -213,7 +211,7 @@ class Fleet:
     def forget(self, rollout_id: str) -> None:
         """Deletes a rollout with its hosts' sessions and backups."""
         store = self._app.store
-        with in_words(self._words), store.locks.hold(id := Record.load(store, rollout_id).id):
+        with in_words(self._words), store.locks.hold(id := self.record(rollout_id).id):
             for entry in store.sessions(rollout=id):
                 store.forget(entry.id)
             Rollouts(store).forget(id)
@@ -239,7 +237,7 @@ class Fleet:
 
 
 def _absolute(path: StrPath | None) -> str | None:
-    return os.path.abspath(os.path.expanduser(path)) if path else None
+    return absolute(path) if path else None
 
 
 def _require_count(name: str, value: int, least: int) -> None:

@@ -33,7 +33,6 @@ class Snapshot:
 def take_snapshot(store: Store, session: str, words: Words, runs: int | None, before: int | None) -> Snapshot:
     events = store.events(session)
     state = fold.fold(events)
-    live = False
     while not (live := store.locks.is_held(session)):
         # The driver may have finished between the read and the probe.
         if not (newer := store.events(session, after=state.seq)):

@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+from collections.abc import Iterable
 
 ELLIPSIS = "…"
 
@@ -40,6 +41,11 @@ def head_and_tail(text: str, limit: int, *, total: int = 0) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def nearest(word: str, known: Iterable[str], *, cutoff: float = 0) -> str:
+    """For a misspelt name. Empty if none is at least `cutoff` alike."""
+    return next(iter(difflib.get_close_matches(word, list(known), n=1, cutoff=cutoff)), "")
 
 
 def split_lines(text: str) -> list[str]:

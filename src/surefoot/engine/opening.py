@@ -10,6 +10,7 @@ from surefoot.actions.schema import complaint
 from surefoot.core.events import LOCAL_HOST, SessionStarted
 from surefoot.core.values import UsageError
 from surefoot.engine.workspace import Workspace
+from surefoot.store.home import absolute
 from surefoot.store.journal import Journal
 
 
@@ -18,11 +19,11 @@ def new_journal(workspace: Workspace, host: str, **details: Any) -> Journal:
     settings = workspace.settings
     details = {key: value for key, value in details.items() if value is not None}
     if host == LOCAL_HOST:
-        details["cwd"] = os.path.abspath(os.path.expanduser(details.get("cwd", ".")))
+        details["cwd"] = absolute(details.get("cwd", "."))
         if not os.path.isdir(details["cwd"]):
             raise UsageError("run.no_such_folder", folder=details["cwd"])
     if "ssh_config" in details:
-        details["ssh_config"] = os.path.abspath(os.path.expanduser(details["ssh_config"]))
+        details["ssh_config"] = absolute(details["ssh_config"])
     defaults = {
         "id": secrets.token_hex(6),
         "host": host,

@@ -5,20 +5,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from surefoot.core.questions import Ask
+from surefoot.core.text import nearest
 from surefoot.core.values import UsageError
 from surefoot.engine.secrets import Secrets
 from surefoot.fleet.model import DEFAULT_ZONE, Member
 from surefoot.policy.secrets.redaction import Redactor
 from surefoot.runbooks.inventory import ZONE, Listed
-from surefoot.runbooks.load import nearest
-from surefoot.runbooks.schema import Runbook
+from surefoot.runbooks.schema import NOT_TEXT, Runbook
 
 
 def check_variables(runbook: Runbook, given: Mapping[str, str]) -> None:
     for name, value in given.items():
         if name not in runbook.vars:
             raise UsageError("fleet.unknown_variable", name=name, nearest=nearest(name, runbook.vars) or "-")
-        if re.search("[\0\ud800-\udfff]", value):
+        if re.search(NOT_TEXT, value):
             raise UsageError("fleet.value_not_text", name=name)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from surefoot.core.values import Phrase, UsageError
 from surefoot.runbooks import routes
-from surefoot.runbooks.schema import NAME
+from surefoot.runbooks.schema import NAME, NOT_TEXT
 from surefoot.store.home import read_text
 
 MOST_HOSTS = 20_000
@@ -165,7 +165,7 @@ def _text(value: Any, file: str, host: str, name: str) -> str:
         return json.dumps(value)
     literal = isinstance(value, dict) and "__ansible_unsafe" in value
     value = value["__ansible_unsafe"] if literal else value
-    if not isinstance(value, str) or re.search("[\0\ud800-\udfff]", value) or ("{{" in value and not literal):
+    if not isinstance(value, str) or re.search(NOT_TEXT, value) or ("{{" in value and not literal):
         if name in routes.OPTIONAL:
             return "{{ unreadable }}"
         raise UsageError("runbook.host_value", file=file, host=host, name=name)

@@ -1,9 +1,7 @@
 """Reads a runbook, or refuses it with file, line and cause."""
 
-import difflib
 import re
 import shlex
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +15,11 @@ from surefoot.actions import KINDS
 from surefoot.actions.base import CONTENT_LIMIT
 from surefoot.core.actions import VARIABLE
 from surefoot.core.plan import CheckKind, When
-from surefoot.core.text import size
+from surefoot.core.text import nearest, size
 from surefoot.core.values import UsageError
 from surefoot.engine.drafting import check_kind
 from surefoot.policy.secrets.redaction import has_placeholder
-from surefoot.runbooks.schema import HOST_NAME, Runbook, RunbookStep
+from surefoot.runbooks.schema import HOST_NAME, NOT_TEXT, Runbook, RunbookStep
 from surefoot.runbooks.variables import is_reserved
 from surefoot.store.home import read_text
 
@@ -47,10 +45,6 @@ def read_runbook(path: Path) -> Runbook:
 
 def parse_runbook(text: str, file: str) -> Runbook:
     return _Reader(text, file).runbook()
-
-
-def nearest(word: str, known: Iterable[str]) -> str:
-    return next(iter(difflib.get_close_matches(word, list(known), n=1, cutoff=0)), "")
 
 
 class _Reader:
@@ -110,7 +104,7 @@ class _Reader:
         if isinstance(node, MappingNode):
             return self._mapping(node, position)
         assert isinstance(node, ScalarNode)
-        if re.search("[\0\ud800-\udfff]", node.value):
+        if re.search(NOT_TEXT, node.value):
             raise self._error("runbook.bad_character", position)
         if node.value == "" and position[:1] == ("steps",) and position[-1] in ("when", "check", "expect"):
             raise self._error("runbook.empty", position, key=position[-1])  # The default may not be what was meant.

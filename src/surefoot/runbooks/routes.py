@@ -1,6 +1,5 @@
 """Which machine a host list means: Ansible's connection variables, followed in full or not at all."""
 
-import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -10,6 +9,7 @@ from urllib.parse import urlencode
 from surefoot.core.events import LOCAL_HOST, NO_HOST
 from surefoot.core.values import SurefootError, UsageError
 from surefoot.hosts.targets import CONFIG, ROUTING, is_route, parse_target
+from surefoot.store.home import absolute
 
 _PREFIXES = ("ansible_ssh_", "ansible_")
 ARGUMENTS = ("ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args")
@@ -96,7 +96,7 @@ def _followed(host: str, variable: str, text: str) -> Iterator[tuple[str, str]]:
             if not value:
                 raise NotFollowed("runbook.route_is_code", host=host, name=variable)
         if name == CONFIG:
-            value = os.path.abspath(os.path.expanduser(value))
+            value = absolute(value)
         elif not _is_valid(name, value):
             raise NotFollowed("runbook.route_not_followed", host=host, name=variable, option=f"{name} {value}".strip())
         yield name, value

@@ -11,6 +11,8 @@ from surefoot.engine.drafting import make_step
 
 MOST_STEPS = 200
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+NOT_TEXT = "[\0\ud800-\udfff]"
+"""What neither a shell nor the store can take."""
 HOST_NAME = "surefoot_host"
 """A variable that needs no declaring: the host's name in the list."""
 

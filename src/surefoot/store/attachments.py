@@ -34,7 +34,7 @@ def attachment(name: str, content: bytes) -> Attachment:
     return Attachment(name=name, content=decode(content, name))
 
 
-def read_attachment(path: str | os.PathLike[str]) -> Attachment:
+def _read(path: str | os.PathLike[str]) -> Attachment:
     file = Path(path).expanduser()
     name = os.fsencode(file.name).decode(errors="replace")
     if os.path.isfile(file) and file.stat().st_size > IMAGE_LIMIT:
@@ -44,7 +44,7 @@ def read_attachment(path: str | os.PathLike[str]) -> Attachment:
 
 def read_attachments(files: Sequence[Attachment | str | os.PathLike[str]]) -> list[Attachment]:
     """All that go with one message. Those that are paths are read."""
-    attachments = [file if isinstance(file, Attachment) else read_attachment(file) for file in files]
+    attachments = [file if isinstance(file, Attachment) else _read(file) for file in files]
     check_count(attachments)
     return attachments
 

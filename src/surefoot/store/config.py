@@ -1,6 +1,5 @@
 """Reads `config.toml`, with the environment and command-line options on top."""
 
-import difflib
 import json
 import os
 import re
@@ -10,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from surefoot.core.settings import McpServer, Settings
+from surefoot.core.text import nearest
 from surefoot.core.values import UsageError
 from surefoot.store.home import Home, read_text, write_whole
 
@@ -47,8 +47,7 @@ def load_settings(home: Home, **overrides: Any) -> Settings:
         if "key" in last.split("_") or last == "apikey":
             raise UsageError("settings.key_in_file", source=source, key=key) from None
         known = (McpServer if parents else Settings).model_fields
-        nearest = difflib.get_close_matches(last, known, n=1, cutoff=0)[0]
-        raise UsageError("settings.unknown_key", source=source, key=key, nearest=nearest) from None
+        raise UsageError("settings.unknown_key", source=source, key=key, nearest=nearest(last, known)) from None
 
 
 def _read_file(home: Home) -> dict[str, Any]:

@@ -5,12 +5,13 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from surefoot.core.values import SurefootError, UsageError
+from surefoot.core.values import SurefootError, UsageError, Value
 from surefoot.store.schema import MIGRATIONS
 
 BUSY_SECONDS = 30
+Row = TypeVar("Row", bound=Value)
 
 
 class StoreFailure(SurefootError):
@@ -25,17 +26,21 @@ class Database:
         self._connection: sqlite3.Connection | None = None
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        with self.explained():
+        with self._explained():
             return self._connect().execute(sql, parameters).fetchall()
+
+    def rows_as(self, kind: type[Row], sql: str, parameters: Sequence[Any]) -> list[Row]:
+        """The query's columns are the fields of `kind`, in order."""
+        return [kind(**dict(zip(kind.model_fields, row, strict=True))) for row in self.query(sql, parameters)]
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        with self.explained(), self._connect() as connection:
+        with self._explained(), self._connect() as connection:
             connection.execute("BEGIN IMMEDIATE")
             yield connection
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def _explained(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:

@@ -31,6 +31,11 @@ class Home:
         return tuple({str(path) for folder in (self.settings, self.data) for path in (folder, folder.resolve())})
 
 
+def absolute(path: str | os.PathLike[str]) -> str:
+    """A path that the user gave, so that it means the same in a later process. Symlinks stay."""
+    return os.path.abspath(os.path.expanduser(path))
+
+
 def read_bytes(path: Path, limit: int) -> bytes:
     """A file that the user brought, or an error that names it and the cause."""
     try:

@@ -91,8 +91,7 @@ class Rollouts:
     def entries(self, limit: int = -1, *, checks: bool = False) -> list[RolloutEntry]:
         """The rollouts or the checks, newest first."""
         sql = f"SELECT id, goal, hosts, status, created FROM rollouts WHERE {_IS_CHECK} = ?"
-        rows = self._database.query(f"{sql} ORDER BY created DESC LIMIT ?", (checks, limit))
-        return [RolloutEntry(**dict(zip(RolloutEntry.model_fields, row, strict=True))) for row in rows]
+        return self._database.rows_as(RolloutEntry, f"{sql} ORDER BY created DESC LIMIT ?", (checks, limit))
 
     def find(self, prefix: str) -> tuple[str, str]:
         """The status and description of the one rollout whose id starts with `prefix`."""

@@ -119,8 +119,7 @@ class Store:
                 SELECT max(seq) FROM events INDEXED BY events_by_type
                 WHERE session = s.id AND type IN ('run_started', 'run_ended', 'file_settled')))
             FROM sessions s WHERE rollout IS ? ORDER BY updated DESC LIMIT ?"""
-        rows = self.database.query(sql, (rollout, limit))
-        return [SessionEntry(**dict(zip(SessionEntry.model_fields, row, strict=True))) for row in rows]
+        return self.database.rows_as(SessionEntry, sql, (rollout, limit))
 
     def resolve(self, prefix: str) -> str:
         """The one session whose id starts with `prefix`."""
@@ -157,8 +156,7 @@ class Store:
         self.database.query("PRAGMA wal_checkpoint(TRUNCATE)")  # The write-ahead log holds copies.
 
     def facts(self, host: str | None = None) -> list[Fact]:
-        rows = self.database.query("SELECT * FROM facts WHERE host = coalesce(?, host) ORDER BY id", (host,))
-        return [Fact(id=id, host=host, fact=fact) for id, host, fact in rows]
+        return self.database.rows_as(Fact, "SELECT * FROM facts WHERE host = coalesce(?, host) ORDER BY id", (host,))
 
     def remember(self, host: str, fact: str) -> None:
         self.database.query("INSERT OR IGNORE INTO facts (host, fact) VALUES (?, ?)", (host, fact))
