@@ -65,6 +65,7 @@ def test_every_byte_outside_an_edit_stays(before, after):
         (b"a\r\n", write("f", "x\ny\n"), b"x\r\ny\r\n"),
         (GBK, edit("f", "port=80", "port=81"), GBK.replace(b"80", b"81")),
         (GBK, edit("f", "port=80", "端口"), GBK),
+        ("縗n".encode("gbk"), edit("f", "\\", "/"), "縗n".encode("gbk")),
         (b"aaa", edit("f", "aa", "b"), b"aaa"),
         (b"abc", edit("f", "x", "b"), b"abc"),
     ],
@@ -129,16 +130,15 @@ async def test_undo_restores_bytes_and_keeps_a_later_mode(bench):
         os.chown(bench.work / "crlf", 1234, 5678)
     before = (bench.work / "crlf").stat()
     turns = [
-        call("read_file", path="crlf"),
-        call("propose_command", command="cat link"),
         edit("gbk", "80", "81"),
         edit("gbk", "81", "82"),
         write("crlf", "c\n"),
         write("link", "new\n"),
         write("made", "x"),
     ]
+    looks = [call("read_file", path="crlf"), call("propose_command", command="cat link")]
     trace = await bench.start(
-        turns, call("propose_command", command="chmod 600 crlf"), "Done.", permission="full"
+        looks, turns, call("propose_command", command="chmod 600 crlf"), "Done.", permission="full"
     ).send()
     assert (trace.statuses, (bench.work / "target").read_text()) == (["ok"] * 8, "new\n")
     await bench.restart()
@@ -205,6 +205,20 @@ async def test_a_line_added_since_the_read_is_not_overwritten(bench):
     again = [call("read_file", path="f"), write("f", "b\ntheirs\n"), edit("f", "b", "c"), write("f", "d\ntheirs\n")]
     trace = await bench.start(call("read_file", path="f"), meddle, *again, "Ok.", permission="risky").send()
     assert (trace.statuses, file.read_text()) == (["ok", "failed", "ok", "ok", "ok", "ok"], "d\ntheirs\n")
+
+
+@pytest.mark.parametrize("look", [call("read_file", path="f"), call("propose_command", command="cat f")])
+async def test_a_read_in_the_same_round_comes_too_late(bench, look):
+    (bench.work / "f").write_text("a\n")
+    turns = [look, edit("f", "a", "b"), write("f", "c")], [write("new", "x"), write("new", "y")]
+    trace = await bench.start(*turns, "Oh.", permission="risky").send()
+    assert trace.statuses == ["ok", "ok", "failed", "ok", "ok"]
+
+
+async def test_utf16_without_its_mark_is_named_and_not_overwritten(bench):
+    (bench.work / "f").write_bytes("port=80\n".encode("utf-16-le"))
+    bench.start(call("propose_command", command="cat f"), write("f", "port=81\n"), "Oh.", permission="risky")
+    assert (await bench.send()).statuses == ["ok", "failed"] and "not UTF-8" in bench.results()[0]
 
 
 async def test_regenerating_forgets_what_was_seen_after_the_message(bench):

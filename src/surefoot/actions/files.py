@@ -192,8 +192,8 @@ async def _write(context: Context, action: FileAction, write: FileChanging, file
         journal.emit(FileSettled(call_id=write.call_id, path=file.path, state="untouched"))
         raise
     wrote_all = action.applied_to(None) is not None and not journal.state.runbook
-    if wrote_all or file.digest in journal.state.seen:
-        journal.emit(FileRead(path=file.path, digest=write.after))  # The model knows what it has made of the file.
+    if wrote_all or journal.state.had_seen(file.digest):
+        journal.emit(FileRead(path=file.path, digest=write.after, written=True))
     return _written(context, write)
 
 

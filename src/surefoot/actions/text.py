@@ -37,6 +37,9 @@ def replaced(text: str, found: re.Match[str], old: str, new: str) -> str:
     """`text` with `new` in place of one of the `occurrences` of `old`."""
     if not new.isascii() and not is_utf8(text):
         raise Halt(CallStatus.FAILED, phrase("tool.file_not_utf8"))
+    # In GBK, Big5 or Shift-JIS, such a byte may be the second half of a character.
+    if not (text[found.start() - 1 : found.start()].isascii() or is_utf8(text)) and re.match("[0-9@-~]", old):
+        raise Halt(CallStatus.FAILED, phrase("tool.may_cut_a_character"))
     if "\r" not in old:
         line_end = text.find("\n", found.start())
         line_end = text.rfind("\n") if line_end < 0 else line_end
@@ -45,8 +48,8 @@ def replaced(text: str, found: re.Match[str], old: str, new: str) -> str:
 
 
 def is_utf8(text: str) -> bool:
-    """For the result of `as_text`."""
-    return not re.search("[\udc80-\udcff]", text)
+    """For the result of `as_text`. UTF-16 without its mark is valid UTF-8, with a NUL in every other place."""
+    return not re.search("[\udc80-\udcff]|(?:[\n-~]\0){4}", text)
 
 
 def rewritten(text: str, content: str) -> str:

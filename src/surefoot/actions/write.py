@@ -63,7 +63,7 @@ class WriteFile(FileKind[FileWrite, WriteAction]):
         """It replaces only bytes that the model has seen whole, or that the user has seen go."""
         state = context.journal.state
         if call.origin == "model":
-            if not file.content or file.digest in state.seen:
+            if not file.content or state.had_seen(file.digest):
                 return None
             if context.gate.authority(petition, state.current_step):  # Reading it is quicker than a question.
                 raise Halt(CallStatus.FAILED, phrase("tool.seen_only_in_part", path=file.path))

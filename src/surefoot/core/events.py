@@ -105,6 +105,13 @@ class SessionStarted(Event):
     """What it locks on the host while it drives its runbook."""
 
 
+class Located(Event):
+    """Which machine the session's host is. A name can come to mean another."""
+
+    type: Literal["located"] = "located"
+    machine: str
+
+
 class PermissionChanged(Event):
     type: Literal["permission"] = "permission"
     permission: Permission
@@ -333,6 +340,8 @@ class FileRead(Event):
     type: Literal["file_read"] = "file_read"
     path: str
     digest: str | None = None
+    written: bool = False
+    """It knows them because it made them, so it need not wait for a result."""
 
 
 class FileChanging(Event):
@@ -453,6 +462,7 @@ class Result(Event):
 
 StoredEvent = (
     SessionStarted
+    | Located
     | PermissionChanged
     | PromptFixed
     | RunStarted

@@ -54,11 +54,8 @@ class HostJob:
         self._secrets = await self._connections.prepare(member, changing=changing)
         found = await self._host.locate()
         named = _fingerprint(member.name, member.target, self._connections.cwd(member), self._job.ssh_config)
-        return Place(member.name, named, await self._machine(), _fingerprint(found.login, found.folder))
-
-    async def _machine(self) -> str:
-        found = await self._host.locate()
-        return _fingerprint(found.machine, found.folder if self._job.cwd else "")
+        machine = _fingerprint(found.machine, found.folder if self._job.cwd else "")
+        return Place(member.name, named, machine, _fingerprint(found.login, found.folder))
 
     def _state(self, session: str) -> SessionState:
         if session not in self._journals:
@@ -67,7 +64,12 @@ class HostJob:
 
     def _engine(self, session: str) -> Engine:
         self._state(session)
-        return Engine(self._workspace, self._journals[session], self._secrets, self._host)
+        return self._engine_of(self._journals[session])
+
+    def _engine_of(self, journal: Journal) -> Engine:
+        engine = Engine(self._workspace, journal, self._secrets, self._host)
+        engine.inbox.deputy = self._deputy
+        return engine
 
     def _visits(self, place: Place) -> list[Visit]:
         """A session that a person took over may have ended well without the runbook having succeeded."""
@@ -162,7 +164,6 @@ class HostJob:
         self._journals[engine.state.info.id] = engine.journal
         self._rollouts.add_visit(engine.state.info.id, self._job_row, place, self._variables)
         engine.journal.listener = lambda event: self._watch(engine, event)
-        engine.inbox.deputy = self._deputy
         watch, hold = engine.driver.executor.watch, self._job.runbook.hold
         watch.hold = max(watch.hold, CANARY_HOLD if canary and watch.hold else 0) if hold is None else hold
         # Harm that an unfinished session did is still harm, although this one finds nothing left to change.
@@ -186,7 +187,7 @@ class HostJob:
             secret_names=self._member.secret_names,
             claim=place.machine,
         )
-        return Engine(self._workspace, journal, self._secrets, self._host)
+        return self._engine_of(journal)
 
     async def _withdraw_earlier(self, steps: Sequence[Step], index: int) -> None:
         """Restores what a failed step had written in the sessions that this one continues."""
@@ -213,7 +214,6 @@ class HostJob:
         place = await self._arrive(changing=False)
         steps = self._steps(self._carryover(self._visits(place)))
         engine = self._new_engine(replace(self._workspace, store=Store(None)), place)
-        engine.inbox.deputy = self._deputy
         try:
             return await Replay(engine, self._job.runbook, steps).inspect(place.name)
         finally:
@@ -228,8 +228,8 @@ class HostJob:
         refusals: list[Phrase] = []
         try:
             async with self._turn(sessions[-1][1]):
-                for session, machine in reversed(sessions):
-                    refusals += await self._take_back(session, step, Authority.USER, machine)
+                for session, _ in reversed(sessions):
+                    refusals += await self._take_back(session, step, Authority.USER)
         except asyncio.CancelledError:
             self._report(self._row())
             raise
@@ -241,13 +241,11 @@ class HostJob:
             update=ending | ({"status": HostStatus.NOT_UNDONE, "reason": refusals[0]} if refusals else {})
         )
 
-    async def _take_back(self, session: str, step: int | None, by: Authority, machine: str = "") -> list[Phrase]:
+    async def _take_back(self, session: str, step: int | None, by: Authority) -> list[Phrase]:
         files = [change.reverse for change in runbook_changes(self._state(session), step) if change.stands]
         if not any(files):
             return []
         await self._connections.connect(self._member, sudo=any(file and file.sudo for file in files))
-        if machine and machine != await self._machine():
-            raise SurefootError("fleet.another_server", host=self._member.name)
         async with (engine := self._engine(session)).driving():
             await engine.toolbox.recover()
             return await take_back(engine.toolbox, engine.conversation, runbook_changes(engine.state, step), by)

@@ -57,7 +57,7 @@ class Host:
         return tuple(dict.fromkeys(filter(None, self._transport.secrets + self._sudo.given)))
 
     async def connect(self) -> None:
-        if self._cwd is None or self._location:
+        if self._known_location() or self._cwd is None:
             # With nothing to check, this is free on a live connection and waits for no greeting on a new one.
             await self._pool.post(b"")
         else:
@@ -65,8 +65,15 @@ class Host:
 
     async def locate(self) -> Location:
         """Free after any exchange with the host."""
-        while self._location is None:
+        location = self._known_location()
+        while location is None:
             await self._call(":")
+            location = self._location
+        return location
+
+    def _known_location(self) -> Location | None:
+        """The next connection may lead to another machine."""
+        self._location = self._location if self._pool.connected else None
         return self._location
 
     def _located(self, message: Message) -> None:
@@ -97,7 +104,7 @@ class Host:
             password=password,
             claims=self._claims.held,
             change=change,
-            locate=not (anywhere or self._location),
+            locate=not (self._known_location() or anywhere),
         )
         shell = await self._pool.send(mark, script.encode(request))
         shell.on_location = self._located

@@ -9,11 +9,12 @@ from surefoot.actions.base import NOT_RUN, UNKNOWN, Context, Halt, Operation, Ou
 from surefoot.actions.files import recorded_outcome
 from surefoot.actions.schema import complaint, read_json
 from surefoot.core.actions import Action
-from surefoot.core.events import Authority, CallEnded, CallStarted, CallStatus, Category
+from surefoot.core.events import LOCAL_HOST, Authority, CallEnded, CallStarted, CallStatus, Category, Located
 from surefoot.core.messages import Call
+from surefoot.core.questions import QuestionKind, question
 from surefoot.core.values import SurefootError, phrase
 from surefoot.hosts.base import ConnectionLost
-from surefoot.policy.gate import Intent, RunCommand
+from surefoot.policy.gate import CallTool, Decision, Intent, RunCommand
 from surefoot.store.database import StoreFailure
 from surefoot.tools.reading import GetSystemInfo, ListDirectory, ReadFile
 
@@ -34,14 +35,28 @@ def intent_of(action: Action) -> Intent:
 
 async def admit(context: Context, petition: Petition, call: Call, step: int | None) -> Authority:
     """The gate, with the host made ready around it. Raises `Halt` for a no."""
-    if not isinstance(petition.intent, RunCommand):
-        return await context.gate.clear(petition, call, step)
-    verdict = context.gate.refuse_early(petition.intent)
-    await context.host.connect()  # No approval is wasted on a host that cannot be reached.
+    verdict = context.gate.judge(petition.intent)
+    on_host = verdict.decision is not Decision.REFUSE and not isinstance(petition.intent, CallTool)
+    if on_host:
+        await require_same_machine(context)  # And no approval is wasted on a host that cannot be reached.
     authority = await context.gate.clear(petition, call, step)
-    if verdict.sudo:
+    if on_host:
+        await require_same_machine(context)  # The connection may not have outlived the question.
+    if verdict.sudo and isinstance(petition.intent, RunCommand):
         await context.host.prepare_sudo()
     return authority
+
+
+async def require_same_machine(context: Context) -> None:
+    """What a session has seen, planned and backed up is true of one machine only."""
+    state, machine = context.journal.state, (await context.host.locate()).machine
+    if state.machine in (None, machine) or state.info.host == LOCAL_HOST:
+        context.journal.emit(*([] if state.machine else [Located(machine=machine)]))
+        return
+    other = phrase("tool.another_machine", host=state.info.host)
+    if (await context.ask(question(QuestionKind.APPROVAL, other, options=("allow", "deny")))).choice != "allow":
+        raise Halt(CallStatus.DENIED, other)
+    context.journal.emit(Located(machine=machine))
 
 
 class Toolbox:

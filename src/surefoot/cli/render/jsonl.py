@@ -54,7 +54,9 @@ class JsonRenderer(Renderer["Session | Rollout", ev.Event]):
         stack.callback(setattr, self, "_finished", True)
 
     def show(self, event: ev.Event) -> None:
-        if isinstance(event, ev.PromptFixed | ev.Told | ev.Baseline):  # These are for the model and the engine.
+        if isinstance(
+            event, ev.PromptFixed | ev.Told | ev.Baseline | ev.Located
+        ):  # These are for the model and the engine.
             return
         fields, job = event.model_dump(mode="json", exclude=_INTERNAL.get(type(event))), self.job
         line = {"type": fields["type"], **fields}

@@ -108,6 +108,7 @@ class SessionState:
     seq: int = 0
     at: float = 0
     title: str = ""
+    machine: str | None = None
     prompt: PromptFixed | None = None
     transcript: list[Message] = field(default_factory=list)
     """Every message, including those that a compaction replaced, since a rewind can bring them back."""
@@ -235,6 +236,14 @@ class SessionState:
     @property
     def runbook_plan(self) -> Plan:
         return next(iter(self.plans.values()))
+
+    @property
+    def replied_at(self) -> int:
+        return next((message.seq for message in reversed(self.transcript) if isinstance(message, Turn)), 0)
+
+    def had_seen(self, digest: str) -> bool:
+        """Whether the model knew this content when it wrote its latest reply. A read beside a write comes too late."""
+        return digest in self.seen and self.seen[digest] <= self.replied_at
 
     def is_replayed(self, step: Step) -> bool:
         return any(step.id == each.id for each in self.runbook)

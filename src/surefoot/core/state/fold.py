@@ -197,6 +197,11 @@ def _settle_question(state: SessionState, question_id: str) -> None:
 
 
 @_rule
+def _located(state: SessionState, event: ev.Located) -> None:
+    state.machine = event.machine
+
+
+@_rule
 def _permission_changed(state: SessionState, event: ev.PermissionChanged) -> None:
     state.permission = event.permission
 
@@ -275,7 +280,8 @@ def _credit(state: SessionState, event: ev.CallEnded) -> None:
 @_rule
 def _file_read(state: SessionState, event: ev.FileRead) -> None:
     if event.digest:
-        state.seen.setdefault(event.digest, event.seq)
+        since = state.replied_at if event.written else event.seq
+        state.seen[event.digest] = min(since, state.seen.get(event.digest, since))
 
 
 @_rule
