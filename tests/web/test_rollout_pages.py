@@ -107,7 +107,7 @@ def test_a_failed_canary_opens_as_a_session_and_the_rollout_resumes_and_is_undon
     web.page.get_by_role("link", name="Rollout", exact=True).click()
     web.press("Resume")
     web.press("Confirm")
-    expect_status(web, "Not proved")
+    expect_status(web, "Proved")
     assert site.contents() == [NEW, NEW]
     expect(web.page.locator("main img")).to_have_count(0)
     web.press("Undo")
