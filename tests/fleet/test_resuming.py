@@ -222,3 +222,33 @@ async def test_a_command_that_ran_after_a_skipped_step_is_not_repeated_unasked(s
     assert ((await site.resume(failed.rollout.id)).reason(), site.runs("migrations")) == ("fleet.not_repeated", [1])
     assert (await site.resume(failed.rollout.id, "confirm", answer)).exit_code == 0
     assert (site.runs("migrations"), site.runs("restarts")) == ([migrations], [2])
+
+
+@pytest.mark.parametrize("rest", [[], [logging("later")]], ids=["a-restored-file", "a-command-never-reached"])
+async def test_a_step_that_the_model_did_only_in_part_is_finished_by_a_resume(site, rest):
+    site.hosts(1).book(step("Set", *([] if rest else [edit("port=80", "port=8080")]), "mkdir ready/x", *rest))
+    failed = await site.apply()
+    site.path("h1", "ready").mkdir()
+    await take_over(site, failed.hosts["h1"].session, "retry", model=ScriptedModel(run("mkdir ready/x"), "Ok.", "Sum."))
+    assert site.fleet().look(failed.rollout.id).rows[0].status == "failed"
+    site.path("h1", "ready/x").rmdir()
+    assert (await site.resume(failed.rollout.id)).exit_code == 0
+    assert (site.contents(), site.runs("later")) == (([OLD], [1]) if rest else ([NEW], [0]))
+
+
+async def test_a_restart_stays_owed_when_its_step_is_rewritten_or_the_folder_differs(site):
+    configure = step("Set", write("x", str(site.path("h1", "conf"))))
+    site.hosts(1).book(configure, step("Restart", "./typo", when="changed"))
+    assert (await site.apply()).exit_code == 1
+    site.book(configure, step("Reload", logging(site.path("h1", "reloads")), when="changed"))
+    assert [(await site.apply(cwd=str(site.folder))).statuses for _ in range(2)] == [["changed"], ["unchanged"]]
+    assert site.runs("reloads") == [1]
+
+
+async def test_a_session_that_goes_on_after_an_undo_does_not_end_well(site):
+    site.hosts(1).book(step("Set", edit("port=80", "port=8080")), step("Start", "mkdir ready/x"))
+    failed = await site.apply()
+    await site.undo(failed.rollout.id)
+    model = ScriptedModel(run("mkdir -p ready/x"), "Ok.")
+    session = await take_over(site, failed.hosts["h1"].session, "retry", "abort", model=model)
+    assert [reason.code for reason in session.state.verdict.reasons] == ["verdict.step_undone"]

@@ -122,7 +122,9 @@ class FileKind(ActionKind[Details, Shape]):
                 store, session = context.journal.store, context.journal.state.info.id
                 content = None if first.before == ABSENT else store.backup(session, first.before)
                 await to_completion(context.host.replace_file(file.path, content, expect=file.digest, sudo=sudo))
-            return Outcome(phrase=phrase("tool.restored", path=file.path))
+            return Outcome(
+                phrase=phrase("tool.removed_again" if first.before == ABSENT else "tool.restored", path=file.path)
+            )
 
         return Operation(perform, Petition(ChangeFile(file.path, sudo, first.before)))
 

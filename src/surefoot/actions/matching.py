@@ -13,6 +13,7 @@ _COMMENT = re.compile(
     r"^[ \t]*(?:;|-- ).*|(?<!\S)(?:#(?!!)|//).*|<!--(?s:.*?)(?:-->|\Z)|(?<!\S)/\*[\s*](?s:.*?)(?:\*/|\Z)", re.MULTILINE
 )
 _SETTING = re.compile(r"\s*[\w.-]+[ \t]*[=: \t]", re.ASCII)
+_ITEM = re.compile(r"[^\s,;]*\w[^\s,;]*")
 _JOINT = re.compile(r"\w\w", re.ASCII)
 _LOOSE_JOINT = re.compile(r"\w[.-]\w", re.ASCII)
 _SECTION_BORDER = re.compile(r"^[ \t]*(?:[\[<]|(?i:host|match) )|[{}]|:[ \t]*\r?$", re.MULTILINE)
@@ -53,12 +54,28 @@ def is_applied(text: str, old: str, new: str) -> bool:
 
 
 def is_ambiguous(text: str, old: str, new: str) -> bool:
-    """Whether another section has the same setting with a third value, so that the edit may be meant for that."""
-    if not new or live(text, old):
+    """Whether an edit that seems applied may not be: the file has its setting in a form that it did not foresee."""
+    if live(text, old):
+        return False
+    if _keeps_what_goes(text, old, new):
+        return True
+    if not new:
         return False
     news = [each.start() for each in live(text, new)]
     rivals = set(_settings(text, old, new)) - set(news)
     return any(all(_SECTION_BORDER.search(text, *sorted((rival, at))) for at in news) for rival in rivals)
+
+
+def _keeps_what_goes(text: str, old: str, new: str) -> bool:
+    """As `AllowUsers ops eve bob` does, for an edit from `AllowUsers ops bob` to `AllowUsers ops` or to nothing."""
+    words = _ITEM.findall(old)
+    going = set(words) - set(_ITEM.findall(new))
+    for found in live(text, new or words[0]) if words else ():
+        start, end = text.rfind("\n", 0, found.start()) + 1, text.find("\n", found.end() - 1)
+        line = set(_ITEM.findall(_COMMENT.sub("", text[start : end if end >= 0 else None])))
+        if (going & line) if new else (len(words) > 1 and going <= line):
+            return True
+    return False
 
 
 def ranks(text: str, old: str, new: str, *, of: str) -> set[int]:

@@ -158,6 +158,8 @@ class Step(Value):
     check_output: str = ""
     regressed: bool = False
     """Its check had held, and no longer did at the end."""
+    undone: bool = False
+    """The user took its files back while the plan was still under way."""
 
     @property
     def is_open(self) -> bool:
@@ -259,7 +261,9 @@ class Plan(Value):
         if self.proof_after is CheckResult.FAILS:
             yield phrase("verdict.proof_fails")
         for number, step in enumerate(self.steps, 1):
-            if step.regressed:
+            if step.undone:
+                yield phrase("verdict.step_undone", number=number, title=step.title)
+            elif step.regressed:
                 yield phrase("verdict.regressed", number=number, title=step.title)
 
     def tally(self) -> Tally:

@@ -55,6 +55,7 @@ class StepExecutor:
         self._ahead: dict[int, Outcome] = {}
         """What the next steps' checks gave, as of `_looked_at`."""
         self._looked_at = -1
+        self._is_whole: dict[str, bool] = {}
         self._held_at: dict[str, int] = {}
         """By command: the state's `activity` when it last held."""
 
@@ -220,7 +221,16 @@ class StepExecutor:
             self._record(index, "after", outcome)
             passed = outcome.status is CallStatus.OK
         await self.watch.after_changes()
+        if passed and self._state.is_replayed(step) and self._state.loop.told["brief"]:
+            self._is_whole[step.id] = await self._was_done_whole(index)
         return passed
+
+    async def _was_done_whole(self, index: int) -> bool:
+        """For a runbook's step that the model finished: whether its files are in place, and its commands have run."""
+        step, gate = self.step(index), self._toolbox.context.gate
+        made = [change.action.key for change in self._state.ledger.of_step(step.id) if change.is_made and change.action]
+        commands = (each for each in step.actions[step.done :] if each.is_shell and gate.judge(intent_of(each)).change)
+        return all(command.key in made for command in commands) and not await self.differences(index)
 
     async def prove_before(self) -> None:
         plan = self._state.the_plan()
@@ -293,7 +303,7 @@ class StepExecutor:
         step = self.step(index)
         if step.check_kind is CheckKind.READ and step.held_before is False and step.check_passed:
             return Evidence.VERIFIED
-        return Evidence.WORKED if worked else Evidence.CLAIMED
+        return Evidence.WORKED if worked and self._is_whole.get(step.id, True) else Evidence.CLAIMED
 
     def obstacle(self, index: int) -> Cause | None:
         """Why a step cannot be done although its check, if any, has passed."""

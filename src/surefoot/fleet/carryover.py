@@ -62,16 +62,24 @@ class Carryover:
     _owed: list[Identity] = field(default_factory=list)
     _done: dict[Identity, int] = field(default_factory=dict)
     _overtaken: set[Identity] = field(default_factory=set)
+    _known: Identity = frozenset()
     _doubts: dict[Identity, Action] = field(default_factory=dict)
 
     def onto(self, steps: Sequence[Step]) -> list[Step]:
         """The steps, with what is owed and what must not run again."""
 
-        def marks(key: Identity) -> dict[str, int]:
-            owed = any(key & other for other in self._owed)
-            return {"owed": owed, "done": self._done.get(key, 0), "overtaken": key in self._overtaken}
+        keys = identities(steps)
+        # A step that was both retitled and rewritten is not known again, and its successor takes over the debt.
+        has_orphan = any(not any(key & other for key in keys) for other in self._owed)
 
-        return [step.model_copy(update=marks(key)) for step, key in zip(steps, identities(steps), strict=True)]
+        def carried(step: Step, key: Identity) -> Step:
+            inherits = has_orphan and step.when is When.CHANGED and not key & self._known
+            owed = inherits or any(key & other for other in self._owed)
+            return step.model_copy(
+                update={"owed": owed, "done": self._done.get(key, 0), "overtaken": key in self._overtaken}
+            )
+
+        return list(map(carried, steps, keys))
 
     def doubts(self, steps: Sequence[Step]) -> dict[int, Action]:
         """By step: a command that was cut short, and may or may not have had its effect."""
@@ -85,6 +93,7 @@ class Carryover:
             self._overtaken.clear()
         steps, own = state.runbook_steps(), {step.id for step in state.runbook}
         mends = [change for change in state.ledger if change.step_id not in own]
+        self._known = self._known.union(*identities(steps))
         changed = undone = False
         for step, key, is_met in zip(steps, identities(steps), met(state), strict=True):
             changes = [change for change in state.ledger.of_step(step.id) if not change.is_check]
@@ -94,7 +103,7 @@ class Carryover:
             overtaken = changed or step.overtaken
             redone = overtaken and (step.when is When.CHANGED or any(change.stands for change in changes))
             before = 0 if redone else max(step.done, self._done.get(key, 0))
-            reached = past(step, [c.action for c in commands if c.action and c.state is ChangeState.MADE], before)
+            reached = past(step, [c.action for c in commands if c.action and c.is_made], before)
             restored = ChangeState.UNDONE in files or (ChangeState.WITHDRAWN in files and not is_met)
             written = any(change.reverse and change.stands for change in changes)
             if step.state is StepState.DONE and (restored or (undone and step.when is When.CHANGED)):

@@ -54,7 +54,7 @@ class HostJob:
         self._secrets = await self._connections.prepare(member, changing=changing)
         found = await self._host.locate()
         named = _fingerprint(member.name, member.target, self._connections.cwd(member), self._job.ssh_config)
-        machine = _fingerprint(found.machine, found.folder if self._job.cwd else "")
+        machine = f"{found.machine}-{_fingerprint(found.folder if self._job.cwd else None)}"
         return Place(member.name, named, machine, _fingerprint(found.login, found.folder))
 
     def _state(self, session: str) -> SessionState:

@@ -34,7 +34,7 @@ def runbook_from(store: Store, session: str, redactor: Redactor, number: int | N
     notes += [phrase("fleet.saved_with_flaws"), *flaws] if flaws else []
     changed = False
     for step, entries in _worked(state, plan):
-        made, title = [entry for entry in entries if entry.state is ChangeState.MADE], redactor.redact(step.title)
+        made, title = [entry for entry in entries if entry.is_made], redactor.redact(step.title)
         changes = [entry for entry in made if entry.started.change]
         if step.state is StepState.SKIPPED and step.id in state.failed_steps:
             notes += [phrase("fleet.failed_step_left_out", title=title)] if changes else []

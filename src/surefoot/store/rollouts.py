@@ -30,6 +30,7 @@ class Place(NamedTuple):
     named: str
     """From how it is reached. Only visits of store format 1 are found by this, since they lack the next two."""
     machine: str
+    """The server and, after a dash, the folder that the rollout named."""
     login: str
 
 
@@ -53,13 +54,15 @@ CHECKS_KEPT = 20
 _IS_CHECK = "json_extract(data, '$.check')"
 _EVENTS = "FROM events INDEXED BY events_by_type WHERE session = v.session AND type ="
 _VISITS = f"""
-    SELECT v.session, v.rollout, v.name, v.login, v.variables, v.attempt, s.status = 'finished',
+    SELECT v.session, v.rollout, v.name, v.login, iif(v.machine IN (?1, ''), v.variables, ''), v.attempt,
+        s.status = 'finished',
         EXISTS (SELECT 1 {_EVENTS} 'run_resumed') OR (SELECT count(*) {_EVENTS} 'run_started') > 1,
         (SELECT coalesce(max(json_extract(data, '$.at')), 0) {_EVENTS} 'file_settled'
             AND json_extract(data, '$.state') = 'undone'),
         s.created, min(v.id)
     FROM visits v JOIN sessions s ON s.id = v.session
-    WHERE (v.machine = ? OR (v.place = ? AND v.machine = '')) AND (v.goal = ? OR v.file = ?)
+    WHERE (v.machine = ?1 OR (v.place = ?2 AND v.machine = '') OR (v.name = ?3 AND v.machine LIKE ?4))
+        AND (v.goal = ?5 OR v.file = ?6)
     GROUP BY v.session ORDER BY min(v.id)"""
 _OF_ROLLOUT = "FROM visits v JOIN sessions s ON s.id = v.session WHERE v.rollout = ?"
 
@@ -116,8 +119,13 @@ class Rollouts:
         self._database.query(sql, (session, *job, *place, variables))
 
     def visits(self, place: Place, goal: str, file: str) -> list[Visit]:
-        """Oldest first. A runbook that kept its goal or its file is the same runbook."""
-        return [Visit(*row[:-1]) for row in self._database.query(_VISITS, (place.machine, place.named, goal, file))]
+        """Oldest first. A runbook that kept its goal or its file is the same runbook.
+
+        A visit to this host in another folder counts as one with other variables.
+        """
+        any_folder = place.machine.partition("-")[0] + "-%"
+        rows = self._database.query(_VISITS, (place.machine, place.named, place.name, any_folder, goal, file))
+        return [Visit(*row[:-1]) for row in rows]
 
     def sessions(self, rollout: str, name: str) -> list[tuple[str, str]]:
         """A host's sessions in one rollout, oldest first, each with the machine that it was on."""

@@ -60,6 +60,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         *(f"ALTER TABLE visits ADD COLUMN {name} TEXT NOT NULL DEFAULT ''" for name in ("name", "machine", "login")),
         "ALTER TABLE visits ADD COLUMN attempt INTEGER NOT NULL DEFAULT 0",
         "CREATE INDEX visits_by_machine ON visits (machine, id)",
+        "CREATE INDEX visits_by_name ON visits (name, id)",
         "CREATE UNIQUE INDEX visits_by_session ON visits (session, name)",
         """UPDATE visits SET name = found.name FROM (
                 SELECT h.name, v.rollout, v.place FROM rollout_hosts h

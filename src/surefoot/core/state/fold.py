@@ -296,6 +296,9 @@ def _file_settled(state: SessionState, event: ev.FileSettled) -> None:
     change.left, change.settled_at = event.state == "left", event.at
     if not change.left:
         change.state = ChangeState.MADE if event.state == "written" else ChangeState(event.state)
+    for index, step in enumerate(state.live_plan.steps if state.live_plan and event.state == "undone" else ()):
+        if step.id == change.step_id and step.state is StepState.DONE:
+            state.plan = state.the_plan().with_step(index, undone=True)
 
 
 # The plan

@@ -40,6 +40,10 @@ class Change:
         return self.state in (ChangeState.UNKNOWN, ChangeState.MADE, ChangeState.FAILED)
 
     @property
+    def is_made(self) -> bool:
+        return self.state is ChangeState.MADE
+
+    @property
     def is_check(self) -> bool:
         return self.started.call.origin == "check"
 
