@@ -10,7 +10,7 @@ from importlib import import_module
 
 from benchmarks.figures import HEAD, Invalid
 
-ROWS = ("job", "ssh", "fleet", "start", "scaling")
+ROWS = ("job", "ssh", "fleet", "start", "scaling", "vitals")
 EXTRA_ROWS = {
     "page": ("benchmarks.page",),
     "aliases": ("benchmarks.fleet_scale", "aliases"),

@@ -117,6 +117,34 @@ def test_what_became_of_a_service_that_ran(now, stops, kind):
     assert [each.kind for each in harm(one(), now, now, stops)] == [kind] * bool(kind)
 
 
+def test_a_stop_excuses_nothing_that_the_next_boot_starts():
+    failed, disabled = one("b", state=ServiceState.FAILED), one("b", state=ServiceState.STOPPED, enabled=False)
+    assert [each.kind for each in harm(one(), failed, failed, ["app"])] == [HarmKind.FAILED]
+    assert harm(one(), disabled, disabled, ["app"]) == ()
+
+
+def test_a_service_that_is_purged_unasked_is_harm():
+    before, purged = one(package="app"), Vitals(services={}, packages={"bash": "5"})
+    assert [each.kind for each in harm(before.brief(), purged, purged)] == [HarmKind.STOPPED]
+    assert harm(before, purged, purged, ["app"]) == ()
+
+
+def test_a_start_that_never_ends_is_harm_unless_it_began_before_the_run():
+    starting = one(state=ServiceState.CHANGING, invocation="second")
+    later = starting.model_copy(update={"time": 1100})
+    assert [each.kind for each in harm(one(), starting, later)] == [HarmKind.STUCK]
+    assert harm(starting, starting, later) == ()
+
+
+@pytest.mark.parametrize(("ports", "kinds"), [({}, [HarmKind.CRASHING]), ({"80": "app"}, [])])
+def test_clean_exits_are_harm_once_a_steady_service_no_longer_listens(ports, kinds):
+    baseline = Vitals(time=999, services={"app": STEADY}, ports={"80": "app"})
+    for life, pause, later in timings(6):
+        look = cycling(1000, life, pause, crashes=False)
+        found = watch(baseline, lambda time: look(time).model_copy(update={"ports": ports}), 1000 + later, ["app"])  # noqa: B023
+        assert found == kinds, (life, pause, later)
+
+
 def test_a_unit_that_had_failed_counts_only_if_it_is_started_again():
     failed, again = one(state=ServiceState.FAILED), one(state=ServiceState.FAILED, invocation="second")
     rebooted = again.model_copy(update={"boot_id": "b"})

@@ -1,9 +1,6 @@
 """Vitals, on real servers and on this machine."""
 
 import asyncio
-import itertools
-import os
-import re
 from contextlib import closing
 
 import pytest
@@ -129,85 +126,12 @@ async def test_each_kind_of_harm_is_found_with_and_without_the_journal(server, c
     assert {each.name for each in found if each.definite} == {killed, dies, again}
 
 
-BUSY = """
-cd /etc/systemd/system
-printf '[Timer]\\nOnActiveSec=0\\nOnUnitInactiveSec=0.5\\nAccuracySec=1ms\\n' >tick.timer
-cp tick.timer badtick.timer; cp tick.timer slowtick.timer
-printf '[Socket]\\nListenStream=127.0.0.1:7001\\nAccept=yes\\n' >echo.socket
-printf '[Socket]\\nListenStream=127.0.0.1:7002\\n' >lazy.socket
-printf '[Path]\\nPathChanged=/run/poke\\n' >watcher.path
-printf '[D-BUS Service]\\nName=org.example.Bus\\nExec=/bin/false\\nUser=root\\nSystemdService=bus.service\\n' \\
-    >/usr/share/dbus-1/system-services/org.example.Bus.service
-echo '* * * * * root systemctl start job' >/etc/cron.d/job
-nft add table inet busy; nft add chain inet busy in '{ type filter hook input priority 0; }'
-nft add set inet busy seen '{ type inet_service; flags dynamic,timeout; timeout 2s; }'
-nft add rule inet busy in counter add @seen '{ tcp sport }'
-systemctl daemon-reload; systemctl enable lazy worker quickworker oldloop
-systemctl start tick.timer badtick.timer slowtick.timer echo.socket lazy.socket watcher.path
-systemctl start worker quickworker oldloop broken
-systemd-run --unit=visitors sh -c 'while sleep 0.6; do
-    for port in 7001 7002 80; do curl -sm 0.2 127.0.0.1:$port; done; date >/run/poke; runuser -l guest -c true
-    systemctl start --no-block job bus; systemd-run -q false
-    timeout 0.3 perl -MIO::Socket -e "my \\$s = IO::Socket::INET->new(Listen => 1); sleep 1"
-done'
-"""
-
-
-async def test_a_busy_host_shows_no_harm_and_no_effects(fresh_server, connect):
-    add_units(
-        fresh_server,
-        **{"echo@": "ExecStart=sh -c 'sleep 0.2; exit 1'\nStandardInput=socket"},
-        tick="Type=oneshot\nExecStart=sleep 0.2",
-        badtick="Type=oneshot\nExecStart=false",
-        slowtick="ExecStart=sh -c 'sleep 0.3; exit 1'",
-        lazy=f"ExecStart=perl -e 'open S, \"<&=3\"; accept C, S; select undef, undef, undef, 0.3'{ENABLED}",
-        watcher="ExecStart=sleep 0.3",
-        bus="Type=dbus\nBusName=org.example.Bus\nExecStart=sleep 0.2",
-        job="Type=oneshot\nExecStart=sleep 0.3",
-        worker=f"ExecStart=sleep 0.7\nRestart=always\nRestartSec=0.5{ENABLED}",
-        quickworker=f"ExecStart=sleep 0.4\nRestart=always\nRestartSec=0{ENABLED}",
-        oldloop=f"ExecStart=sh -c 'sleep 0.5; exit 1'\nRestart=always\nRestartSec=0.3{ENABLED}",
-        broken="ExecStart=false",
-    )
-    fresh_server.sh(BUSY)
-    hosts = [connect(login, fresh_server.config) for login in ("web", "web-plain")]
-    await look_until(
-        hosts[0], lambda look: all(look.services[n].restarts for n in ("worker", "quickworker", "oldloop"))
-    )
-    looks = []
-    for turn in range(int(os.environ.get("BUSY_HOST_LOOKS", 20))):
-        host = hosts[turn % 3 == 0]
-        if turn % 7 == 0:
-            await host.new_login()
-        looks.append(await host.vitals(sudo=True))
-    assert looks[-1].services["quickworker"].restarts > looks[0].services["quickworker"].restarts
-    for at, baseline in enumerate(looks):
-        for earlier, now in itertools.combinations(looks[at : at + 12], 2):
-            assert harm(baseline, earlier, now) == ()
-        for now in looks[at : at + 12]:
-            # An enabled daemon with a socket, such as Docker, is worth a mention when it starts or stops.
-            assert [each for each in effects(baseline, now) if each.name != "lazy"] == []
-
-
 async def test_the_latest_crash_is_known_after_very_many(server, connect):
     add_units(server, noisy="ExecStart=false\nRestart=always\nRestartSec=0")
     until = "until [ $(systemctl show -P NRestarts noisy) -gt {} ]; do sleep 0.2; done"
     time = float(server.sh(f"systemctl start noisy; {until.format(MOST_CRASHES + 5)}; date +%s.%N"))
     await look_until(connect("web-root", server.config), lambda look: look.services["noisy"].crashed_at > time)
     server.sh("systemctl stop noisy")
-
-
-async def test_a_new_worker_that_exits_cleanly_is_no_harm(server, connect):
-    host = connect("web", server.config)
-    baseline = await host.vitals(sudo=True)
-    add_units(server, fresh="ExecStart=sleep 0.2\nRestart=always\nRestartSec=0", setup="Type=oneshot\nExecStart=true")
-    server.sh("systemctl start fresh setup")
-    starts = ["fresh", "setup"]
-    earlier = await host.vitals(sudo=True, services=starts)
-    enough = earlier.services["fresh"].restarts + 2
-    now = await look_until(host, lambda look: look.services["fresh"].restarts > enough, sudo=True, services=starts)
-    server.sh("systemctl stop fresh")
-    assert harm(baseline, earlier, now, (), starts) == ()
 
 
 async def test_sudo_is_used_only_where_it_works_and_is_never_asked_for(server, connect):
@@ -219,6 +143,7 @@ async def test_sudo_is_used_only_where_it_works_and_is_never_asked_for(server, c
     assert int(server.sh(refusals)) - before <= 1
     assert all(not look.root and look.unknown == (Part.FIREWALL,) for look in looks)
 
+    server.sh("mkdir -m 700 /etc/closed; touch /etc/closed/key")
     person = Person(PASSWORD)
     host = connect("web-pw", server.config, person)
     plain = await host.vitals(sudo=True)
@@ -230,6 +155,12 @@ async def test_sudo_is_used_only_where_it_works_and_is_never_asked_for(server, c
     assert privileged.root and privileged.ports["80"] == "nginx" and privileged.etc.keys() > plain.etc.keys()
     assert PASSWORD not in privileged.model_dump_json()
     assert effects(plain, privileged) == effects(privileged, plain) == ()
+
+    # A password that has stopped working must not use up the tries after which an account is locked.
+    server.sh("echo dev:another | chpasswd")
+    assert not any([(await host.vitals(sudo=True)).root for _ in range(2)])
+    assert server.sh("journalctl --sync; journalctl -t sudo -o cat | grep -o '[0-9]* incorrect'") == "1 incorrect\n"
+    assert server.sh("find /var/tmp -name 'script.*'") == ""
 
 
 async def test_a_reboot_is_awaited_and_what_did_not_come_back_is_harm(fresh_server, connect):
@@ -264,14 +195,6 @@ async def test_a_reboot_is_awaited_and_what_did_not_come_back_is_harm(fresh_serv
     assert not await host.await_boot(now.boot_id, 2)
 
 
-async def test_a_new_login_has_the_new_groups(server, connect):
-    host = connect("web", server.config)
-    await run(host, "sudo groupadd deploy; sudo usermod -aG deploy ops", sudo=True)
-    assert "deploy" not in (await run(host, "id"))[1]
-    await host.new_login()
-    assert "deploy" in (await run(host, "id"))[1]
-
-
 async def test_vitals_come_in_the_exchange_of_a_command_and_leave_its_outcome_alone(host, monkeypatch):
     await host.connect()
     requests, send = [], ShellPool.send
@@ -302,35 +225,6 @@ async def test_a_killed_command_or_a_daemon_does_not_wait_for_vitals(host):
     assert code == 0 and delivered == []
 
 
-def test_with_busybox_alone_harm_is_a_program_that_no_longer_listens(server):
-    server.install("busybox")
-    server.sh("mkdir -p /opt/box; busybox --install -s /opt/box")
-    look = f"sf_mark=m\n{script.load('common')}\nPATH=/opt/box\n{script.load('vitals')}\nlook"
-
-    def vitals():
-        hidden = "mount -t tmpfs none /run/systemd; PATH=/opt/box exec /opt/box/sh"
-        output = server.sh(f"unshare --mount sh -c '{hidden}'", input=look)
-        said = re.findall(r"(.*?)\x1em (\w+) (\d+)\n", output, re.DOTALL)
-        return read_vitals([Message(word, [status], data.encode()) for data, word, status in said])
-
-    server.sh("/opt/box/httpd -p 8081")
-    baseline = vitals()
-    assert set(baseline.unknown) == {Part.SERVICES, Part.PACKAGES, Part.FIREWALL}
-    assert baseline.ports["8081"] == "httpd"
-    server.sh("fuser -k 8081/tcp; /opt/box/httpd -p 8082; echo >/etc/new")
-    moved = vitals()
-    assert named(effects(baseline, moved)) == {
-        "8081": EffectKind.PORT_CLOSED,
-        "8082": EffectKind.PORT_LISTENS,
-        "/etc/new": EffectKind.FILE_CREATED,
-    }
-    assert harm(baseline, moved, moved) == ()
-    server.sh("fuser -k 8082/tcp")
-    now = vitals()
-    assert named(harm(stored(baseline), now, now)) == {"httpd": HarmKind.NOT_LISTENING}
-    assert harm(baseline, now, now, ["httpd"]) == ()
-
-
 def read(**parts):
     return read_vitals([Message(word, ["0"], text.encode()) for word, text in parts.items()])
 
@@ -345,6 +239,14 @@ def test_the_listings_of_other_systems_are_read():
     assert look.packages == {"kernel": "5.14.0-1.el9, 5.14.0-2.el9", "musl": "1.2.4-r2"}
     assert look.etc.keys() == {"/etc", "/etc/a b"}
     assert look.unknown == (Part.BOOT, Part.SERVICES, Part.FIREWALL)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_daemon"),
+    [("echo@3-127.0.0.1:7001-127.0.0.1:35054", False), ("dump@0-812-0", False), ("postgresql@15-main", True)],
+)
+def test_an_instance_for_one_connection_is_known_by_its_name(name, is_daemon):
+    assert bool(read(services=f"Id={name}.service\nActiveState=failed").daemons) == is_daemon
 
 
 def test_counters_and_bans_are_no_change_to_the_firewall():

@@ -19,6 +19,7 @@ _WORTH_WATCHING = (
 class HarmKind(StrEnum):
     FAILED = "failed"
     CRASHING = "crashing"
+    STUCK = "stuck"
     STOPPED = "stopped"
     DID_NOT_STAY_UP = "did_not_stay_up"
     NOT_BACK = "not_back"
@@ -48,15 +49,16 @@ def harm(
         silent = {name for look in (baseline, earlier) for name in _silent_programs(look, now, stops)}
         return tuple(Harm(kind=HarmKind.NOT_LISTENING, name=name) for name in sorted(silent))
     before, during = baseline.daemons, earlier.daemons
+    silent = set(_silent_programs(baseline, earlier, stops)) & set(_silent_programs(baseline, now, stops))
     found = []
     for name, known in sorted({**before, **during, **now.services}.items()):
-        if known.role is not ServiceRole.DAEMON or any(
-            is_named(name, each, stops) for each in (known, before.get(name, known))
-        ):
-            continue
         old, held, new = (services.get(name, _MISSING) for services in (before, during, now.services))
-        started = is_named(name, known, starts)
-        rebooted = now.rebooted_since(baseline)
+        started, rebooted = is_named(name, known, starts), now.rebooted_since(baseline)
+        # A stop excuses nothing once a script has started the service again, or a boot has.
+        is_back = new.alive or (rebooted and new.enabled and new.state is ServiceState.FAILED)
+        stopped = any(is_named(name, each, stops) for each in (known, old)) and not is_back
+        if known.role is not ServiceRole.DAEMON or stopped:
+            continue
         touched = started or (not rebooted and new.alive and new.restarted_by_hand(old))
         if old.alive:
             watched = touched or not old.may_be_crashing(baseline.time)
@@ -69,11 +71,26 @@ def harm(
         if new.state is ServiceState.FAILED:
             found.append(Harm(kind=HarmKind.FAILED, name=name))
         elif new.alive:
-            if _crashes(old, held, new, baseline.time, earlier.time, touched):
+            # A program that prints its usage and exits 0 looks like a worker, but for the port that it gave up.
+            gives_up = silent and touched and _begins_to_cycle(old, held, new, baseline.time)
+            if gives_up or _crashes(old, held, new, baseline.time, earlier.time, touched):
                 found.append(Harm(kind=HarmKind.CRASHING, name=name))
+            elif now.time > earlier.time and _hangs(held, new) and not _hangs(old, new):
+                found.append(Harm(kind=HarmKind.STUCK, name=name))
+        elif old.alive and old.package and now.packages and old.package not in now.packages:
+            found.append(Harm(kind=HarmKind.STOPPED, name=name))  # A purge leaves nothing that is enabled.
         elif kind := _ended(old, held, new, started=started, rebooted=rebooted):
             found.append(Harm(kind=kind, name=name))
     return tuple(found)
+
+
+def _begins_to_cycle(old: Service, held: Service, new: Service, began: float) -> bool:
+    ended = ServiceState.WAITING in (held.state, new.state) or new.restarts > held.restarts
+    return ended and old.alive and not old.cycles(began)
+
+
+def _hangs(first: Service, then: Service) -> bool:
+    return first.state is then.state is ServiceState.CHANGING and first.invocation == then.invocation
 
 
 def _crashes(old: Service, held: Service, new: Service, began: float, hold_began: float, touched: bool) -> bool:

@@ -57,6 +57,8 @@ class Service(Value):
     started_at: int = 0
     crashed_at: float | None = 0
     """Its last unsuccessful exit before a restart. `None` where the journal cannot be read."""
+    package: str = ""
+    """The installed package that bears its name."""
     aliases: tuple[str, ...] = ()
     """Its other names, and those of the units that it is part of."""
 

@@ -237,11 +237,11 @@ class StepExecutor:
         if plan.proof and plan.proof_before is None:
             await self.prove("before")
 
-    async def prove(self, when: Literal["before", "final"]) -> CheckResult:
+    async def prove(self, when: Literal["before", "final"], vitals: VitalsRequest | None = None) -> CheckResult:
         proof = self._state.the_plan().proof or ""
 
         async def once() -> Outcome:
-            return (await probe(self._toolbox.context, {None: proof}))[None]
+            return (await probe(self._toolbox.context, {None: proof}, vitals))[None]
 
         outcome = await (once() if when == "before" else _patiently(once))
         if (result := result_of(outcome.exit_code)) is CheckResult.HOLDS:
@@ -256,19 +256,19 @@ class StepExecutor:
             run.baseline or (plan and (plan.mode is Mode.CHECKLIST or plan.id in self._state.replaced))
         ):
             return
-        harm = await self.watch.at_end()
+        harm = list(await self.watch.at_end())
         if self.watch.held:
             self._held_at.clear()
         try:
             if plan:
-                await self._recheck(plan)
+                await self._recheck(plan, self.watch.after_proof(harm.extend))
         except ConnectionLost:
             self._journal.emit(Notice(phrase=phrase("run.not_rechecked")))
             if not harm:
                 return
-        self._journal.emit(Examined(harm=harm))
+        self._journal.emit(Examined(harm=tuple({each.name: each for each in harm}.values())))
 
-    async def _recheck(self, plan: Plan) -> None:
+    async def _recheck(self, plan: Plan, vitals: VitalsRequest | None) -> None:
         def is_due(step: Step) -> bool:
             held = step.check_passed or step.regressed or (step.was_met and step.held_before)
             fresh = self._held_at.get(step.check or "") == self._state.activity and not step.regressed
@@ -283,7 +283,7 @@ class StepExecutor:
         if plan.proof and self._held_at.get(plan.proof) == self._state.activity:
             self._journal.emit(ProofChecked(command=plan.proof, when="final", result=CheckResult.HOLDS))
         elif plan.proof:
-            await self.prove("final")
+            await self.prove("final", vitals)
 
     def _output(self, outcome: Outcome) -> str:
         """For a check that did not run, why."""

@@ -1,7 +1,9 @@
 """When the host's vitals are taken, and what they say about a run. A look rides on a check wherever one runs."""
 
 import asyncio
+from collections.abc import Callable
 from functools import reduce
+from itertools import count
 
 from surefoot.actions.base import Context
 from surefoot.core.effects import effects
@@ -16,6 +18,8 @@ from surefoot.policy.shell import analyse
 from surefoot.policy.shell.lifecycle import Lifecycle, lifecycle
 
 MOST_HOLDS = 4
+START_PATIENCE = 100.0
+"""Seconds that a service may take to start or stop. By default systemd gives up after 90."""
 RECONNECT_DELAYS = (0.5, 1.5, 3)
 
 
@@ -41,8 +45,8 @@ class Watch:
     def __init__(self, context: Context, settings: Settings) -> None:
         self._context, self._journal, self._state = context, context.journal, context.journal.state
         self._is_on, self.hold = settings.vitals, settings.hold
-        self.held = False
-        """The last `at_end` let time pass, so that earlier checks are stale."""
+        self.held: Vitals | None = None
+        """The look at the start of the last `at_end`'s hold, if it had one. Earlier checks are then stale."""
         self._sudo = False
         self._latest: tuple[int, Vitals] | None = None
         """The last look, and the state's `activity` at the time."""
@@ -116,7 +120,7 @@ class Watch:
 
     async def at_end(self) -> tuple[Harm, ...]:
         """Whatever was started is first watched for a while."""
-        baseline, self.held = self._state.the_run().baseline, False
+        baseline, self.held = self._state.the_run().baseline, None
         if baseline is None:
             return ()
         life = self._lifecycle()
@@ -129,14 +133,22 @@ class Watch:
                 await asyncio.sleep(delay)
         return (Harm(kind=HarmKind.UNREACHABLE, name=self._state.info.host),)
 
+    def after_proof(self, deliver: Callable[[tuple[Harm, ...]], None]) -> VitalsRequest | None:
+        """For the proof to carry. It may be the first request that a restarted service gets, and crash it."""
+        if (held := self.held) is None:
+            return None
+        return VitalsRequest(lambda look: deliver(self._harm(held, look)), self._sudo, False, self._lifecycle().starts)
+
     async def _hold(self, baseline: Vitals, life: Lifecycle) -> tuple[Harm, ...]:
         await self.after_changes()
         earlier = now = await self._look()
         if self.hold and needs_hold(baseline, now, life.starts):
             self._journal.emit(Progress(phrase=phrase("verdict.holding", seconds=f"{self.hold:g}")))
-            for _ in range(MOST_HOLDS):
+            for holds in count(1):
                 await asyncio.sleep(self.hold)
-                earlier, now, self.held = now, await self._look(anew=True), True
-                if not unsettled(earlier, now):
+                earlier = self.held = now
+                now = await self._look(anew=True)
+                slow = any(each.kind is HarmKind.STUCK for each in self._harm(earlier, now))
+                if not (holds * self.hold < START_PATIENCE if slow else holds < MOST_HOLDS and unsettled(earlier, now)):
                     break
         return self._harm(earlier, now)

@@ -21,6 +21,8 @@ MOST_CRASHES = 200
 # One name that systemctl rejects would spoil the whole listing.
 _UNIT = re.compile(r"\w[\w:.\\-]{0,120}(@\w[\w:.\\-]{0,120})?", re.ASCII)
 _OF_LOGINS = re.compile(r"(user|user-runtime-dir|getty|autovt|serial-getty|container-getty)@|console-getty$")
+# A socket's instance for one connection. After a daemon-reload only its name tells that it is one.
+_OF_A_CONNECTION = re.compile(r"@\d+(-[\da-f.:_]+){2,}\.service")
 # DHCP clients, and the X11 displays that sshd forwards.
 _PASSING_PORTS = re.compile(r"(.*:)?(68|546)/udp|(127\.0\.0\.1|\[::1\]):60[1-9]\d")
 # Caches, locks and the backups that the account tools make.
@@ -77,19 +79,20 @@ def read_vitals(messages: Iterable[Message]) -> Vitals:
     parts = {message.word: message.data.decode(errors="replace") for message in messages if message.values == ["0"]}
     # Some `date`s know no %N.
     clock = re.match(r"(\d+) (\d+(\.\d+)?)", parts.get("clock", ""))
+    packages = _packages(parts.get("packages", ""))
     return Vitals(
         time=float(clock[2]) if clock else 0,
         root=bool(clock and clock[1] == "0"),
         boot_id=parts.get("boot", "").strip() or None,
-        services=_services(parts) if "services" in parts else None,
+        services=_services(parts, packages) if "services" in parts else None,
         ports=_ports(parts["ports"], parts.get("ephemeral", "49152 65535")) if "ports" in parts else None,
-        packages=_packages(parts.get("packages", "")) or None,
+        packages=packages or None,
         firewall=_firewall(parts["firewall"]) if "firewall" in parts else None,
         etc=_etc(parts.get("etc", "")) or None,
     )
 
 
-def _services(parts: dict[str, str]) -> dict[str, Service]:
+def _services(parts: dict[str, str], packages: Collection[str]) -> dict[str, Service]:
     enabled = set(parts.get("enabled", "").split())
     crashes = list(_crashes(parts.get("crashes", "")))
     last_crash = dict(crashes)
@@ -105,6 +108,7 @@ def _services(parts: dict[str, str]) -> dict[str, Service]:
             continue
         restarts, started_at = int(unit["NRestarts"] or 0), _seconds(unit["ExecMainStartTimestamp"])
         unmarked = unit["Restart"] == "no" and unit["UnitFileState"] == "static" and not at_boot
+        stem = re.sub(r"@(\d+)?.*", r"-\1", name).rstrip("-")  # postgresql@15-main comes with postgresql-15
         services[name] = Service(
             state=_state(unit),
             role=_role(unit, at_boot),
@@ -114,6 +118,7 @@ def _services(parts: dict[str, str]) -> dict[str, Service]:
             invocation=unit["InvocationID"][:8] or unit["ExecMainStartTimestamp"],
             started_at=started_at,
             crashed_at=last_crash.get(unit["Id"], 0 if started_at >= known_since else None) if restarts else 0,
+            package=next((each for each in (f"{stem}-server", stem) if each in packages), ""),
             aliases=tuple(sorted({*map(service_name, names + unit["PartOf"].split())} - {name})),
         )
     return services
@@ -146,7 +151,7 @@ def _state(unit: dict[str, str]) -> ServiceState:
 def _role(unit: dict[str, str], enabled: bool) -> ServiceRole:
     scheduled = re.search(r"\.(timer|path)( |$)", unit["TriggeredBy"])
     # An enabled daemon, such as Docker, may have a socket or a bus name as well.
-    called = not enabled and (unit["TriggeredBy"] or unit["BusName"])
+    called = not enabled and (unit["TriggeredBy"] or unit["BusName"] or _OF_A_CONNECTION.search(unit["Id"]))
     if scheduled or called or "yes" in (unit["Transient"], unit["StopWhenUnneeded"]):
         return ServiceRole.ON_DEMAND
     if unit["Type"] == "oneshot":

@@ -25,9 +25,26 @@ as_root() {
       "$sf_mark" "$2" 2>&1
 }
 
+save_script() {
+  sf_saved=$1/script.$sf_mark
+  put "sf_mark=$sf_mark$newline$sf_library${newline}exec 2>/dev/null </dev/null; $sf_text" >"$sf_saved" ||
+    { rm -f "$sf_saved"; return 1; }
+}
+
+# Like as_root, for a script that holds no secret. Nothing follows the password on stdin, so a wrong one is tried
+# only once even without a check beforehand, which would double the time that authentication takes.
+as_root_at_one_try() {
+  sf_text=$1
+  [ -n "$sf_password" ] && in_private_folder save_script || { as_root "$1" ''; return; }
+  put "$sf_password$newline" | LC_ALL=C sudo -k -S -p '' sh "$sf_saved" 2>&1
+  set -- $?
+  rm -f "$sf_saved"
+  return "$1"
+}
+
 # Runs the script $1 as root if sudo lets it. If not, says so and runs it as the login.
 as_root_or_login() {
-  if sf_said=$(as_root "$1" ''); then put "$sf_said$newline"; else say unprivileged; eval "$1"; fi
+  if sf_said=$(as_root_at_one_try "$1"); then put "$sf_said$newline"; else say unprivileged; eval "$1"; fi
 }
 
 as_login() {
