@@ -42,6 +42,7 @@ done'
 until [ $(systemctl show -P NRestarts oldloop) != 0 ]; do sleep 0.2; done
 """
 )
+TIDY = "systemctl reset-failed 'echo@*' 'run-*'"  # Hundreds of these would only slow the test down.
 
 
 def restart(name):
@@ -94,7 +95,7 @@ async def test_no_false_alarm(servers):
         for number in numbers:
             work, proof, login = (every := jobs(number))[number % len(every)]
             ending = await play(server, mode := MODES[number % len(MODES)], work, proof, login=login)
-            assert await asyncio.to_thread(holds, server, f"{PAGE} && systemctl is-active queue")
+            assert await asyncio.to_thread(holds, server, f"{TIDY}; {PAGE} && systemctl is-active queue")
             # An enabled daemon with a socket, such as Docker, is worth a mention when it starts or stops.
             noise = set(UNITS) - {"lazy", *(name for name in UNITS if f"restart {name}" in str(work))}
             told = noise & {effect.name for event in ending.of(ev.Effects) for effect in event.effects}
