@@ -10,7 +10,9 @@ from importlib import import_module
 
 from benchmarks.figures import HEAD, Invalid
 
-ROWS = ("job", "ssh", "fleet", "start", "scaling", "vitals")
+ROWS = ("job", "ssh", "fleet", "start", "scaling")
+ROOT_ROWS = ("vitals",)
+"""These boot a server, and run only when named."""
 EXTRA_ROWS = {
     "page": ("benchmarks.page",),
     "aliases": ("benchmarks.fleet_scale", "aliases"),
@@ -33,11 +35,11 @@ def show(row: str, repeats: int) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    known = ", ".join((*ROWS, *EXTRA_ROWS))
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{known}; by default all but the last three")
+    known = ", ".join((*ROWS, *ROOT_ROWS, *EXTRA_ROWS))
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{known}; by default all but the last four")
     parser.add_argument("--repeats", type=int, default=3, help="runs behind each median; quick rows take more")
     arguments = parser.parse_args()
-    if unknown := [row for row in arguments.rows if row not in (*ROWS, *EXTRA_ROWS)]:
+    if unknown := [row for row in arguments.rows if row not in (*ROWS, *ROOT_ROWS, *EXTRA_ROWS)]:
         parser.error(f"there is no row {unknown[0]}: choose from {known}")
     if arguments.repeats < 1:
         parser.error("--repeats must be at least 1")

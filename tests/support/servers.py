@@ -173,6 +173,11 @@ class Server:
     def install(self, *packages):
         self.sh(f"DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends {' '.join(packages)}")
 
+    def cpu_seconds(self):
+        """Used by all its processes so far."""
+        counters = next(path for cgroup in self._cgroups if (path := cgroup / "cpu.stat").exists())
+        return int(counters.read_text().split()[1]) / 1e6
+
     def boot_id(self):
         """Empty while the server is off."""
         return self.run("cat /proc/sys/kernel/random/boot_id").stdout.strip()

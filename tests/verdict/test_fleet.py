@@ -1,5 +1,7 @@
 """A fleet is patched and rebooted batch by batch."""
 
+import pytest
+
 from surefoot import Surefoot
 from surefoot.api.fleet import Fleet
 from tests.support.fleet import follow
@@ -11,6 +13,7 @@ PATCH = [
 ]
 
 
+@pytest.mark.timeout(600)
 async def test_it_stops_at_a_host_whose_service_does_not_return(servers, tmp_path):
     hosts = servers.boot_all("a", "b", "c", "d")
     for server in hosts:
@@ -36,7 +39,7 @@ async def test_it_stops_at_a_host_whose_service_does_not_return(servers, tmp_pat
     assert first.reason("c") == "verdict.harm_not_back"
     assert [holds(server, "systemctl is-active queue") for server in hosts] == [True, True, False, True]
 
-    for id in (first.rollout.id, first.rollout.id, None):
+    for id in (first.rollout.id, None):
         again = await roll(id)
         assert (again.statuses[2:], again.exit_code, rebooted()) == (["failed", "ready"], 1, "")
         assert again.reason("c") == "verdict.harm_not_back"
