@@ -100,6 +100,13 @@ def _children(pid):
     return [int(child) for child in subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()]
 
 
+def _birth(pid):
+    """Tells a living process from a later one with the same id."""
+    with suppress(OSError):
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        return None if fields[0] == "Z" else fields[19]
+
+
 def _ip(*arguments, inside=None):
     enter = ["nsenter", "--net", "--target", str(inside)] if inside else []
     subprocess.run([*enter, "ip", *arguments], check=True, capture_output=True, env=ENVIRONMENT)
@@ -108,7 +115,7 @@ def _ip(*arguments, inside=None):
 class Server:
     def __init__(self, name, folder, config):
         self.name, self.config = name, config
-        self._folder = folder
+        self._folder, self._found = folder, None
         folder.mkdir()
         self.host_key = generate_key(folder / "host_key").with_suffix(".pub").read_text()
         cgroup = f"{os.getpid()}-{os.urandom(4).hex()}"
@@ -143,11 +150,14 @@ class Server:
 
     def _init(self):
         """The id of the server's systemd, while it is on."""
+        if self._found and _birth(self._found[0]) == self._found[1]:  # The search is slow on a busy machine.
+            return self._found[0]
         level = [self._keeper.pid]
         while level := [child for pid in level for child in _children(pid)]:
             for pid in level:
                 with suppress(OSError):
-                    if Path(f"/proc/{pid}/comm").read_text() == "systemd\n":
+                    if Path(f"/proc/{pid}/comm").read_text() == "systemd\n" and (birth := _birth(pid)):
+                        self._found = pid, birth
                         return pid
         return None
 
