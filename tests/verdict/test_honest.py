@@ -64,7 +64,7 @@ def jobs(n):
         ([mark], None, "-plain"),
         ([mark, restart("worker"), restart("quickworker")], f"test -e mark{n}", "-pw"),
         ([do(site, "sudo nginx -t", "sudo systemctl reload nginx")], f"curl -fsS http://localhost:{port}/", ""),
-        ([stop, mark, start], None, ""),
+        ([stop, mark, start], f"test -e mark{n}", ""),
         (
             [do(added, f"sudo systemctl start new{n}", check=f"test -e /etc/systemd/system/new{n}.service"), ended],
             None,
