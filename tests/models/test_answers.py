@@ -3,6 +3,7 @@
 import pytest
 
 from surefoot.core import events as ev
+from surefoot.core.messages import Said
 from surefoot.models.answers import REMINDER, answer, is_answer
 from tests.models.wire import request, streamed
 from tests.support.harness import run
@@ -39,10 +40,15 @@ NO_ANSWERS = [
     '[read_file(path="/a")]',
     'read_file {"path": "/a"}',
     "<read_file>\n<path>/a</path>\n</read_file>",
+    *("<think>I should run ls", "[THINK]run ls[/THINK]", "\n<thinking>\nls", "◁think▷ls◁/think▷", "[THINK]ls"),
+    *("<think>a</think><think>b", "<think>ls</think>\n<|im_end|>", "<|channel|>analysis<|message|>Run ls."),
+    *("<|im_end|>", "<｜end▁of▁sentence｜>", "</s>", "<|im_start|>assistant\n", "...", "……"),
+    *('{"path":"/a"}', '```json\n{"path": "/a"}\n```', '<think>Read.</think>{"path": "/a"}<|im_end|>'),
     "Thought: look first\nAction: read_file\nAction Input: /a",
 ]
 ANSWERS = [
-    "✅",
+    *("✅", "0", "/", "No.", "是", "[]", "{}", "Well...", "[THINK]Hm.[/THINK]Yes", "It ends on <|im_end|>"),
+    *("<think> is the tag that opens it.", "Qwen opens with <think>", '{"path": "/a", "bytes": 3}'),
     "Thinking it over.</think>The disk is full.",
     f"The template has:\n```\n<tool_call>{JSON}</tool_call>\n```",
     f"As x < y, it sends:\n~~~xml\n<tool_call>{JSON}\n~~~\nThat is the fault.",
@@ -60,6 +66,19 @@ ANSWERS = [
 @pytest.mark.parametrize("text", NO_ANSWERS + ANSWERS)
 def test_an_answer_is_told_from_a_call_or_nothing(text):
     assert is_answer(text, request()) == (text in ANSWERS)
+
+
+@pytest.mark.parametrize(
+    ("words", "wanted"),
+    [("Answer in JSON", True), ("用json回答", True), ('Reply as {"path": …}', True), ("Look at app.json", False)],
+)
+def test_json_like_a_tools_arguments_is_an_answer_if_it_was_asked_for(words, wanted):
+    assert is_answer('{"path": "/a"}', request(Said(words))) == wanted
+
+
+@pytest.mark.parametrize("mode", ["guided", "checklist"])
+async def test_a_commands_bare_arguments_are_asked_for_again(bench, mode):
+    assert (await bench.start('{"command":"ls"}', "Hello.", mode=mode).send()).result.text == "Hello."
 
 
 async def test_the_model_is_reminded_and_only_its_answer_stays(server, connect):

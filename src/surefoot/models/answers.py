@@ -1,5 +1,6 @@
 """Replies that are no answer: a call written as text, reasoning alone, or nothing."""
 
+import json
 import re
 from dataclasses import replace
 
@@ -14,6 +15,15 @@ REMINDER = (
     " answer in words. To quote a call, put it in a code block and explain it afterwards."
 )
 
+_THOUGHT = r"(?:think(?:ing)?|thought|reasoning|seed:think)"
+# Reasoning whose start or end may be missing: a template can open it itself, and a model can stop inside it.
+_REASONING = re.compile(
+    rf"(?is)(?:.*[<\[◁]/{_THOUGHT}[>\]▷])?\s*+(?:[<\[◁]{_THOUGHT}[>\]▷](?! (?-i:is|tags?|and)\b).*"
+    r"|<\|channel\|?>(?:analysis|thought)(?!.*(?:<\|channel\|>final|<channel\|>)).*)?"
+)
+_FILLER = re.compile(
+    r"(?:(?:<\|im_start\|>|<\|start\|>)assistant|<[|｜][\w▁]{1,40}[|｜]>|</?s>|<(?:eos|pad|end_of_turn)>|[\s\u200b.…。])*+"
+)
 _CODE = re.compile(
     r"(?P<fence>`{3,}+|~{3,}+)[^\n`]*+\n(?P<body>(?s:.*?))(?:(?P=fence)|\Z)"
     r"|(?<!`)(?P<ticks>`++)[^\n]+?(?P=ticks)|\n\n(?:(?: {4}|\t).*+\n?)+"
@@ -52,12 +62,30 @@ async def answer(model: Model, request: Request, emit: Emit) -> Reply:
 
 
 def is_answer(text: str, request: Request) -> bool:
-    return not (_is_empty(text) or (request.tools and _holds_call(text.strip(), request)))
+    return not (
+        _is_empty(text) or (request.tools and (_holds_call(text.strip(), request) or _is_arguments(text, request)))
+    )
 
 
 def _is_empty(text: str) -> bool:
-    # A template that opens the reasoning itself leaves only the closing tag in the text.
-    return re.search(r"(?:\A|</think(?:ing)?>)[\s\u200b]*+\Z", text) is not None
+    reasoning = _REASONING.match(text)
+    return _FILLER.fullmatch(text, reasoning.end() if reasoning else 0) is not None
+
+
+def _is_arguments(text: str, request: Request) -> bool:
+    """Whether the reply is a tool's arguments and nothing else, and nobody asked for JSON."""
+    bare = re.sub(r"(?s)\A.*</think>|```(?:json)?|<\|\w+\|>", "", text)
+    try:
+        given = json.loads(bare)
+    except (ValueError, RecursionError):
+        return False
+    if not (given and isinstance(given, dict)):
+        return False
+    asked = "\n".join([request.system, *(each.text for each in request.messages if isinstance(each, Said))])
+    if re.search(r"(?ai)(?<![\w./])json\b", asked) or all(f'"{name}"' in asked for name in given):
+        return False
+    schemas = (tool.parameters for tool in request.tools)
+    return any(set(each.get("required", ())) <= set(given) <= set(each.get("properties", ())) for each in schemas)
 
 
 def _holds_call(text: str, request: Request) -> bool:
