@@ -95,6 +95,22 @@ def test_reads_with_sudo_ask_once_and_secrets_still_ask():
     assert (secret.decision, secret.once) == ("ask", False)
 
 
+@pytest.mark.parametrize(
+    "path",
+    """/etc/rsyncd.secrets /etc/pgbouncer/userlist.txt /var/lib/rabbitmq/.erlang.cookie /etc/passwd-s3fs
+    /etc/rsync.password ~/.passwd-ossfs /etc/ppp/chap-secrets /etc/mongodb-keyfile /etc/ldap.secret ~/.vault_pass
+    /var/lib/rancher/k3s/server/node-token /var/lib/etcd/member/snap/db /etc/kubernetes/kubelet.conf ~/.smbcredentials
+    /etc/postfix/sasl_passwd /etc/gitlab/initial_root_password /etc/pgbouncer/* /etc/ceph/*.keyring""".split(),  # noqa: SIM905
+)
+def test_a_daemons_credential_file_asks(path):
+    assert verdict(f"cat {path}").reason.code == "gate.secret_file"
+
+
+def test_a_file_that_is_only_named_like_credentials_is_read():
+    names = "/etc/passwd /etc/pam.d/common-password /etc/pgbouncer/pgbouncer.ini src/token/lexer.go app/password.py"
+    assert decide(f"cat {names}") == "run"
+
+
 def test_planning_refuses_and_caution_asks():
     for change in ("touch a", ChangeFile("a"), CallTool("deploy", "{}", read_only=False)):
         assert decide(change, "full", planning=True) == "refuse"

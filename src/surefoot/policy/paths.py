@@ -27,9 +27,14 @@ autostart launchagents launchdaemons /etc/pam* /etc/security /etc/polkit-1 /etc/
 """
 _SECRET = """
 /etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/master.passwd /etc/security/opasswd
-/var/backups/*shadow* /etc/ipsec.secrets
-/etc/ssh/ssh_host_*_key /etc/ssl/private /etc/pki/tls/private /etc/wireguard /etc/ppp/*-secrets
-/etc/mysql/debian.cnf /etc/kubernetes/admin.conf /etc/kubernetes/super-admin.conf /etc/rancher/k3s/k3s.yaml
+/var/backups/*shadow*
+/etc/ssh/ssh_host_*_key /etc/ssl/private /etc/pki/tls/private /etc/wireguard /etc/dropbear/*_key
+/etc/kubernetes/*.conf /etc/rancher/*/k3s.yaml /etc/rancher/*/rke2.yaml /var/lib/rancher/*/server/cred
+/var/lib/rancher/*/server/db /var/lib/etcd /var/lib/kubelet/pki/kubelet-client* kubernetes.io~secret
+/etc/pgbouncer/userlist* /etc/pgpool*/pool_passwd /etc/exim4/passwd* /etc/dovecot/users /etc/apt/auth.conf*
+/etc/corosync/authkey /etc/ha.d/authkeys /etc/pve/priv /etc/credstore* /etc/cryptsetup-keys.d /etc/luks-keys
+/var/lib/samba/private /etc/sasldb2 /etc/ntp.keys /etc/chrony.keys /etc/chrony/chrony.keys /etc/davfs2/secrets
+.secrets jenkins*/secrets .ossutilconfig .cos.conf .aliyun/config.json .google_authenticator
 /etc/networkmanager/system-connections /run/secrets /var/run/secrets /proc/*/environ /proc/*/task/*/environ
 /proc/*/mem /proc/kcore /dev/mem
 .ssh/* id_rsa id_dsa id_ecdsa id_ed25519 id_*_sk .gnupg .password-store .aws/credentials .aws/sso .azure
@@ -37,9 +42,16 @@ _SECRET = """
 .my.cnf .mylogin.cnf .git-credentials .npmrc .pypirc .vault-token .s3cfg .htpasswd htpasswd .env .env.*
 *.key *.p12 *.pfx *.jks *.keytab *.ppk *.kdbx *.tfstate privkey*.pem key.pem *-key.pem *_key.pem *.key.pem
 """
+# A folder with such a name is often just source code.
+_SECRET_NAMES = """
+*.secrets *-secrets *_secrets secret *.secret *-secret *_secret *password *passwords *password.txt *passwords.txt
+*passphrase *.pass *_pass *-pass .*pass *.pw *.pwd *.passwd *_passwd *_passwd.db *passwd-*fs smbpasswd vncpasswd
+*token *token.txt *tokens.csv *keyfile *.psk psk.txt *.keyring keyring *.keystore krb5cc_* *.erlang.cookie
+*credentials *.cred *.creds *kubeconfig debian.cnf
+"""
 _PUBLIC = """
 *.pub .ssh/config .ssh/config.d .ssh/known_hosts* .ssh/authorized_keys* .env.example .env.sample .env.template
-.env.dist
+.env.dist /etc/pam.d
 """
 # Globs and recursion cannot be expanded from here, so they are tried against where secrets usually are.
 _USUAL_IN_SYSTEM = """
@@ -47,6 +59,9 @@ _USUAL_IN_SYSTEM = """
 /etc/ssh/ssh_host_ed25519_key /etc/ssl/private/site.key /etc/pki/tls/private/site.key /etc/wireguard/wg0.conf
 /etc/letsencrypt/live/?/privkey.pem /etc/letsencrypt/archive/?/privkey1.pem /etc/mysql/debian.cnf
 /etc/kubernetes/admin.conf /etc/kubernetes/pki/ca.key /etc/rancher/k3s/k3s.yaml /run/secrets/? /proc/?/environ
+/etc/rsyncd.secrets /etc/rsync.password /etc/passwd-s3fs /etc/krb5.keytab /etc/ppp/chap-secrets /etc/ppp/pap-secrets
+/etc/pgbouncer/userlist.txt /etc/postfix/sasl_passwd /etc/ceph/ceph.client.admin.keyring /etc/corosync/authkey
+/var/lib/rabbitmq/.erlang.cookie /var/lib/rancher/k3s/server/token /etc/rancher/node/password
 """
 _USUAL_IN_HOME = """
 .ssh/id_rsa .ssh/id_ecdsa .ssh/id_ed25519 .aws/credentials .kube/config .docker/config.json .netrc .pgpass
@@ -78,7 +93,7 @@ def is_powerful(path: str) -> bool:
 
 def is_secret(path: str) -> bool:
     parts = _parts(path)
-    return _listed(parts, _SECRET) and not _listed(parts, _PUBLIC)
+    return (_listed(parts, _SECRET) or _listed(parts[-1:], _SECRET_NAMES)) and not _listed(parts, _PUBLIC)
 
 
 def is_inside(path: str, folders: Iterable[str]) -> bool:
