@@ -3,9 +3,10 @@
 import codecs
 from collections.abc import Callable
 
-from surefoot.actions.text import as_text, is_utf8
+from surefoot.actions.text import as_text, is_utf8, printable
 from surefoot.core.text import digest, head_and_tail
 from surefoot.policy.secrets.redaction import Redactor
+from surefoot.policy.secrets.tables import GAP
 
 MODEL_LIMIT = 7900
 """Leaves room for the result's first line within 8 KB."""
@@ -17,14 +18,14 @@ _KEPT_AT_EACH_END = 32 * 1024
 class OutputSink:
     def __init__(self, redactor: Redactor, show: Callable[[str], None] | None = None) -> None:
         self._redactor, self._show = redactor, show
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
         self._stream = redactor.stream()
         self._head = self._tail = b""
         self._total = 0
 
     def feed(self, chunk: bytes) -> None:
         if self._show and self._total < LIVE_LIMIT and (text := self._stream.feed(self._decoder.decode(chunk))):
-            self._show(text)
+            self._show(printable(text))
         self._total += len(chunk)
         room = _KEPT_AT_EACH_END - len(self._head)
         self._head += chunk[:room]
@@ -46,12 +47,12 @@ class OutputSink:
 
     def finish(self) -> str:
         pieces = (self._head + self._tail,) if self._is_whole else _whole_lines(self._head, self._tail)
-        text = "\n".join(self._redactor.redact(piece.decode(errors="replace")) for piece in pieces)
+        text = printable(self._redactor.redact(f"\n{GAP}\n".join(map(as_text, pieces))))
         result = head_and_tail(text, MODEL_LIMIT, total=self._total)
         if self._show and self._total >= LIVE_LIMIT:
             self._show("\n[…]\n" + result[-MODEL_LIMIT // 4 :])
         elif self._show and (rest := self._stream.feed(self._decoder.decode(b"", True)) + self._stream.flush()):
-            self._show(rest)
+            self._show(printable(rest))
         return result
 
 

@@ -24,6 +24,11 @@ def as_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
+def printable(text: str, errors: str = "replace") -> str:
+    """For the result of `as_text`, once it is redacted: the redactor needs the bytes to read other encodings."""
+    return as_bytes(text).decode(errors=errors)
+
+
 def occurrences(text: str, part: str) -> list[re.Match[str]]:
     """Also those that overlap. Models write bare line feeds, whatever the file uses."""
     pattern = re.compile(r"\r?\n".join(map(re.escape, re.split(r"\r?\n", part))))
@@ -63,8 +68,7 @@ def _with_crlf(text: str) -> str:
 
 def changed_part(before: bytes | None, after: bytes | None) -> tuple[str, str, int]:
     """Both sides of what differs, with a margin that holds any secret whole, and the lines left out above."""
-    # Spelt out, a byte that is not UTF-8 differs from the U+FFFD that would replace it.
-    old, new = (split_lines((side or b"").decode(errors="backslashreplace")) for side in (before, after))
+    old, new = (split_lines(as_text(side)) for side in (before, after))
     same_start = _common(old, new)
     same_end = _common(old[same_start:][::-1], new[same_start:][::-1])
     start, end = max(0, same_start - SECRET_LINES), max(0, same_end - SECRET_LINES)
@@ -73,7 +77,8 @@ def changed_part(before: bytes | None, after: bytes | None) -> tuple[str, str, i
 
 def safe_diff(redactor: Redactor, path: str, before: bytes | None, after: bytes | None) -> str:
     old, new, start = changed_part(before, after)
-    was, now = redactor.redact_change(old, new)
+    # Spelt out, a byte that is not UTF-8 differs from the U+FFFD that would replace it.
+    was, now = (printable(side, "backslashreplace") for side in redactor.redact_change(old, new))
     diff = unified_diff(path, None if before is None else was, None if after is None else now)
     renumbered = _HUNK.sub(lambda hunk: f"@@ -{int(hunk[1]) + start}{hunk[2]} +{int(hunk[3]) + start}", diff)
     return head_and_tail(renumbered, _DIFF_LIMIT)

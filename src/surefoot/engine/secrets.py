@@ -1,14 +1,10 @@
 """The one owner of a runbook's secret values. They live in memory only."""
 
-import base64
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from surefoot.core.questions import Ask, QuestionKind, question
 from surefoot.core.values import UsageError, phrase
-
-_SHORTEST_ENCODED = 6
-"""A shorter value's encodings would turn up by chance."""
 
 
 class Secrets:
@@ -23,14 +19,6 @@ class Secrets:
                 self.values[name] = os.environ.get(name) or await _asked(name, ask)
             found[name] = self.values[name]
         return found
-
-    def spellings(self) -> Iterator[str]:
-        """What no output may show: each value, also as the usual encoders print it."""
-        for value in self.values.values():
-            yield value
-            if len(data := value.encode(errors="replace")) >= _SHORTEST_ENCODED:
-                yield data.hex()
-                yield from (base64.b64encode(data + end).decode()[:76] for end in (b"", b"\n"))
 
 
 async def _asked(name: str, ask: Ask) -> str:

@@ -81,7 +81,7 @@ class Engine:
 
     def _known_secrets(self) -> Iterator[str]:
         yield from self.host.secrets
-        yield from self.secrets.spellings()
+        yield from self.secrets.values.values()
         yield from self.workspace.secrets()
 
     def _guidance(self) -> Guidance:

@@ -8,7 +8,7 @@ from pydantic import Field
 from surefoot.actions.base import CONTENT_LIMIT, Context, Halt, Operation, Outcome, Petition, Tool
 from surefoot.actions.output import OutputSink
 from surefoot.actions.process import execute
-from surefoot.actions.text import SECRET_LINES, as_text, is_utf8
+from surefoot.actions.text import SECRET_LINES, as_text, is_utf8, printable
 from surefoot.core.actions import Strict
 from surefoot.core.events import CallStatus, FileRead
 from surefoot.core.messages import Call
@@ -79,7 +79,7 @@ async def _fetch(context: Context, arguments: ReadArguments) -> tuple[Excerpt, l
         excerpt = await context.host.read_lines(
             arguments.path, start, count, max_bytes=_FETCH_LIMIT, sudo=arguments.sudo
         )
-        return excerpt, split_lines(context.redactor.redact(excerpt.content.decode(errors="replace")))
+        return excerpt, split_lines(printable(context.redactor.redact(as_text(excerpt.content))))
 
     if offset < 0:
         excerpt, lines = await read(offset - _MARGIN, _MARGIN - offset)

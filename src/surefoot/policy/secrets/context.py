@@ -33,6 +33,15 @@ _ADDRESS = (
 )
 
 
+def same_prefix(prefix: str) -> str:
+    """A pattern for this prefix on another line, with other numbers and other marks of grep and diff."""
+    return re.sub(
+        r"(\d+)|([:+<\s-]+)|.",
+        lambda part: r"\d++" if part[1] else r"[:+<\s-]*+" if part[2] else re.escape(part[0]),
+        prefix,
+    )
+
+
 def is_pointer(value: str) -> bool:
     """Whether it is a variable, a format, a mask, a path (with the mount options after it) or an address."""
     bare = value.removesuffix("\\n").strip("\\\"'")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from surefoot.policy.secrets.arguments import LEADERS
-from surefoot.policy.secrets.context import ORIGIN, PREFIX, Span, compiled
+from surefoot.policy.secrets.context import ORIGIN, PREFIX, Span, compiled, same_prefix
 from surefoot.policy.secrets.settings import DIRECTIVES, HINTS, NAME, is_harmless, looks_made
 from surefoot.policy.secrets.shapes import CHINESE_NAME
 
@@ -20,7 +20,7 @@ _NAMED_VALUES = (
     ),
     (rf"{NAME}: [|>][-+]?", rf"{ORIGIN}[\s+>!]*(?<= )(?!----)(\S.*?)"),
     (rf"--[\w-]{{0,40}}?{NAME} \\", rf"""{ORIGIN}[\s+>!]*(?<!\S)["']?([^\s"'-][^\s"']*+).*"""),
-    (rf"{NAME}</(?:name|key)>", r".*?<(?:value|string)>([^<]++)</\w+>"),
+    (rf"{NAME}</(?:name|key)>", r".*?<(?:value|string)>(?:<!\[CDATA\[)?(.+?)(?:]]>)?</(?:value|string)>.*"),
     (r"chpasswd.{0,20}<<-? ?\S++", rf"{PREFIX}[a-z_][\w.-]*+:(\S++)"),
 )
 # A name with nothing after it, as Redis prints one, or before a line break.
@@ -34,10 +34,10 @@ _ITEM = (
 
 
 class NextLineValues:
-    """Hides the value under a name, as in a pod's `env`, and the secrets of an argument list with one item a line."""
+    """Finds the value under a name, as in a pod's `env`, and the secrets of an argument list with one item a line."""
 
-    def __init__(self, hide: Callable[[str], str], spans: Callable[[str], Iterable[Span]]) -> None:
-        self._hide, self._spans = hide, spans
+    def __init__(self, spans: Callable[[str], Iterable[Span]]) -> None:
+        self._spans = spans
         self._previous = ""
         self._items: list[str] = []
 
@@ -45,15 +45,15 @@ class NextLineValues:
     def idle(self) -> bool:
         return not self._previous and not self._items
 
-    def feed(self, line: str) -> str:
+    def feed(self, line: str) -> list[Span]:
         text = line.rstrip() if len(line) < _LONGEST_LINE else ""
         hinted = compiled(NEXT_LINE_HINT).search(line) is not None and "[REDACTED-" not in line
         previous, self._previous = self._previous, text if hinted else ""
         span = self._in_list(text, hinted=hinted) or (previous and _value_under(previous, text))
         if not span or "[REDACTED-" in line:
-            return line
+            return []
         self._previous = ""
-        return line[: span[0]] + self._hide(line[slice(*span)]) + line[span[1] :]
+        return [span]
 
     def _in_list(self, line: str, *, hinted: bool) -> Span | None:
         """Reads the items so far as if they stood on one line."""
@@ -72,10 +72,6 @@ class NextLineValues:
         )
 
 
-def _generalised(part: re.Match[str]) -> str:
-    return r"\d++" if part[1] else r"[:+<\s-]*+" if part[2] else re.escape(part[0])
-
-
 def _value_under(previous: str, line: str) -> Span | None:
     for ending, pattern in _NAMED_VALUES:
         if compiled(f"{ending}$").search(previous):
@@ -83,9 +79,7 @@ def _value_under(previous: str, line: str) -> Span | None:
             return value.span(1) if value and not is_harmless(value[1]) else None
     if not (name := compiled(_LONE_NAME).fullmatch(previous)):
         return None
-    # The value has the name's prefix, but for its numbers and for the marks of grep and diff.
-    shape = re.sub(r"(\d+)|([:+<\s-]+)|.", _generalised, name[1])
-    if not (value := re.fullmatch(shape + _LONE_VALUE, line)):
+    if not (value := re.fullmatch(same_prefix(name[1]) + _LONE_VALUE, line)):
         return None
     secret = value[value.lastindex or 0]
     # In a list of files, the next name is no value.

@@ -10,16 +10,18 @@ from surefoot.core.values import SurefootError
 from surefoot.policy.secrets.arguments import argument_spans
 from surefoot.policy.secrets.context import Span, compiled
 from surefoot.policy.secrets.key_blocks import KEY_HINT, KeyBlocks
+from surefoot.policy.secrets.known import known_spans
+from surefoot.policy.secrets.legible import OBSCURED, Legible
 from surefoot.policy.secrets.next_lines import NEXT_LINE_HINT, NextLineValues
 from surefoot.policy.secrets.settings import setting_spans
 from surefoot.policy.secrets.shapes import shape_spans
+from surefoot.policy.secrets.tables import TABLE_HINT, Tables
 
 PLACEHOLDER = re.compile(r"\[REDACTED-[0-9a-f]{12}\]")
-_HINT = f"(?m){KEY_HINT}|{NEXT_LINE_HINT}"
+_HINT = f"(?m){KEY_HINT}|{NEXT_LINE_HINT}|{TABLE_HINT}|{OBSCURED}"
 _WINDOW = 65536  # A longer line is handled in pieces that overlap by the margin.
 _MARGIN = 8192
 _PASSES = 4
-_SHORT_LITERAL = 6
 
 Hide = Callable[[str], str]
 
@@ -39,7 +41,7 @@ class Redactor:
         return self._scan(text)[0]
 
     def redact_literals(self, text: str) -> str:
-        return _replace(text, _literal_spans(text, self._literals()), self._placeholder)
+        return _replace(text, known_spans(text, self._literals()), self._placeholder)
 
     def stream(self) -> "StreamRedactor":
         return StreamRedactor(self._placeholder, self._literals)
@@ -102,7 +104,8 @@ class StreamRedactor:
         self._hide = hide
         self._literals = literals
         self._keys = KeyBlocks(hide)
-        self._values = NextLineValues(hide, self._spans)
+        self._values = NextLineValues(self._spans)
+        self._tables = Tables()
         self._pending = ""
 
     def feed(self, text: str) -> str:
@@ -121,15 +124,20 @@ class StreamRedactor:
         pieces = []
         at = 0
         while at < end:
-            if self._keys.idle and self._values.idle:  # Most lines need no second look.
+            if self._keys.idle and self._values.idle and self._tables.idle:  # Most lines need no second look.
                 hint = compiled(_HINT).search(lines, at)
                 start = max(lines.rfind("\n", at, hint.start()) + 1, at) if hint else end
                 pieces.append(lines[at:start])
                 at = start
             line = lines[at : lines.find("\n", at) + 1 or end]
-            pieces.append(line and self._keys.feed(self._values.feed(line)))
+            pieces.append(line and self._take_line(Legible(line)))
             at += len(line)
         return self._scrub("".join(pieces))
+
+    def _take_line(self, line: Legible) -> str:
+        if spans := self._values.feed(line.text) + self._tables.feed(line.text):
+            line = Legible(_replace(line.raw, map(line.in_raw, spans), self._hide))
+        return self._keys.feed(line)
 
     def _take_window(self) -> str:
         window = self._pending[:_WINDOW]
@@ -142,13 +150,10 @@ class StreamRedactor:
         self._pending = window[cut:] + self._pending[_WINDOW:]
         return self._scrub(self._keys.flush()) + window[:cut]
 
-    def _spans(self, text: str) -> list[Span]:
-        return [
-            *shape_spans(text),
-            *argument_spans(text),
-            *setting_spans(text),
-            *_literal_spans(text, self._literals()),
-        ]
+    def _spans(self, raw: str) -> list[Span]:
+        text, known = (legible := Legible(raw)).text, tuple(self._literals())
+        spans = (*shape_spans(text), *argument_spans(text), *setting_spans(text), *known_spans(text, known))
+        return [*map(legible.in_raw, spans), *(known_spans(raw, known) if raw != text else ())]
 
     def _scrub(self, text: str) -> str:
         # A placeholder can change how its neighbours read; repeating keeps redaction idempotent.
@@ -174,16 +179,6 @@ class _Finder:
             for length in self._lengths.get(text[start : start + self._width], ()):
                 if start + length <= len(text) and (piece := text[start : start + length]) in self._wanted:
                     yield piece
-
-
-def _literal_spans(text: str, literals: Iterable[str]) -> Iterator[Span]:
-    for literal in literals:
-        for line in literal.splitlines():
-            if line.strip() and line in text:
-                pattern = re.escape(line)
-                if len(line) < _SHORT_LITERAL:  # Or the password "a" would garble every other word.
-                    pattern = rf"(?<![A-Za-z0-9]){pattern}(?![A-Za-z0-9])"
-                yield from (match.span() for match in re.finditer(pattern, text))
 
 
 def _replace(text: str, spans: Iterable[Span], hide: Hide) -> str:

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 from surefoot.policy.secrets.context import PREFIX, Span, compiled, is_pointer
 
-HINTS = "pass|pw|psw|secret|tok|key|psk|cred|auth|salt|_sk|_sec|_cookie"
+HINTS = "pass|pw|psw|secret|tok|key|psk|cred|auth|salt|_sk|_sec|_cookie|mima"
 NAME = (
     r"(?:(?i:pass(?:w|word|wd|phrase|code)|(?<![a-z])(?:pass|pw|pswd?|pword|auth(?:tok)?|creds|salt)|_tok"
     r"|(?<=\w{3})_s(?:k|ec)|erlang_cookie|pwd"
-    r"|(?:require|db|store|key|auth|ssh|pg|sql|admin|root|user|bind|smtp|mail|ftp|redis|ldap|new)(?:pass|pw)"
+    r"|(?:require|db|store|key|auth|ssh|pg|sql|admin|root|user|bind|smtp|mail|ftp|redis|ldap|new|control|proxy|repl|master)"
+    r"(?:pass|pw)|(?:pass(?:word)?|hash)salt|mima"
     r"|secret|token|psk|credentials?|(?:master|primary)auth|secret[_-]?(?:key[_-]base|id)|key-data|(?:api|access|secret"
-    r"|private|priv|account|app|auth|client|encryption|enc|signing|master|license|preshared|shared)[_.-]?key"
+    r"|private|priv|account|app|auth|client|encryption|enc|signing|master|license|preshared|shared|unseal|recovery)[_.-]?key"
     r"|(?:api|secret|private|preshared) key)|(?<=[a-z])P(?:ass|w))"
     r"(?i:[_-]?(?:hash|b64|base64|plain|(?<=_)(?:value|in)|prod|dev|test|old|new|v?\d{1,2}))?(?![A-Za-z0-9_-])"
 )
@@ -141,6 +142,8 @@ class _Setting:
     def _is_argument(self, value: str, *, ends_line: bool) -> bool:
         """Whether a value with no `=` or `:` before it belongs to the name."""
         name, gap = self._name, self._separator.strip()
+        if self._before.endswith("<") and "=" in value:
+            return False  # An XML tag's attribute.
         if name.startswith("-") and gap != "|":
             in_prose = gap == "," and "[" not in self._before
             return not (in_prose or value.startswith("-") or name.startswith(("--no-", "--ask-")))

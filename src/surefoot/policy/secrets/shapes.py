@@ -11,14 +11,15 @@ _WIREGUARD = r"[A-Za-z0-9+/]{43}="
 _HOST = r"""(?:[\w-]++(?:\.[\w-]++)++(?::\d++)?|[\w-]++:\d++|localhost)(?![^\s/?"',;)])"""
 _URL_USER = r"""[^\s:/@"'\[]{0,200}+"""
 _URL_PASSWORD = rf"""((?:(?!://|@{_HOST})[^\s"]){{1,300}})@(?!sha256:)(?=[\w\[$%{{/])"""
-CHINESE_NAME = "(?:密[码碼钥鑰匙]|[秘私金][钥鑰]|口令|令牌|權杖|凭[证据]|授权码)"
+CHINESE_NAME = "(?:密[ 　]{0,2}[码碼钥鑰匙]|[秘私金][钥鑰]|口[ 　]{0,2}令|令牌|權杖|凭[证据]|授权码)"
 _CHINESE_IS = r"(?:如下|[已就]?(?:重置|重设|修改|更改|更新|设置|设定|默认|改|设|换)?[为為是成]了?)"
 _CHINESE_LEAD = (
     rf"""(?:{CHINESE_NAME}|(?i:password|passwd|pwd|token|secret|api.?key)(?= ?[^\0-~]))"""
-    r"""(?:[(（][^)）\n]{1,20}[)）])?["'*】」]{0,2}[ 　]?"""
-    rf"(?:{_CHINESE_IS} ?[:：]?|[:：=]|\|(?= \S*\d))"
+    r"""(?:[(（][^)）\n]{1,20}[)）])?["'*】」\]]{0,2}[ 　]?"""
+    rf"(?:{_CHINESE_IS} ?[:：]?|[:：=]|(?<=】)|\|(?= \S*\d))"
 )
-_CHINESE_HINTS = "密 钥 鑰 口令 令牌 權杖 凭 授权码 ： 为 是"
+_CHINESE_HINTS = "密 钥 鑰 口令 令牌 權杖 凭 授权码 ： 】 为 是"
+_XML_NAME = r"(?:pass(?:word|wd|phrase)|pwd|secret|token|(?:api|secret|access)[._-]?key)"
 _IN_PROSE = r"""((?:(?!["'`*,;.)}]{1,3}(?![!-~]))[!-~]){4,}+)"""
 
 # Each row: lower-case hints, one of which the text must hold, and a pattern. Its last group, or else the
@@ -43,7 +44,7 @@ _SHAPES: tuple[tuple[str, str], ...] = (
     (":aa", r"(?<![0-9])\d{8,10}:AA[\w-]{30,}+"),
     ("::server: ::node:", r"K10[0-9a-f]{64}::\w+:(\w++)"),
     ("hooks.slack.com", r"hooks\.slack\.com/(?:services|workflows)/([\w/-]{20,}+)"),
-    ("/api/webhooks/ /bot/v2/hook/", r"(?:/api/webhooks/\d++|/bot/v2/hook)/([\w-]{20,}+)"),
+    ("hook", r"(?:/api/webhooks/\d++/|/bot/(?:v2/)?hook/|/webhook/\w++\?key=|/IncomingWebhook/)([\w-]{8,}+)"),
     (
         "$",
         r"\$(?:1|2[abxy]?|5|6|7|g?y|apr1|sha1|scrypt|argon2(?:id|i|d)|pbkdf2[\w-]{0,8})\$[\w./$=,+-]{20,}+",
@@ -59,7 +60,7 @@ _SHAPES: tuple[tuple[str, str], ...] = (
     ("://", rf"://{_URL_USER}@[\w.-]++:(?!\d{{1,5}}\b|[\w.-]++/){_URL_PASSWORD}"),
     ("community", r"\br[ow]community6? (\S++)"),
     ("://", r"https?://([A-Za-z0-9_-]{20,200}+)@"),
-    ("@tcp( @unix(", r"(?<=\w):([^\s:\"']{1,200})@(?:tcp|unix)\("),
+    ("@tcp @unix( @(", r"(?<=\w):([^\s:\"']{1,200})@(?:tcp[46]?\(|unix\(|\([\w.:\[\]-]{0,200}+\)/)"),
     ("sig= signature= key=", r"(?i)[?&](?:sig|(?:x-amz-|x-goog-)?signature|key)=([\w%+/=.-]{16,}+)"),
     (
         "authorization",
@@ -91,7 +92,15 @@ _SHAPES: tuple[tuple[str, str], ...] = (
     # Postfix's sasl_passwd, Squid's peers, PPP's chap-secrets and debconf's answers.
     (":587 :465 ]:25", r"(?m):(?:587|465|25)[ \t]++[\w.@+-]++:(?!\d++\b)(\S++)(?=\r?$)"),
     ("user=", r"(?m)(?<![^\s:+-])user=[a-z]\w*+:(?=\w*[A-Z])(?=\w*\d)(\S++)(?=\r?$)"),
-    ('"encrypt"', r'"encrypt": ?"([\w+/]{22,}+=*+)"'),
+    ("encrypt", r"""\bencrypt"?[ \t]{0,40}[:=] {0,40}"?(?=\S{0,40}[A-Z0-9])([A-Za-z0-9+/]{12,}+=*+)(?![\w.(-])"""),
+    ("unseal recovery", r"(?i:unseal|recovery) Key(?: \d++)?: ++([\w+/=]{12,}+)"),
+    # Erlang's terms.
+    ("pass secret token cookie", r"""\{\w{0,40}(?:pass(?:word)?|secret|token|cookie), *+(?:<<)?"([^"\r\n]++)"""),
+    (
+        "mysqli mysql_ pdo(",
+        r"""(?:mysqli|mysqli?_p?connect|PDO)\((?:[^,\r\n]{1,200}+, ?){2}(["'])((?:(?!\1).){1,200}+)""",
+    ),
+    ("secure_link_md5", r"""secure_link_md5 ++"(?:\$\w++ ?)*+([^\s"$]++)"""),
     (":thin: :oci:", r":(?:thin|oci):\w++/([^\s@]{1,200}+)@"),
     ("set password", r"(?i)\bset password(?: for \S++)? ?= ?'([^'\r\n]++)'"),
     (".auth( userpassword(", r"""\.(?:auth|changeUserPassword)\(["'][^"'\r\n]++["'], ?["']([^"'\r\n]++)"""),
@@ -105,15 +114,19 @@ _SHAPES: tuple[tuple[str, str], ...] = (
     (" password ", r"""\w/[\w/-]{1,60}+ password (?=\S*\d)([^\s"']++)"""),
     (
         "password passphrase",
-        r"(?i:\bpass(?:word|phrase)(?: for \S++)?(?: is| was| has been)?(?: generated for \S+:| (?:re)?set to| is)):?"
+        r"(?i:\bpass(?:word|phrase)(?: (?:for|of)(?: \S++){1,6}?)?(?: is| was| has been)?"
+        r"(?: generated for \S+:| (?:re)?set to| is))(?: ?:)?"
         rf""" ["'`]?(?=\S{{0,80}}[0-9])(?=\S{{0,80}}[a-z]){_IN_PROSE}""",
     ),
+    ("password", rf"(?i:password)(?: for(?: \S++){{1,6}}?)? is ?: (?=\S{{0,80}}[a-z]\S{{0,80}}[A-Z]){_IN_PROSE}"),
     # .pgpass: host, port, database, user, password.
     (":543 :643 :*:", r"(?m)(?<=[\w*]):(?:[56]43\d|\*):(?!\d+:)[\w*-]{1,64}+:[\w*.@-]{1,64}+:(\S++)(?=\r?$)"),
     ("define", r"define\( ?['\"]\w{0,30}(?:PASSWORD|_KEY|_SALT|SECRET|TOKEN)['\"], ?'([^'\r\n]++)'"),
     (
-        "password> secret> token> key>",
-        r"(?i)<[\w:-]{0,30}(?:password|secret|token|api_?key)>(?!\$\{)([^<\r\n]++)</",
+        "password passwd passphrase pwd secret token key",
+        rf"(?i)(?:<[\w:.-]{{0,60}}{_XML_NAME}(?: [^<>\r\n]{{0,200}}+(?<!/))?"
+        rf"|{_XML_NAME}</(?:name|key)> *+<(?:value|string))>"
+        r"(?:<!\[CDATA\[(.{1,500}?)]]>|(?!\$\{|(?:true|false)<)([^<\r\n]++)</)",
     ),
     ('value="', r'(?i)(?:password|secret|token|api_?key)" value="(?!\$\{)([^"\r\n]++)"'),
     ('"value":', r'(?i)(?:password|secret|token|_key)", ?"value": ?"((?:[^"\\\r\n]|\\.)++)"'),
