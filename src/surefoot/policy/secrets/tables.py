@@ -12,7 +12,7 @@ _PASSWORD = r"(?i:pass(?:word|wd|phrase)|pwd|authentication_string)|密[ 　]{0,
 # These head lists of names too.
 _OTHER = r"(?i:pass|pw|secret|token|(?:api|secret|access|private)[ _]?key)|[密秘私][钥鑰]|令牌"
 _ENDING = r"""(?i:_?hash)?(?: ?[(（][^)）\n]{1,20}[)）])?["*`]{0,2}"""
-TABLE_HINT = rf"(?:{_PASSWORD}|{_OTHER}){_ENDING}(?: *+[|│,;\t]|  |\r?$)"
+TABLE_HINT = rf"(?=[AaPpSsTt密口秘私令])(?:{_PASSWORD}|{_OTHER}){_ENDING}(?: *+[|│,;\t]|  |\r?$)"
 _HEADING = rf"""(?<!\w)["*`]{{0,2}}(?:[A-Za-z]{{1,20}}[ -]|\w{{0,30}}?)(?:({_PASSWORD})|{_OTHER}){_ENDING}$"""
 _LABEL = r"""["*`]{0,2}(?:[^\W\d][\w /()（）-]{0,40}|#)?["*`]{0,2}"""
 _RULE = r"[-─=]{3}[-─=+|:┼┤┘┴ ]*+$|-:? ?\|[-|: ]*+$"
