@@ -38,10 +38,6 @@ class Rollout(JobHandle):
         super().__init__(self._rollout, app.words)
 
     @property
-    def id(self) -> str:
-        return self.record.id
-
-    @property
     def can_resume(self) -> bool:
         return self.grid(0).can_resume
 

@@ -21,6 +21,10 @@ class JobHandle:
         self._task: asyncio.Task[ExitCode] | None = None
 
     @property
+    def id(self) -> str:
+        return self._job.journal.state.info.id
+
+    @property
     def question(self) -> Question | None:
         """The question that a running stream is waiting on."""
         asked = self._job.inbox.question
@@ -47,6 +51,11 @@ class JobHandle:
                 answer = Answer.model_validate({**extras, "id": question_id, "choice": choice, "steps": steps})
             except ValidationError as error:
                 raise UsageError("run.bad_answer", detail=complaint(error)) from None
+        self.submit(answer)
+
+    def submit(self, answer: Answer) -> None:
+        """Like `answer`, for one that is already a value."""
+        with in_words(self.words):
             self._job.inbox.answer(answer)
 
     def stop(self) -> None:

@@ -37,10 +37,6 @@ class Session(JobHandle):
         registry.add(self)
 
     @property
-    def id(self) -> str:
-        return self.state.info.id
-
-    @property
     def state(self) -> SessionState:
         return self.engine.state
 

@@ -13,7 +13,7 @@ from surefoot.views.words import Words, catalogue
 
 Tone = Literal["blue", "green", "amber", "grey", "red"]
 
-_MARKS: dict[StepState | Evidence, tuple[str, Tone]] = {
+STEP_MARKS: dict[StepState | Evidence, tuple[str, Tone]] = {
     StepState.PENDING: ("○", "grey"),
     StepState.RUNNING: ("●", "blue"),
     StepState.FAILED: ("✗", "red"),
@@ -133,6 +133,10 @@ def buttons(question: Question, words: Words) -> tuple[Button, ...]:
     return tuple(Button(choice=option, label=label) for option, label in labels.items())
 
 
+def answer_label(question: Question, choice: str, words: Words) -> str:
+    return next((button.label for button in buttons(question, words) if button.choice == choice), choice)
+
+
 def panel(plan: Plan, question: Question | None, words: Words) -> Panel:
     status, goal = _status(plan), visible_output(plan.goal)
     current = plan.first(StepState.RUNNING, StepState.FAILED) if status == "running" else None
@@ -206,7 +210,7 @@ def _progress(plan: Plan, status: str, current: int | None, words: Words) -> str
 
 def _row(plan: Plan, step: Step, number: int, words: Words) -> Row:
     standing = step.evidence or step.state
-    mark, tone = _MARKS[StepState.FAILED if step.regressed else standing]
+    mark, tone = STEP_MARKS[StepState.FAILED if step.regressed else standing]
     notes = {
         words("panel.check_cannot_tell"): step.check_result is CheckResult.CANNOT_TELL,
         words("panel.check_regressed"): step.regressed,

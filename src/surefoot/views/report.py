@@ -11,7 +11,7 @@ from surefoot.core.questions import QuestionKind
 from surefoot.core.state import SessionState
 from surefoot.core.state.ledger import ChangeState, by_path
 from surefoot.core.text import head_and_tail, one_line
-from surefoot.views.panel import buttons, panel
+from surefoot.views.panel import answer_label, panel
 from surefoot.views.text import call_subject, elapsed_text, usage_text, visible, visible_output
 from surefoot.views.worded import tally_text, verdict_text
 from surefoot.views.words import Words
@@ -131,7 +131,7 @@ class _Record:
                 return [line("report.permission", tier=event.permission)]
             case ev.Answered() if event.kind is not QuestionKind.PASSWORD and event.id in self._questions:
                 asked = self._questions[event.id]
-                label = next((b.label for b in buttons(asked, self._words) if b.choice == event.choice), event.choice)
+                label = answer_label(asked, event.choice, self._words)
                 subject = asked.command if event.kind is not QuestionKind.STEP_FAILED else None
                 return [
                     line("report.answered", who=event.by, choice=label, question=asked.message),

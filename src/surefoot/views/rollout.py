@@ -10,23 +10,27 @@ from surefoot.core.rollouts import Cell, HostProgress, HostStatus, RolloutStatus
 from surefoot.core.values import Value, phrase
 from surefoot.fleet.pacing import largest_batch
 from surefoot.fleet.record import Record
-from surefoot.views.panel import ActionView, Tone, VerdictView, action_view, check_note, step_marks, verdict_view
+from surefoot.views.panel import (
+    STEP_MARKS,
+    ActionView,
+    Tone,
+    VerdictView,
+    action_view,
+    check_note,
+    step_marks,
+    verdict_view,
+)
 from surefoot.views.text import visible, visible_output
 from surefoot.views.worded import worded_host
 from surefoot.views.words import Words
 
 _MARKS: dict[Cell, tuple[str, Tone]] = {
-    Cell.PENDING: ("○", "grey"),
-    Cell.RUNNING: ("●", "blue"),
-    Cell.VERIFIED: ("✓✓", "green"),
-    Cell.WORKED: ("✓", "grey"),
-    Cell.CLAIMED: ("✓?", "amber"),
+    **{Cell(standing): look for standing, look in STEP_MARKS.items()},
     Cell.HOLDS: ("=", "grey"),
     Cell.EARLIER: ("↻", "grey"),
     Cell.SKIPPED: ("⊘", "grey"),
     Cell.UNCHECKED: ("?", "amber"),
     Cell.PASSED_OVER: ("⊘", "amber"),
-    Cell.FAILED: ("✗", "red"),
     Cell.DRIFTED: ("≠", "amber"),
     Cell.UNDONE: ("↩", "grey"),
     Cell.PARTLY_UNDONE: ("↩", "amber"),
@@ -162,6 +166,12 @@ def host_row(record: Record, host: HostProgress, words: Words) -> HostRow:
     )
 
 
+def _mark(cell: Cell, words: Words, *, check: bool) -> Mark:
+    mark, tone = _MARKS[cell]
+    code = "fleet.cell_nothing_to_check" if check and cell is Cell.SKIPPED else f"fleet.cell_{cell}"
+    return Mark(cell=cell, mark=mark, tone=tone, label=words(code))
+
+
 def grid(record: Record, words: Words, rows: int | None = None) -> Grid:
     hosts, check = list(record.hosts.values()), record.description.check
     shown = (
@@ -177,15 +187,7 @@ def grid(record: Record, words: Words, rows: int | None = None) -> Grid:
         status=record.status,
         badge=words("fleet.status_check" if check else f"fleet.status_{record.status}"),
         steps=tuple(visible(step.title) for step in runbook.steps),
-        marks=tuple(
-            Mark(
-                cell=cell,
-                mark=mark,
-                tone=tone,
-                label=words("fleet.cell_nothing_to_check" if check and cell is Cell.SKIPPED else f"fleet.cell_{cell}"),
-            )
-            for cell, (mark, tone) in _MARKS.items()
-        ),
+        marks=tuple(_mark(cell, words, check=check) for cell in Cell),
         rows=tuple(host_row(record, hosts[n], words) for n in shown),
         more=words("fleet.more_hosts", hosts=len(hosts) - len(shown)) if len(shown) < len(hosts) else "",
         counts=_counts(record, words),

@@ -1,27 +1,27 @@
 """From the command line to a command and its values. Options may stand before or after the subcommand."""
 
-import difflib
 import getopt
 from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
 
-from surefoot.cli.args.table import CHAT, COMMANDS, HELP, VERSION, Command, Option
-from surefoot.core.text import valid_text
+from surefoot.cli.args.table import CHAT, COMMANDS, HELP, VERSION, Option, Subcommand
+from surefoot.core.text import nearest, valid_text
 from surefoot.core.values import UsageError
 from surefoot.views.words import Words
 
 BY_NAME = {command.name: command for command in COMMANDS}
 ALL_OPTIONS = {option.flag: option for command in (*COMMANDS, CHAT) for option in (*command.options, HELP)}
+_ALIKE = 0.7
 _SHORT = {"-h": "--help", "-y": "--yes"}
 
 
-def parse(argv: Sequence[str]) -> tuple[Command, SimpleNamespace]:
+def parse(argv: Sequence[str]) -> tuple[Subcommand, SimpleNamespace]:
     given, rest = _split(argv)
     if rest[:1] == ["help"]:
         given, rest = [(HELP.flag, "")], rest[1:]
     if rest and rest[0] not in BY_NAME:
-        if nearest := _nearest(rest[0], BY_NAME):
-            raise UsageError("cli.misspelt_command", name=rest[0], nearest=nearest)
+        if meant := nearest(rest[0].lower(), BY_NAME, cutoff=_ALIKE):
+            raise UsageError("cli.misspelt_command", name=rest[0], nearest=meant)
         raise UsageError("cli.unknown_command", name=rest[0])
     command = BY_NAME[rest.pop(0)] if rest else CHAT
     flags = {flag for flag, _ in given}
@@ -45,19 +45,10 @@ def _split(argv: Sequence[str]) -> tuple[list[tuple[str, str]], list[str]]:
         if option := ALL_OPTIONS.get(flag):
             code = "cli.option_needs_value" if option.metavar else "cli.option_takes_no_value"
             raise UsageError(code, option=flag) from None
-        if nearest := _nearest(flag, ALL_OPTIONS):
-            raise UsageError("cli.misspelt_option", option=flag, nearest=nearest) from None
+        if meant := nearest(flag.lower(), ALL_OPTIONS, cutoff=_ALIKE):
+            raise UsageError("cli.misspelt_option", option=flag, nearest=meant) from None
         raise UsageError("cli.unknown_option", option=flag) from None
-    return [(_SHORT.get(flag, flag), text) for flag, text in given], [_storable(word) for word in rest]
-
-
-def _storable(text: str) -> str:
-    """Bytes that are not UTF-8 arrive as half surrogates, which only a file's name may keep."""
-    return valid_text(text)
-
-
-def _nearest(word: str, known: Iterable[str]) -> str | None:
-    return next(iter(difflib.get_close_matches(word.lower(), list(known), n=1, cutoff=0.7)), None)
+    return [(_SHORT.get(flag, flag), text) for flag, text in given], [valid_text(word) for word in rest]
 
 
 def _value(option: Option, texts: list[str]) -> object:
@@ -75,7 +66,8 @@ def _converted(option: Option, text: str) -> str | int:
     # An unset shell variable must not quietly stand for the default, which for a host is this machine.
     if not text.strip() or text in ALL_OPTIONS:
         raise UsageError("cli.option_needs_value", option=option.flag)
-    text = text if option.metavar == "FILE" else _storable(text)
+    # Bytes that are not UTF-8 arrive as half surrogates, which only a file's name may keep.
+    text = text if option.metavar == "FILE" else valid_text(text)
     if option.number:
         return whole_number(text, option.flag)
     return one_of(option.choices, text, option.flag) if option.choices else text
@@ -93,7 +85,7 @@ def one_of(choices: Sequence[str], text: str, what: str) -> str:
     return choice
 
 
-def _arguments(command: Command, words: list[str]) -> dict[str, str | None]:
+def _arguments(command: Subcommand, words: list[str]) -> dict[str, str | None]:
     values: dict[str, str | None] = {}
     for argument in command.arguments:
         if not words and not argument.startswith("["):
@@ -106,15 +98,15 @@ def _arguments(command: Command, words: list[str]) -> dict[str, str | None]:
     return values
 
 
-def _program(command: Command) -> str:
+def _program(command: Subcommand) -> str:
     return f"surefoot {command.name}".strip()
 
 
-def _synopsis(command: Command) -> str:
+def _synopsis(command: Subcommand) -> str:
     return " ".join((_program(command), *command.arguments)).replace("...", "")
 
 
-def help_text(command: Command, words: Words) -> str:
+def help_text(command: Subcommand, words: Words) -> str:
     def table(heading: str, rows: Iterable[tuple[str, str]]) -> str:
         return "\n".join((words(heading), *(f"  {term:<19} {words(code)}" for term, code in rows)))
 

@@ -26,7 +26,7 @@ class Option:
 
 
 @dataclass(frozen=True)
-class Command:
+class Subcommand:
     name: str
     handler: str
     """`module:function` in `commands/`, imported on use. It takes an `Invocation`, may return an exit code, and
@@ -76,23 +76,23 @@ _WORKER = (_TEMPORAL, Option("--zone", "fleet.option_zone", "ZONE", repeats=True
 _PORT = Option("--port", "web.option_port", "N", number=True)
 _NO_OPEN = Option("--no-open", "web.option_no_open")
 
-CHAT = Command("", "chat:chat", "cli.about", (), (*SESSION_OPTIONS, ATTACH, SESSION, VERSION))
+CHAT = Subcommand("", "chat:chat", "cli.about", (), (*SESSION_OPTIONS, ATTACH, SESSION, VERSION))
 
 COMMANDS = (
-    Command("run", "run:run", "cli.help_run", ("MESSAGE...",), (*SESSION_OPTIONS, ATTACH, SESSION, JSON)),
-    Command("resume", "run:resume", "cli.help_resume", ("ID",), (*SESSION_OPTIONS, JSON)),
-    Command("web", "web:web", "web.help", (), (_PORT, _NO_OPEN, *SESSION_OPTIONS)),
-    Command("sessions", "records:sessions", "cli.help_sessions", (), (_ONLY_HOST, JSON)),
-    Command("show", "records:show", "cli.help_show", ("ID",), (JSON,)),
-    Command("report", "records:report", "cli.help_report", ("ID",), (JSON,)),
-    Command("undo", "undo:undo", "cli.help_undo", ("ID",), (_PLAN, _STEP, YES, *PLACE, _TEMPORAL, JSON)),
-    Command("forget", "undo:forget", "cli.help_forget", ("ID",), (YES, JSON)),
-    Command("save", "rollouts:save", "fleet.help_save", ("ID", "FILE"), (_PLAN, _FORCE, JSON)),
-    Command("apply", "rollouts:apply", "fleet.help_apply", ("[FILE]",), _APPLY),
-    Command("rollouts", "rollouts:rollouts", "fleet.help_rollouts", (), (JSON,)),
-    Command("worker", "rollouts:worker", "fleet.help_worker", (), _WORKER),
-    Command("memory", "records:memory", "cli.help_memory", (), (_ONLY_HOST, _DELETE, JSON)),
-    Command("explain", "explain:explain", "cli.help_explain", ("[COMMAND...]",), (PERMISSION, CWD, JSON)),
-    Command("doctor", "doctor:doctor", "cli.help_doctor", (), (*PLACE, MODE, MODEL, JSON)),
-    Command("completion", "completion:script", "cli.help_completion", ("SHELL",)),
+    Subcommand("run", "run:run", "cli.help_run", ("MESSAGE...",), (*SESSION_OPTIONS, ATTACH, SESSION, JSON)),
+    Subcommand("resume", "run:resume", "cli.help_resume", ("ID",), (*SESSION_OPTIONS, JSON)),
+    Subcommand("web", "web:web", "web.help", (), (_PORT, _NO_OPEN, *SESSION_OPTIONS)),
+    Subcommand("sessions", "records:sessions", "cli.help_sessions", (), (_ONLY_HOST, JSON)),
+    Subcommand("show", "records:show", "cli.help_show", ("ID",), (JSON,)),
+    Subcommand("report", "records:report", "cli.help_report", ("ID",), (JSON,)),
+    Subcommand("undo", "undo:undo", "cli.help_undo", ("ID",), (_PLAN, _STEP, YES, *PLACE, _TEMPORAL, JSON)),
+    Subcommand("forget", "undo:forget", "cli.help_forget", ("ID",), (YES, JSON)),
+    Subcommand("save", "rollouts:save", "fleet.help_save", ("ID", "FILE"), (_PLAN, _FORCE, JSON)),
+    Subcommand("apply", "rollouts:apply", "fleet.help_apply", ("[FILE]",), _APPLY),
+    Subcommand("rollouts", "rollouts:rollouts", "fleet.help_rollouts", (), (JSON,)),
+    Subcommand("worker", "rollouts:worker", "fleet.help_worker", (), _WORKER),
+    Subcommand("memory", "records:memory", "cli.help_memory", (), (_ONLY_HOST, _DELETE, JSON)),
+    Subcommand("explain", "explain:explain", "cli.help_explain", ("[COMMAND...]",), (PERMISSION, CWD, JSON)),
+    Subcommand("doctor", "doctor:doctor", "cli.help_doctor", (), (*PLACE, MODE, MODEL, JSON)),
+    Subcommand("completion", "completion:script", "cli.help_completion", ("SHELL",)),
 )

@@ -10,7 +10,7 @@ from surefoot.core import events as ev
 from surefoot.core.values import ExitCode, UsageError
 
 if TYPE_CHECKING:
-    from surefoot.api.fleet import Rollout
+    from surefoot.api.job import JobHandle
     from surefoot.api.session import Session
 
 _RENDERERS = {  # For a session, and for a rollout.
@@ -61,7 +61,7 @@ def _real(path: str) -> str:
 
 async def follow(
     invocation: Invocation,
-    job: "Session | Rollout",
+    job: "JobHandle",
     stream: AsyncGenerator[Any, None],
     then: Callable[[], None] = lambda: None,
 ) -> ExitCode:

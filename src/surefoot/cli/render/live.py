@@ -97,8 +97,7 @@ class LiveRenderer(Renderer[AnyJob, Shown]):
 
     async def _answer(self, question: ev.Question) -> None:
         try:
-            answer = dict(await self.ask(question))
-            self.job.answer(answer.pop("id"), **answer)
+            self.job.submit(await self.ask(question))
         except Stop:
             self._stop()
         except Quit:

@@ -10,10 +10,9 @@ from surefoot.core import events as ev
 from surefoot.core.values import ExitCode
 
 if TYPE_CHECKING:
-    from surefoot.api.fleet import Rollout
-    from surefoot.api.session import Session
+    from surefoot.api.job import JobHandle
 
-AnyJob = TypeVar("AnyJob", bound="Session | Rollout")
+AnyJob = TypeVar("AnyJob", bound="JobHandle")
 Shown = TypeVar("Shown", bound=ev.Event)
 
 

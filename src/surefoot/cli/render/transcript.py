@@ -8,7 +8,7 @@ from surefoot.core.messages import Call
 from surefoot.core.plan import Mode, Plan, StepState
 from surefoot.core.questions import QuestionKind
 from surefoot.core.text import clip, one_line
-from surefoot.views.panel import buttons, panel, verdict_view
+from surefoot.views.panel import answer_label, panel, verdict_view
 from surefoot.views.text import call_subject, elapsed_text, usage_text
 from surefoot.views.words import Words
 
@@ -98,7 +98,7 @@ class Transcript:
 
     def answer_line(self, event: ev.Answered) -> Line:
         asked = self._questions[event.id]
-        label = next((b.label for b in buttons(asked, self._words) if b.choice == event.choice), event.choice)
+        label = answer_label(asked, event.choice, self._words)
         subject = asked.command or asked.path if event.kind is QuestionKind.APPROVAL else None
         note = f" · {event.note}" if event.note else ""
         return line(f"{subject or asked.message} → ", (label, "bold"), (f" ({event.by}){note}", "dim"), lead="? ")

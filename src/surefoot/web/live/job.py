@@ -7,8 +7,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Generic, TypeVar
 
-from surefoot.api.fleet import Rollout
-from surefoot.api.session import Session
+from surefoot.api.job import JobHandle
 from surefoot.core.questions import Answer
 from surefoot.core.values import Phrase, SurefootError, UsageError, phrase
 
@@ -16,7 +15,7 @@ Taken = TypeVar("Taken")
 
 
 class LiveJob(ABC, Generic[Taken]):
-    running: Session | Rollout | None = None
+    running: JobHandle | None = None
     task: asyncio.Task[None] | None = None
 
     @abstractmethod
@@ -41,14 +40,13 @@ class LiveJob(ABC, Generic[Taken]):
     def pass_answer(self, answer: Answer) -> None:
         if not self.running:
             raise UsageError("run.no_such_question", id=answer.id)
-        fields = dict(answer)
-        self.running.answer(fields.pop("id"), **fields)
+        self.running.submit(answer)
 
     def stop(self) -> None:
         if self.running:
             self.running.stop()
 
-    async def drive(self, job: Session | Rollout, stream: AsyncGenerator[Taken, None]) -> None:
+    async def drive(self, job: JobHandle, stream: AsyncGenerator[Taken, None]) -> None:
         """Returns once the work is under way, and raises what kept it from starting."""
         self.require_idle()
         self.running, accepted = job, asyncio.get_running_loop().create_future()

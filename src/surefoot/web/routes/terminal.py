@@ -39,7 +39,7 @@ class Control(Value):
     """Columns and rows."""
     answer: Answer | None = None
     drawn: int = 0
-    """Bytes of output that the page has dealt with since it last message so."""
+    """Bytes of output that the page has dealt with since it last said so."""
 
 
 class TerminalSocket:
