@@ -371,7 +371,7 @@ async def test_a_small_grid_keeps_the_hosts_in_trouble(site):
     id = (await site.apply(max_fail=1)).rollout.id
     view = site.fleet(language="zh").look(id, rows=2)
     assert [row.name for row in view.rows] == ["h1", "h5"]
-    assert (view.summary, view.more, view.rows[1].can_open) == ("1 台有偏差，5 台已变更", "……另有 4 台", True)
+    assert (view.summary, view.more, view.rows[1].can_open) == ("1 台有偏差，5 台已变更并证实", "……另有 4 台", True)
 
 
 async def test_checks_share_an_exchange_and_none_outlives_a_change(site, monkeypatch):
