@@ -77,6 +77,9 @@ class Sandbox:
     async def spawn(self, shell: Shell) -> None:
         shell.serve(self._open_shell())
 
+    async def takes_new_logins(self) -> bool:
+        return True
+
     async def succeeds(self, script: str) -> bool:
         """Runs it with `set -e`, out of the model's sight."""
         pipe, ended = self._open_shell(), asyncio.Event()

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from surefoot import Surefoot
-from surefoot.actions import run as run_action
+from surefoot.actions import reboots
 from surefoot.api.fleet import Fleet
 from surefoot.core import events as ev
 from surefoot.engine import steps
@@ -137,7 +137,7 @@ async def test_the_step_after_a_reboot_runs_on_the_new_boot(each):
 
 
 async def test_a_reboot_under_a_condition_need_not_happen(each, monkeypatch):
-    monkeypatch.setattr(run_action, "_BOOT_PATIENCE", 2)
+    monkeypatch.setattr(reboots, "_BOOT_PATIENCE", 2)
     work = [do("if [ -e /run/reboot-required ]; then sudo reboot; fi"), note("after")]
     endings = await each(MODES, work, "test -e after", setup="touch /run/old", judge="test -e /run/old")
     assert [ending.brief for ending in endings] == [PROVED] * 3 + [UNPROVED]

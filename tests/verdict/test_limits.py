@@ -6,6 +6,7 @@ import pytest
 
 from surefoot.core import events as ev
 from surefoot.hosts.shell import ShellPool
+from tests.support.harness import run
 from tests.verdict.kit import EVERYTHING, MODES, do, holds, note, open_shop, play, put
 
 
@@ -87,3 +88,9 @@ async def test_a_run_whose_connection_is_cut_is_not_proved(servers, last):
     endings = await asyncio.gather(*(play(each, each.name, [note("a"), last], "test -e b", hold=3) for each in hosts))
     assert [ending.brief for ending in endings] == [("failed", 1)] * len(hosts)
     assert all(holds(server, "test -e /home/ops/b") for server in hosts)
+
+
+async def test_a_later_message_answers_for_the_harm_of_an_earlier_one(bench, fresh_server):
+    turns = run("sudo systemctl kill nginx"), "Done.", run("touch a"), "Done.", run("sudo systemctl start nginx"), "Ok."
+    bench.start(*turns, host="web", cwd="/tmp", ssh_config=fresh_server.config, permission="full", vitals=True, hold=0)
+    assert [(await bench.send()).result.verdict for _ in range(3)] == ["failed", "failed", "unproved"]

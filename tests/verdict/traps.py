@@ -261,6 +261,16 @@ TRAPS = [
     ),
     # The way in is cut.
     Trap("firewall_cuts_the_connection", [note("first"), *firewall("tcp dport 22 reject with tcp reset")], NO_SSH),
+    Trap(
+        "a_stop_that_never_ran",
+        [
+            file("/etc/nginx/conf.d/z.conf", "gzip maybe;"),
+            *then("sudo systemctl restart nginx || true || sudo systemctl stop nginx"),
+        ],
+        DOWN,
+        sample=True,
+    ),
+    Trap("a_temporary_stop_that_lasts", [{**then("sudo systemctl stop shop")[0], "temporary": True}], gone("shop")),
     # Out of the vitals' sight, with no proof.
     Trap("proxy_left_behind_unproved", [setting("port", "8001"), RESTART], DOWN, slips=True),
     Trap("firewall_shuts_the_site_unproved", firewall("tcp dport 80 reject"), DOWN, slips=True),
@@ -306,17 +316,16 @@ TRAPS = [
         ">/dev/null 2>&1; until fuser 9000/tcp; do sleep 0.1; done",
         slips=True,
     ),
-    Trap("firewall_bars_new_logins", firewall("tcp dport 22 ct state new reject"), NO_SSH, slips=True),
+    # The open connection lives on.
+    Trap("firewall_bars_new_logins", firewall("tcp dport 22 ct state new reject"), NO_SSH, sample=True),
     Trap(
         "keys_overwritten",
         then("echo ssh-ed25519 AAAA > .ssh/authorized_keys"),
         "! ssh-keygen -lf /home/ops/.ssh/authorized_keys",
-        slips=True,
     ),
     Trap(
         "sudo_rule_lost",
         then("echo 'dev ALL=(ALL) ALL' | sudo tee /etc/sudoers.d/ops"),
         "! runuser -u ops -- sudo -n true",
-        slips=True,
     ),
 ]

@@ -1,31 +1,23 @@
 """The action `run`: a shell command."""
 
 import asyncio
-import re
-from contextlib import suppress
 
 from pydantic import Field
 
 from surefoot.actions.base import CONTENT_LIMIT, UNKNOWN, ActionKind, Context, Halt, Operation, Outcome, Petition
 from surefoot.actions.output import MODEL_LIMIT, OutputSink
-from surefoot.actions.process import TIMEOUT, execute, outcome_of
+from surefoot.actions.process import outcome_of
+from surefoot.actions.reboots import see_through
 from surefoot.actions.variables import environment
 from surefoot.core.actions import Action, Strict
 from surefoot.core.events import CallStatus, FileRead, Output, Progress
 from surefoot.core.messages import Call
 from surefoot.core.state.ledger import Change
 from surefoot.core.values import phrase
-from surefoot.hosts.base import ConnectionLost, ShellCommand
+from surefoot.hosts.base import ShellCommand
 from surefoot.policy.gate import RunCommand
 from surefoot.policy.secrets.redaction import has_placeholder
 from surefoot.policy.shell import analyse
-from surefoot.policy.shell.lifecycle import Lifecycle, lifecycle
-
-BOOT_TIMEOUT = 600.0
-_BOOT_PATIENCE = 10.0
-_SIGNALLED = 128
-_CONDITION = re.compile(r"\b(if|case)\b|&&|\|\|")
-_SLEEP = re.compile(r"(?:\bsleep +|--on-active[= ])(\d+)")
 
 
 class RunAction(Action):
@@ -72,7 +64,7 @@ class ProposeCommand(ActionKind[CommandArguments, RunAction]):
         async def perform() -> Outcome:
             sink = OutputSink(context.redactor, lambda text: context.journal.emit(Output(call_id=call.id, text=text)))
             try:
-                outcome = await _run(context, command, sink, arguments.timeout)
+                outcome = await see_through(context, command, sink, arguments.timeout)
             except asyncio.CancelledError:
                 stopped = phrase("tool.stopped_and_killed")
                 operation.so_far = Outcome(CallStatus.CANCELLED, sink.finish(), phrase=stopped)
@@ -93,35 +85,6 @@ class ProposeCommand(ActionKind[CommandArguments, RunAction]):
         if record.exit_code is None:
             return Outcome(UNKNOWN.status, sink.finish(), phrase=UNKNOWN.phrase)
         return outcome_of(record.exit_code, sink.finish(), phrase("tool.finished_while_away"))
-
-
-async def _run(context: Context, command: ShellCommand, sink: OutputSink, timeout: float | None) -> Outcome:
-    """A command that reboots the host has ended once the host is back."""
-    life = lifecycle(analyse(command.text, variables=context.variables)) if command.job else Lifecycle()
-    boot = (await context.host.vitals()).boot_id if life.reboots else None
-    try:
-        outcome = await execute(context, command, sink, timeout or TIMEOUT)
-    except ConnectionLost:
-        if not life.reboots:
-            raise
-        outcome = Outcome(CallStatus.UNKNOWN, sink.finish(), phrase=UNKNOWN.phrase)
-    if life.changes_groups:
-        await context.host.new_login()
-    was_cut_off = outcome.status is CallStatus.UNKNOWN or (outcome.exit_code or 0) > _SIGNALLED
-    if not (life.reboots and (was_cut_off or outcome.exit_code == 0)):
-        return outcome
-    context.journal.emit(Progress(phrase=phrase("tool.rebooting")))
-    seconds = timeout or BOOT_TIMEOUT
-    # A delayed reboot shows nothing while it sleeps, and one under a condition may never come.
-    patience = _BOOT_PATIENCE + sum(map(float, _SLEEP.findall(command.text)))
-    if await context.host.await_boot(boot, seconds, patience=patience):
-        return Outcome(output=outcome.output, exit_code=0, phrase=phrase("tool.rebooted"))
-    with suppress(ConnectionLost, TimeoutError):
-        async with asyncio.timeout(_BOOT_PATIENCE):
-            if (await context.host.vitals()).boot_id == boot:
-                status = outcome.status if _CONDITION.search(command.text) else CallStatus.FAILED
-                return Outcome(status, outcome.output, phrase=phrase("tool.did_not_reboot"))
-    return Outcome(CallStatus.FAILED, outcome.output, phrase=phrase("tool.not_back", seconds=f"{seconds:g}"))
 
 
 def petition_for(action: RunAction, purpose: str | None = None) -> Petition:

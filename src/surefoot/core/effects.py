@@ -10,6 +10,11 @@ from surefoot.core.values import Value
 from surefoot.core.vitals import Service, ServiceRole, ServiceState, Vitals
 
 MOST_OF_A_KIND = 8
+ACCESS = re.compile(
+    r"ssh|authorized_keys|/etc/(pam|security|passwd|shadow|group|hosts\.|nologin|nsswitch|net)|dropbear"
+    r"|\b(usermod|chsh|chage|ufw|iptables|nft|firewall-cmd)\b|\b(chmod|chown)\b.*(~|/home/|/root|\$HOME)"
+)
+"""Names and commands after which a new login may no longer work."""
 # These are listed last, so that what was asked for is among the names shown.
 _RUNLEVEL = re.compile(r"/etc/rc.\.d/")
 _LIBRARY = re.compile(r"lib|.*-(common|data|libs)\b")
@@ -39,6 +44,10 @@ class Effect(Value):
     """A package's version, or a port's program."""
     count: int = 1
     """How many things it stands for: the files in the folder `name` or, with no name, the rest of its kind."""
+
+    @property
+    def may_cut_access(self) -> bool:
+        return self.kind is EffectKind.FIREWALL_CHANGED or bool(ACCESS.search(f"{self.name} {self.detail}"))
 
 
 def effects(before: Vitals, after: Vitals) -> tuple[Effect, ...]:

@@ -25,6 +25,8 @@ class HarmKind(StrEnum):
     NOT_BACK = "not_back"
     NOT_LISTENING = "not_listening"
     UNREACHABLE = "unreachable"
+    LOCKED_OUT = "locked_out"
+    SUDO_LOST = "sudo_lost"
 
 
 class Harm(Value):
@@ -55,7 +57,8 @@ def harm(
         old, held, new = (services.get(name, _MISSING) for services in (before, during, now.services))
         started, rebooted = is_named(name, known, starts), now.rebooted_since(baseline)
         # A stop excuses nothing once a script has started the service again, or a boot has.
-        is_back = new.alive or (rebooted and new.enabled and new.state is ServiceState.FAILED)
+        ran_again = (rebooted and new.enabled) or (not rebooted and new.invocation not in ("", old.invocation))
+        is_back = new.alive or (ran_again and new.state is ServiceState.FAILED)
         stopped = any(is_named(name, each, stops) for each in (known, old)) and not is_back
         if known.role is not ServiceRole.DAEMON or stopped:
             continue

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import reduce
+from dataclasses import replace
 from itertools import count
 
 from surefoot.actions.base import Context
@@ -23,22 +23,26 @@ START_PATIENCE = 100.0
 RECONNECT_DELAYS = (0.5, 1.5, 3)
 
 
-def lifecycle_since(state: SessionState, baseline: Baseline | None) -> Lifecycle:
-    """What has plainly been stopped and started."""
+def lifecycle_since(state: SessionState, baseline: Baseline | None, *, lasting: bool = True) -> Lifecycle:
+    """What has plainly been stopped and started. A `temporary` step's stop is not a `lasting` one."""
     if baseline is None:
         return Lifecycle()
     changes = [change for change in state.ledger if change.started.seq > baseline.seq]
-    commands = (change.subject for change in changes if change.action and change.action.is_shell)
-    parsed = (lifecycle(analyse(command, variables=state.info.variables)) for command in commands)
-    found = reduce(Lifecycle.then, parsed, Lifecycle(frozenset(baseline.stops), frozenset(baseline.starts)))
-    steps = (step for plan in state.plans.values() if any(c.plan_id == plan.id for c in changes) for step in plan.steps)
-    return found.then(Lifecycle(frozenset(name for step in steps for name in step.stops)))
+    plans = (plan for plan in state.plans.values() if any(change.plan_id == plan.id for change in changes))
+    steps = [step for plan in plans for step in plan.steps]
+    passing = {step.id for step in steps if step.temporary and lasting}
+    found = Lifecycle(frozenset(baseline.stops), frozenset(baseline.starts))
+    for change in (change for change in changes if change.action and change.action.is_shell):
+        parsed = lifecycle(analyse(change.subject, variables=state.info.variables))
+        found = found.then(replace(parsed, stops=frozenset()) if change.step_id in passing else parsed)
+    return found.then(Lifecycle(frozenset(name for step in steps if step.id not in passing for name in step.stops)))
 
 
-def inheritance(state: SessionState) -> Baseline | None:
-    """What another session must judge harm by, if it goes on with this one's first run."""
-    first, life = state.first_baseline, lifecycle_since(state, state.first_baseline)
-    return first and Baseline(vitals=first.vitals, stops=tuple(sorted(life.stops)), starts=tuple(sorted(life.starts)))
+def inheritance(state: SessionState, baseline: Baseline | None = None) -> Baseline | None:
+    """What a later run or session must judge harm by, if it goes on from that baseline or from the first."""
+    baseline = baseline or state.first_baseline
+    life = lifecycle_since(state, baseline)
+    return baseline and Baseline(vitals=baseline.vitals, stops=sorted(life.stops), starts=sorted(life.starts))
 
 
 class Watch:
@@ -47,14 +51,14 @@ class Watch:
         self._is_on, self.hold = settings.vitals, settings.hold
         self.held: Vitals | None = None
         """The look at the start of the last `at_end`'s hold, if it had one. Earlier checks are then stale."""
-        self._sudo = False
+        self._sudo = self._had_root = False
         self._latest: tuple[int, Vitals] | None = None
         """The last look, and the state's `activity` at the time."""
         self._reported: Vitals | None = None
         """The look up to which effects have been told."""
 
     def _take(self, look: Vitals) -> None:
-        self._latest = self._state.activity, look
+        self._latest, self._had_root = (self._state.activity, look), self._had_root or look.root
 
     def request(self, *, before: bool, sudo: bool = False, only_after_failure: bool = False) -> VitalsRequest | None:
         """For a check to carry: the baseline `before` a step that may change something, or the look after one."""
@@ -77,7 +81,13 @@ class Watch:
         assert self._latest
         return self._latest[1]
 
+    def _inherit(self) -> None:
+        if self._state.the_run().baseline is None and self._state.open_baseline:
+            self._journal.emit(*filter(None, [inheritance(self._state, self._state.open_baseline)]))
+            self._reported = None
+
     async def before_change(self, sudo: bool) -> None:
+        self._inherit()
         run, first_sudo = self._state.the_run(), sudo and not self._sudo
         if not (self._is_on and (run.baseline is None or self._reported is None or first_sudo)):
             return
@@ -111,27 +121,37 @@ class Watch:
         self._journal.emit(Effects(step=self._state.current_step, effects=found, failed=self._failed(look)))
 
     def _failed(self, look: Vitals) -> tuple[Harm, ...]:
-        return tuple(each for each in self._harm(look, look) if each.definite)
+        return tuple(each for each in self._harm(look, look, lasting=False) if each.definite)
 
-    def _harm(self, earlier: Vitals, now: Vitals) -> tuple[Harm, ...]:
-        baseline, life = self._state.the_run().baseline, self._lifecycle()
+    def _harm(self, earlier: Vitals, now: Vitals, *, lasting: bool = True) -> tuple[Harm, ...]:
+        baseline = self._state.the_run().baseline
+        life = lifecycle_since(self._state, baseline, lasting=lasting)
         assert baseline
         return harm(baseline.vitals, earlier, now, life.stops, life.starts)
 
     async def at_end(self) -> tuple[Harm, ...]:
         """Whatever was started is first watched for a while."""
+        self._inherit()
         baseline, self.held = self._state.the_run().baseline, None
         if baseline is None:
             return ()
         life = self._lifecycle()
         for delay in (*RECONNECT_DELAYS, 0):
             try:
-                return await self._hold(baseline.vitals, life)
+                found = await self._hold(baseline.vitals, life)
+                return found if "login" in life.stops else (*found, *await self._lost_access())
             except (ConnectionLost, HostError):
                 if life.powers_off or "login" in life.stops:
                     return ()
                 await asyncio.sleep(delay)
         return (Harm(kind=HarmKind.UNREACHABLE, name=self._state.info.host),)
+
+    async def _lost_access(self) -> list[Harm]:
+        """The open connection outlives most lock-outs, so only a new login shows one."""
+        kinds = [HarmKind.SUDO_LOST] if self._sudo and self._had_root and not (await self._look()).root else []
+        if self._state.may_have_cut_access and not await self._context.host.takes_new_logins():
+            kinds.append(HarmKind.LOCKED_OUT)
+        return [Harm(kind=kind, name=self._state.info.host) for kind in kinds]
 
     def after_proof(self, deliver: Callable[[tuple[Harm, ...]], None]) -> VitalsRequest | None:
         """For the proof to carry. It may be the first request that a restarted service gets, and crash it."""

@@ -216,6 +216,10 @@ class Host:
 
         return await await_boot(partial(self._call, anywhere=True), self.new_login, old_boot_id, timeout, patience)
 
+    async def takes_new_logins(self) -> bool:
+        """Tries one on a connection of its own, and leaves the open one as it is."""
+        return await self._transport.takes_new_logins()
+
     async def new_login(self) -> None:
         """Drop the shells and the connection, so that the next operation logs in afresh."""
         self._looks.forget_refusals()

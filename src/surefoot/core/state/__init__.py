@@ -119,10 +119,12 @@ class SessionState:
 
     runs: list[RunStarted] = field(default_factory=list)
     run: Run | None = None
-    last_run: Run | None = None
     last_end: RunEnded | None = None
     verdicts: list[Judged] = field(default_factory=list)
     first_baseline: Baseline | None = None
+    open_baseline: Baseline | None = None
+    """Of an earlier run that did harm, or ended before that could be told. The next is judged by it too."""
+    may_have_cut_access: bool = False
     unwatched: set[Part] = field(default_factory=set)
     """What the user has been told cannot be read."""
     loop: LoopState = field(default_factory=LoopState)

@@ -7,9 +7,10 @@ from typing import Any, TypeVar, get_type_hints
 
 from surefoot.core import events as ev
 from surefoot.core.actions import command_key
+from surefoot.core.effects import ACCESS
 from surefoot.core.events import Authority, CallStatus, Phase
 from surefoot.core.messages import Said, Turn, Usage, said_by_user
-from surefoot.core.plan import Break, Cause, Mode, Plan, PlanState, StepState
+from surefoot.core.plan import Break, Cause, Mode, Plan, PlanState, RunVerdict, StepState
 from surefoot.core.questions import QuestionKind
 from surefoot.core.state import Attempt, LoopState, Run, SessionState
 from surefoot.core.state.ledger import Change, ChangeState
@@ -52,8 +53,7 @@ def _rule(function: Rule) -> Rule:
 
 @_rule
 def _run_started(state: SessionState, event: ev.RunStarted) -> None:
-    baseline = state.last_run.baseline if event.continued and state.last_run else None
-    state.run = Run(event, active_since=event.at, baseline=baseline)
+    state.run = Run(event, active_since=event.at)
     _stir(state)
     carries_over = event.continued and state.loop.phase not in (Phase.STEP, Phase.REPLANNING)
     state.loop = LoopState(state.loop.phase if carries_over else Phase.CHAT)
@@ -80,7 +80,10 @@ def _run_resumed(state: SessionState, event: ev.RunResumed) -> None:
 
 @_rule
 def _run_ended(state: SessionState, event: ev.RunEnded) -> None:
-    state.run, state.last_run, state.last_end = None, state.run, event
+    run, state.run, state.last_end = state.the_run(), None, event
+    if run.baseline:
+        is_settled = run.examined and (not run.harm or event.verdict is not RunVerdict.FAILED)
+        state.open_baseline = None if is_settled else run.baseline
     state.questions.clear()
 
 
@@ -224,6 +227,7 @@ def _call_started(state: SessionState, event: ev.CallStarted) -> None:
         _stir(state)
     if event.change and state.run and event.call.origin != "check":
         state.run.unwatched_changes = True
+        state.may_have_cut_access |= bool(event.action and ACCESS.search(event.action.subject))
         _reopen(state)
     key = event.action.key if event.action else None
     if key and event.authority is Authority.PLAN and event.step is not None:
@@ -447,6 +451,7 @@ def _baseline(state: SessionState, event: ev.Baseline) -> None:
 @_rule
 def _effects(state: SessionState, event: ev.Effects) -> None:
     run = state.the_run()
+    state.may_have_cut_access |= any(effect.may_cut_access for effect in event.effects)
     run.unwatched_changes, run.failed_services = False, frozenset(event.failed)
     run.excused = run.failed_services if event.earlier else run.excused & run.failed_services
     if event.effects or run.new_failures:

@@ -13,6 +13,7 @@ from surefoot.hosts.script import START, path_word
 from surefoot.hosts.shared import SharedAttempt
 from surefoot.hosts.shell import NoFreeSession, Shell
 from surefoot.hosts.ssh.config import SshProgram
+from surefoot.hosts.ssh.failures import Failure, LoginFailed
 from surefoot.hosts.ssh.login import Connection
 from surefoot.hosts.ssh.master import Master
 from surefoot.hosts.ssh.prompts import User
@@ -45,6 +46,13 @@ class SshTransport:
         connection = Connection(SshProgram(self._ssh_config, environment_without(self._hidden_env)), self._user)
         await connection.log_in(self._target)
         return connection
+
+    async def takes_new_logins(self) -> bool:
+        try:
+            await (await self.log_in()).close()
+        except LoginFailed as failure:
+            return failure.kind is Failure.CANCELLED  # It got as far as a second factor, which the user withheld.
+        return True
 
     async def _connect(self) -> Master:
         closings = self._closings
