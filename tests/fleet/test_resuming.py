@@ -113,6 +113,10 @@ async def test_a_broken_run_ends_as_an_unbroken_one(site, seed, monkeypatch):
     id = rollout.id
     if route == "retry" and row.can_open and site.apps[-1].look(row.session).question:
         await take_over(site, row.session, "retry")
+        (row,) = site.fleet().look(id).rows
+        if "claimed" in row.cells:  # The model's word does not finish a runbook's step, and the row says what will.
+            assert row.status == "failed" and "Resume the rollout" in row.message
+            assert (await resume(site, id)).exit_code == 0
     elif route == "new rollout" and not failing and row.status == "interrupted":
         again = site.create(limit=["h1"])
         id = (await follow(again, again.run())).rollout.id

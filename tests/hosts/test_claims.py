@@ -17,7 +17,8 @@ from tests.hosts.kit import Person, edit, fails, job_id, run, running, unique_sl
 from tests.support.servers import PASSWORD
 from tests.support.sshd import running_sshd
 
-WAIT = "until [ -e go ]; do sleep 0.02; done"
+# It gives up in the end, so that a failed test leaves no loop behind.
+WAIT = "n=0; until [ -e go ] || [ $((n += 1)) -gt 6000 ]; do sleep 0.02; done"
 
 
 async def is_free(host, key):
@@ -113,7 +114,7 @@ async def test_a_change_that_outlives_surefoot_holds_off_every_login(connect, sh
 
 
 async def test_only_an_abandoned_twin_in_the_same_folder_is_refused(host, connect, tmp_path):
-    text = f"until [ -e {tmp_path}/go ]; do sleep 0.02; done"
+    text = WAIT.replace("-e go", f"-e {tmp_path}/go")
     (tmp_path / "other").mkdir()
     same, elsewhere = connect("local", cwd=tmp_path), connect("local", cwd=tmp_path / "other")
     await host.start(ShellCommand(text, job=job_id()), print)
