@@ -20,7 +20,8 @@ RUNS = ("first run", "nothing to change")
 
 def surefoot(folder: Path, config: str) -> Command:
     hosts = [word for host in HOSTS for word in ("--host", host)]
-    place = ["--ssh-config", config, "--var", f"folder={folder}"]
+    # Names of one machine take turns, unless each works in a folder of its own.
+    place = ["--ssh-config", config, "--var", f"folder={folder}", "--cwd", f"{folder}/${{{{ surefoot_host }}}}"]
     return [SUREFOOT, "apply", CONTENDERS / "fleet.yaml", *hosts, *place, "--canary", "0", "--batch", "100%", "--yes"]
 
 
