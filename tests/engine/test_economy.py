@@ -87,6 +87,13 @@ async def test_a_real_host_is_described_first_and_an_install_in_few_words(bench,
         assert fact in look
     assert bench.session.state.prompt.first_look == look
 
+    fresh_server.sh("touch /srv/data/entry-{10..40}; printf 'key\\n' > /srv/ci.pub; touch /root/unseen")
+    await bench.start("Hello.", host="web", **place).send("看看/srv/data、/srv/ci.pub. /root，和nginx http://x/etc")
+    look = bench.told()[0].split("\n\n")[0]
+    for fact in ("1000K", "(and more)", " /srv/ci.pub\n", "ExecStart has /usr/sbin/nginx;", "Result=exit-code"):
+        assert fact in look
+    assert size(look) < 2048 and not any(word in look for word in ("unseen", "entry-40", "-lAh /etc", "drained"))
+
     await bench.start("Hello.", host="web", deny=["df *", "ss *"], **place).send("Hi")
     assert "services: shop" in bench.told()[0] and not any(word in bench.told()[0] for word in ("disks", "listening"))
     assert "COMMAND=" not in fresh_server.sh("journalctl -t sudo")
@@ -121,3 +128,48 @@ async def test_reads_with_sudo_can_be_allowed_for_a_host_and_revoked(bench, shar
     await session("sudo ls /root", "deny")
     bench.app.store.grant("web", "another machine", "sudo-reads")
     await session("sudo ls /root", "deny")
+
+
+EXPECTED = "The marker files were missing, and are there now."
+
+
+def foreseen(*steps, proof="test -e b"):
+    return call("propose_plan", steps=list(steps or (touching("a"), touching("b"))), proof=proof, summary=EXPECTED)
+
+
+async def test_a_plan_that_is_proved_as_proposed_ends_with_its_own_summary(bench):
+    trace = await bench.start(foreseen(), "And hello.").send("Go")
+    assert EXPECTED in bench.app.report(bench.session.id)
+    trace = await bench.resume("confirm_and_allow")
+    ended = trace.of(ev.RunEnded)[-1]
+    assert (ended.verdict, ended.text, ended.usage.requests, len(bench.model.requests)) == ("proved", EXPECTED, 1, 1)
+    assert "run.as_expected" in trace.codes and not bench.session.state.can_go_on
+    await bench.send("Hello")
+    assert extends(*bench.model.requests) and "verdict, which the user sees: proved" in "".join(bench.told())
+
+
+SURPRISES = {
+    "a step removed": (foreseen(), [{"choice": "confirm_and_allow", "steps": [{"title": "Make b"}]}], []),
+    "steps swapped": (
+        foreseen(),
+        [{"choice": "confirm_and_allow", "steps": [{"title": "Make b"}, {"title": "Make a"}]}],
+        [],
+    ),
+    "another proof": (foreseen(), [{"choice": "confirm_and_allow", "proof": "test -e a"}], []),
+    "a note": (foreseen(), [{"choice": "confirm_and_allow", "note": "And tell me their size."}], []),
+    "a step that the model works out": (foreseen(OPEN, touching("b")), ["confirm"], [[run("echo > a"), FINISH]]),
+    "a skipped step": (
+        foreseen(step("Fail", "false"), touching("b")),
+        ["confirm_and_allow", "skip"],
+        [call("fail_step", reason="No.")],
+    ),
+    "a proof that cannot tell": (foreseen(proof="cat b && getenforce"), ["confirm_and_allow"], []),
+    "a failed proof that is accepted": (foreseen(proof="test -e c"), ["confirm_and_allow", "skip"], []),
+    "nothing changed": (foreseen(step("Look", "ls"), step("Again", "pwd"), proof="test -d ."), ["confirm"], []),
+}
+
+
+@pytest.mark.parametrize("plan, answers, more", SURPRISES.values(), ids=SURPRISES)
+async def test_after_anything_unforeseen_the_model_sums_up_what_it_sees(bench, plan, answers, more):
+    trace = await bench.start(plan, *more, "As it went.", permission="full").send("Go", *answers)
+    assert trace.of(ev.RunEnded)[-1].text == "As it went." and "run.as_expected" not in trace.codes

@@ -247,6 +247,8 @@ class Plan(Value):
     proof_before: CheckResult | None = None
     proof_after: CheckResult | None = None
     proof_output: str = ""
+    summary: str = ""
+    """What the model expects to come of it. Dropped once anything happens that the model did not foresee."""
     examined: bool = False
     """The last look at the server, the checks and the proof has been taken, and nothing has changed since."""
     harm: tuple[Harm, ...] = ()

@@ -83,7 +83,7 @@ class ProposedStep(Strict):
     title: str
     host: Hosts = ""
     detail: str = ""
-    actions: tuple[AnyAction, ...] = Field((), description="Also {upload: ARGS}, {download: ARGS}")
+    actions: tuple[AnyAction, ...] = ()
     check: str | None = None
     stops: tuple[str, ...] = Field((), description="Services it stops on purpose")
     temporary: bool = Field(False, description="A later step reverses it")
@@ -104,9 +104,14 @@ class Proposal(Strict):
     steps: list[ProposedStep] = Field(json_schema_extra={"minItems": 1, "maxItems": MOST_STEPS})
     proof: str | None = None
     proof_host: Hosts = ""
+    summary: str = Field(
+        "",
+        description="Cause, outcome and caveats in 1 to 3 sentences, as of after the plan. The user reads it with the "
+        "draft, and as your last word if all is proved. Omit it only if the answer needs the results",
+    )
 
     _listed = field_validator("steps", mode="before")(listed)
-    _no_goal = field_validator("goal", mode="before")(lambda goal: goal or "")
+    _no_text = field_validator("goal", "summary", mode="before")(lambda text: text or "")
 
     @classmethod
     def from_text(cls, text: str) -> "Proposal":

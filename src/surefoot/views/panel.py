@@ -123,6 +123,8 @@ class Panel(Value):
     replaced: tuple[Row, ...]
     """In a replanned draft: the steps that the new ones replace."""
     note: str
+    expected: str
+    """In a draft: what the model says will come of it."""
     question_id: str | None
     buttons: tuple[Button, ...]
     shown: bool
@@ -157,7 +159,8 @@ def panel(plan: Plan, question: Question | None, words: Words) -> Panel:
     asked = question if question and question.kind in PLAN_QUESTIONS else None
     own = ("resume", "dismiss") if plan.cause and plan.state is not PlanState.CANCELLED else ("dismiss",)
     offered = () if status in ("planning", "running", "done") or (plan.is_live and any(plan.flaws())) else own
-    replaced = plan.replaced if plan.state is PlanState.DRAFT else ()
+    is_draft = plan.state is PlanState.DRAFT
+    replaced = plan.replaced if is_draft else ()
     stuck = status == "running" and plan.mode is Mode.GUIDED and plan.first(StepState.FAILED) is not None
     first_replaced = len(plan.steps) - len(plan.open_steps) + 1
     return Panel(
@@ -173,6 +176,7 @@ def panel(plan: Plan, question: Question | None, words: Words) -> Panel:
         rows=tuple(step_row(plan, step, number, words) for number, step in enumerate(plan.steps, 1)),
         replaced=tuple(step_row(plan, step, number, words) for number, step in enumerate(replaced, first_replaced)),
         note=visible_output(plan.reason or "") if plan.outcome else "",
+        expected=visible_output(words("panel.expected", summary=plan.summary)) if is_draft and plan.summary else "",
         question_id=asked.id if asked else None,
         buttons=buttons(asked, words)
         if asked

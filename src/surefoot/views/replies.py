@@ -27,7 +27,9 @@ LIVE_OUTPUT = 32 * 1024
 
 # The panel and the step dividers show what these calls did, and their arguments are JSON.
 _PLAN_TOOLS = frozenset({"propose_plan", "finish_step", "fail_step", "conclude_plan", "plan"})
-_PASSING_NOTICES = frozenset({"model.retrying", "model.asking_again", "run.compacted", "run.cycle_warning"})
+_PASSING_NOTICES = frozenset(
+    {"model.retrying", "model.asking_again", "run.compacted", "run.cycle_warning", "run.as_expected"}
+)
 _AFTER_THE_ANSWER = ("check", "effects", "rule")
 """The last look at the server may follow the final answer."""
 _PLAN_AS_JSON = re.compile(r'(```\w*\s*)?(\{\s*"\w+"\s*:\s*)?\[\s*([{"]|$)')

@@ -128,6 +128,7 @@ class _Record:
         return [
             f"## {words('report.plan', badge=view.badge)}",
             words("report.goal", goal=inline(plan.goal)),
+            inline(view.expected),
             f"{proof} {view.proof.label}\n\n{fenced(plan.proof or '', 'sh')}" if view.proof else "",
             table(words("report.step_heading").split(","), rows),
             words("report.tally", tally=inline(tally_text(plan.tally(), words))),

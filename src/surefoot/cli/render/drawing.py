@@ -99,7 +99,9 @@ def plan_window(view: Panel, height: int, words: Words) -> list[Line]:
 
 def draft_lines(plan: Plan, words: Words, *, detail: bool = False) -> list[Line]:
     view = panel(plan, None, words)
-    lines = [plan_head(view), *proof_lines(view, words), *(step_line(row) for row in view.rows if not row.editable)]
+    expected = [line(one_line(view.expected), lead="    ")] if view.expected else []
+    lines = [plan_head(view), *expected, *proof_lines(view, words)]
+    lines += [step_line(row) for row in view.rows if not row.editable]
     if view.replaced:
         lines.append(line((words("cli.replaced"), "dim"), lead="   "))
         lines += [line((f"{row.number}. {row.title}", "dim strike"), lead="   - ", tone="dim") for row in view.replaced]

@@ -129,6 +129,8 @@ class Transcript:
                 return [_notice(words("cli.checklist_interrupted"))]
             case ev.ReplyDropped():
                 return [_notice(words("cli.reply_dropped"))]
+            case ev.Notice() if event.phrase.code == "run.as_expected":
+                return [Line(), line((event.message, "dim"))]
             case ev.Notice():
                 return [_notice(event.message)]
             case ev.Error():

@@ -1,5 +1,6 @@
 """How a plan, its checks and the looks at the host change the state."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from surefoot.core import events as ev
@@ -7,8 +8,8 @@ from surefoot.core.access import AccessState
 from surefoot.core.actions import command_key
 from surefoot.core.checks import CheckResult
 from surefoot.core.events import CallStatus, Phase
-from surefoot.core.hosts import scoped
-from surefoot.core.plan import Cause, Mode, Plan, PlanState, StepState
+from surefoot.core.hosts import alike, scoped
+from surefoot.core.plan import Cause, Mode, Plan, PlanState, Step, StepState
 from surefoot.core.state import Attempt, LoopState, Run, SessionState
 from surefoot.core.state.rules import rule, stir
 from surefoot.core.text import clip, one_line
@@ -60,6 +61,8 @@ def _plan_confirmed(state: SessionState, event: ev.PlanConfirmed) -> None:
     unknown = {"proof_before": None, "proof_held_in_draft": False} if is_new_proof else {}
     anew = {"proof": event.proof, "proof_after": None, "harm": (), "outcome": None, "reason": None, **unknown}
     _set_plan(state, plan.moved(PlanState.EXECUTING, steps=event.steps, proof_hosts=event.proof_hosts, **anew))
+    if is_new_proof or _work(event.steps) != _work(plan.steps):
+        drop_summary(state)
     reopen(state)
     _excuse(state.the_run())
     if event.allow and event.proof:
@@ -69,6 +72,22 @@ def _plan_confirmed(state: SessionState, event: ev.PlanConfirmed) -> None:
             checks = [command_key(step.usable_check)] if step.usable_check else []
             keys = (*(action.key for action in step.actions), *checks)
             state.plan_grants.update((index, scoped(step.host, key)) for key in keys)
+
+
+def _work(steps: Iterable[Step]) -> list[tuple[object, list[str]]]:
+    """In order, with the hosts of each. It is the same whether or not the steps are laid out host by host."""
+    return list(
+        alike(
+            (host, (step.title, step.detail, step.check, *(action.key for action in step.actions)))
+            for step in steps
+            for host in step.hosts or ("",)
+        ).items()
+    )
+
+
+def drop_summary(state: SessionState) -> None:
+    if state.live_plan and state.live_plan.summary:
+        update_plan(state, summary="")
 
 
 def _excuse(run: Run) -> None:
@@ -119,6 +138,8 @@ def _step_moved(state: SessionState, event: ev.StepMoved) -> None:
             state.attempt.last_change = CallStatus.OK  # That step has answered for it.
         state.ended_steps.pop(before.id, None)
         state.ended_steps[before.id] = None
+        if event.state is not StepState.DONE:
+            drop_summary(state)
         if event.state is StepState.FAILED:
             state.failed_steps.add(before.id)
             update_plan(state, can_roll_back=_can_roll_back(state))

@@ -7,7 +7,7 @@ from surefoot.core.plan import Break, RunVerdict, StepState
 from surefoot.core.questions import QuestionKind
 from surefoot.core.state import LoopState, Run, SessionState
 from surefoot.core.state.ledger import ChangeState
-from surefoot.core.state.plan_rules import update_plan
+from surefoot.core.state.plan_rules import drop_summary, update_plan
 from surefoot.core.state.rules import rule, stir
 from surefoot.core.state.spread import Spread
 from surefoot.core.text import clip, one_line
@@ -84,6 +84,7 @@ def _replied(state: SessionState, event: ev.Replied) -> None:
     state.loop.rounds += bool(event.reply.calls)
     state.loop.round_broken = False
     state.the_run().text = event.reply.text
+    drop_summary(state)
     _spend(state, event.reply.usage)
 
 
@@ -145,6 +146,8 @@ def _asked(state: SessionState, event: ev.Question) -> None:
 
 @rule
 def _answered(state: SessionState, event: ev.Answered) -> None:
+    if event.note:
+        drop_summary(state)
     if event.kind is QuestionKind.APPROVAL and event.choice != "deny" and event.id in state.questions:
         asked = state.questions[event.id]
         state.approved.update((host, *asked.subject) for host in asked.hosts or ("",))

@@ -14,6 +14,7 @@ from surefoot.engine.context.brief import step_brief
 from surefoot.engine.context.first_look import first_look
 from surefoot.engine.context.silence import noting_silence
 from surefoot.engine.interruption import side_by_side
+from surefoot.engine.knowledge import LoadSkill
 from surefoot.engine.workspace import Workspace
 from surefoot.models.answers import answer, is_answer
 from surefoot.models.base import ContextOverflow, Request, RequestRejected
@@ -77,9 +78,10 @@ class Conversation:
             look = await first_look(context) if facts is not None and self._settings.vitals else ""
             remembered = [fact.fact for fact in store.facts(info.host)]
             system = prompts.system_prompt(info.mode, guidance, remembered, facts, *limits)
+        tools = tuple(spec for spec in self._toolbox.specs() if guidance.skills or spec.name != LoadSkill.name)
         self._journal.emit(
             *(Notice(phrase=problem) for problem in guidance.skipped),
-            PromptFixed(system=system, first_look=look, tools=tuple(self._toolbox.specs())),
+            PromptFixed(system=system, first_look=look, tools=tools),
         )
 
     def _tell_tier(self) -> None:

@@ -1,20 +1,24 @@
 """What most jobs would spend their first round on. It holds no log text, and never tries sudo."""
 
 import re
-from collections.abc import Iterable, Iterator
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from surefoot.actions.base import Context, Halt, Petition
 from surefoot.actions.output import OutputSink
 from surefoot.actions.process import execute
 from surefoot.core.text import clip, size
-from surefoot.core.vitals import ServiceRole, ServiceState, Vitals
+from surefoot.core.vitals import Service, ServiceRole, ServiceState, Vitals
 from surefoot.engine.context import prompts
+from surefoot.engine.drafting import new_id
 from surefoot.hosts.base import HostError, ShellCommand, VitalsRequest
 from surefoot.policy.gate import RunCommand
 from surefoot.tools.toolbox import require_same_machine
 
 PATIENCE = 5.0
+CLOSER_PATIENCE = 1.0
+BUDGET = 1900
 FULL_PERCENT = 85
 _LINE_BYTES = 450
 _SERVICES, _PORTS = "systemctl list-units", "ss -ltnp"
@@ -31,32 +35,90 @@ _SUDO = {
     False: "sudo: has worked here before",
     True: "sudo: has worked here before, with a password that the user gives",
 }
+_WORD = re.compile(r"(?<![\w:/.~@-])(?:~/)?[\w/.@-]+", re.ASCII)
+_PROPERTIES = "FragmentPath,DropInPaths,User,WorkingDirectory,EnvironmentFiles,ExecStart,Result,ExecMainStatus"
+_COMMAND = re.compile(r"^ExecStart=.*? argv\[\]=(.*)", re.MULTILINE)
+_SEARCHED = 4000
+_MOST_CLOSER = 3
+_MOST_ENTRIES = 12
 _PLUMBING = re.compile(r"systemd-|dbus")
 
 
 async def first_look(context: Context) -> str:
     """Empty if the host is too slow to tell: the model can look for itself."""
-
-    def is_allowed(command: str) -> bool:
-        verdict = context.gate.judge(intent := RunCommand(command))
-        return not verdict.change and context.gate.authority(Petition(intent), None) is not None
-
-    looks: list[Vitals] = []
-    text = "".join(f"echo '#{name}'; {{ {read}; }} 2>/dev/null\n" for name, read in _READS.items() if is_allowed(read))
-    command = ShellCommand(f"{text}true", env={"LC_ALL": "C"}, vitals=VitalsRequest(looks.append))
+    state, looks = context.journal.state, list[Vitals]()
     with suppress(Halt, HostError):
         await require_same_machine(context)
-        output = (await execute(context, command, OutputSink(context.redactor), PATIENCE)).output
-        state = context.journal.state
+        parts = await _read(context, _READS, PATIENCE, VitalsRequest(looks.append))
+        services = next((look for look in looks if _is_allowed(context, _SERVICES)), None)
         lines = (
-            *_from_reads(dict(re.findall(r"^#(\w+)\n((?:[^#\n].*\n)*)", output, re.MULTILINE))),
-            *(line for look in looks if is_allowed(_SERVICES) for line in _services(look)),
-            *(_ports(look) for look in looks if is_allowed(_PORTS)),
+            *_from_reads(parts),
+            *(_services(services) if services else ()),
+            *(_ports(look) for look in looks if _is_allowed(context, _PORTS)),
             _SUDO[context.store.sudo_needed_password(state.info.host)],
         )
-        if found := "\n".join(filter(None, lines)):
-            return f"{prompts.FIRST_LOOK}\n{prompts.data(context.redactor.redact(found))}"
+        overview = context.redactor.redact("\n".join(filter(None, lines)))
+        message = state.runs[-1].text if state.runs else ""
+        if found := overview + await _closer_look(context, message, services, BUDGET - size(overview)):
+            return f"{prompts.FIRST_LOOK}\n{prompts.data(found)}"
     return ""
+
+
+def _is_allowed(context: Context, command: str) -> bool:
+    verdict = context.gate.judge(intent := RunCommand(command))
+    return not verdict.change and context.gate.authority(Petition(intent), None) is not None
+
+
+async def _read(
+    context: Context, reads: Mapping[str, str], patience: float, vitals: VitalsRequest | None = None
+) -> dict[str, str]:
+    """The redacted output of each read that the gate lets run unasked."""
+    allowed = {name: read for name, read in reads.items() if _is_allowed(context, read)}
+    if not (allowed or vitals):
+        return {}
+    mark = f"#{new_id()}"  # No output can pass for it.
+    text = "".join(f"echo '{mark}'; {{ {read}; }} 2>/dev/null\n" for read in allowed.values())
+    command = ShellCommand(f"{text}true", env={"LC_ALL": "C"}, vitals=vitals)
+    output = (await execute(context, command, OutputSink(context.redactor), patience)).output
+    return dict(zip(allowed, output.split(f"{mark}\n")[1:], strict=False))
+
+
+async def _closer_look(context: Context, message: str, look: Vitals | None, room: int) -> str:
+    """At the paths and services that the message names, and at failing services. What does not fit is left out."""
+    words, paths = _words(message), _paths(message)
+    known, failing = (_own_services(look), _failing(look)) if look else ({}, [])
+    named = [name for word in words if (name := word.removesuffix(".service")) in known]
+    reads = {f"ls -lAh {path}": f"ls -lAh {path} | head -n {_MOST_ENTRIES + 1}" for path in paths[:_MOST_CLOSER]} | {
+        f"service {name}": f"systemctl show -p {_PROPERTIES} -- {shlex.quote(name)}"
+        for name in list(dict.fromkeys((*named, *failing)))[:_MOST_CLOSER]
+    }
+    shown = ""
+    for name, output in (await _read(context, reads, CLOSER_PATIENCE)).items():
+        text = _unit(output) if name.startswith("service ") else _listing(output)
+        if text and size(longer := f"{shown}\n{context.redactor.redact(name)}:{text}") <= room:
+            shown = longer
+    return shown
+
+
+def _words(text: str) -> list[str]:
+    """None needs quoting in a command."""
+    return list(dict.fromkeys(word.rstrip(".") for word in _WORD.findall(text[:_SEARCHED])))
+
+
+def _paths(text: str) -> list[str]:
+    return [word for word in _words(text) if word.startswith(("/", "~/")) and word.strip("/")]
+
+
+def _unit(properties: str) -> str:
+    """Of its command only the paths are kept: any other word may be a password."""
+    plain = _COMMAND.sub(lambda found: f"ExecStart has {' '.join(_paths(found[1]))}", properties)
+    telling = (each for each in plain.splitlines() if not each.endswith(("=", "=success", "Status=0")))
+    return ";".join(f" {clip(each, 200)}" for each in telling)
+
+
+def _listing(output: str) -> str:
+    lines = [" ".join(each.split()) for each in output.splitlines()]
+    return "".join(f"\n{each}" for each in lines[:_MOST_ENTRIES]) + "\n(and more)" * (len(lines) > _MOST_ENTRIES)
 
 
 def _listed(heading: str, entries: Iterable[str]) -> str:
@@ -86,13 +148,20 @@ def _from_reads(parts: dict[str, str]) -> Iterator[str]:
         yield _listed("journal errors in 24 h", (f"{name} {count}" for count, name in counts[:8]))
 
 
+def _own_services(look: Vitals) -> dict[str, Service]:
+    return {name: each for name, each in sorted((look.services or {}).items()) if not _PLUMBING.match(name)}
+
+
+def _failing(look: Vitals) -> list[str]:
+    services = sorted((look.services or {}).items())
+    return [name for name, each in services if each.state is ServiceState.FAILED or each.may_be_crashing(look.time)]
+
+
 def _services(look: Vitals) -> Iterator[str]:
     if look.services is None:
         return
-    services = sorted(look.services.items())
-    failing = [name for name, each in services if each.state is ServiceState.FAILED or each.may_be_crashing(look.time)]
-    daemons = [(name, each) for name, each in services if each.role is ServiceRole.DAEMON and name not in failing]
-    daemons = [(name, each) for name, each in daemons if not _PLUMBING.match(name)]
+    failing, own = _failing(look), _own_services(look).items()
+    daemons = [(name, each) for name, each in own if each.role is ServiceRole.DAEMON and name not in failing]
     yield _listed("failed or crashing services", failing)
     if stopped := [name for name, each in daemons if each.enabled and each.state is ServiceState.STOPPED]:
         yield _listed("enabled but stopped", stopped)

@@ -35,7 +35,8 @@ class ProposeWholePlan(ProposePlan):
         "confirms, they run without you. A new proposal replaces an open draft, or a failed step and all after it."
     )
     arguments = WholeProposal
-    hidden = frozenset({"expect"})
+    by_reference = frozenset()
+    hidden = frozenset({"expect", "summary"})
 
     def goal(self, arguments: Proposal) -> str:
         return arguments.goal.strip() or "; ".join(step.title for step in arguments.steps)

@@ -13,9 +13,11 @@ from surefoot.core.events import (
     PhaseEntered,
     PlanDismissed,
     PlanMoved,
+    Replied,
+    Text,
 )
-from surefoot.core.messages import Call
-from surefoot.core.plan import Cause, CheckKind, Plan, PlanState, StepState
+from surefoot.core.messages import Call, Reply, Usage
+from surefoot.core.plan import Cause, CheckKind, Plan, PlanState, RunVerdict, StepState
 from surefoot.core.questions import Answer
 from surefoot.core.undo import UndoStatus
 from surefoot.core.values import phrase
@@ -81,10 +83,20 @@ class GuidedDriver(Driver):
             await self._run_step(plan.open_steps[0])
         else:
             await self.executor.examine()
-            if not plan_question(self.state.plan):
-                self.journal.emit(PlanMoved(state=PlanState.DONE), PhaseEntered(phase=Phase.SUMMARY))
-                self.conversation.tell("plan", prompts.verdict(judge_run(self.state, self.state.plan)))
-                self.conversation.tell("summary", summary_brief(self.state.the_plan()))
+            return bool(plan_question(self.state.plan)) or self._close()
+        return True
+
+    def _close(self) -> bool:
+        """Whether the model must still sum up. It need not, if all went as it foresaw and is proved."""
+        self.journal.emit(PlanMoved(state=PlanState.DONE), PhaseEntered(phase=Phase.SUMMARY))
+        plan = self.state.the_plan()
+        judged = judge_run(self.state, plan)
+        self.conversation.tell("plan", prompts.verdict(judged))
+        if plan.summary and judged and judged.verdict is RunVerdict.PROVED:
+            reply = Reply(text=plan.summary, usage=Usage())
+            self.journal.emit(Notice(phrase=phrase("run.as_expected")), Text(text=reply.text), Replied(reply=reply))
+            return False
+        self.conversation.tell("summary", summary_brief(plan))
         return True
 
     # Proposal and draft

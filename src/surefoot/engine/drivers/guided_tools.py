@@ -47,6 +47,7 @@ from surefoot.tools.toolbox import Toolbox, intent_of
 
 FEWEST_STEPS = 3
 GOAL_LENGTH = 200
+SUMMARY_LENGTH = 2000
 
 
 async def draft(driver: Driver, proposal: Proposal, goal: str = "") -> None:
@@ -62,7 +63,7 @@ async def draft(driver: Driver, proposal: Proposal, goal: str = "") -> None:
         kept_hosts = old.proof_hosts if old and old.proof else None
         proof_hosts = kept_hosts or (hosts_of(state, proposal.proof_host, None) if proof else ())
     except UsageError as error:
-        raise ValueError(str(error)) from None
+        raise ValueError(prompts.advised(error.phrase)) from None
     fewest = 1 if old else FEWEST_STEPS - bool(proof)
     if not fewest <= len(proposal.steps) <= MOST_STEPS:
         raise ValueError(f"a plan needs {fewest} to {MOST_STEPS} steps with titles, not {len(proposal.steps)}")
@@ -81,6 +82,7 @@ async def draft(driver: Driver, proposal: Proposal, goal: str = "") -> None:
         "proof": proof,
         "proof_hosts": proof_hosts,
         "proof_held_in_draft": holds[proof, proof_hosts],
+        "summary": clip(proposal.summary.strip(), SUMMARY_LENGTH),
     }
     if old and old.state is PlanState.DRAFT:
         plan = old.moved(PlanState.DRAFT, steps=(*(each for each in old.steps if not each.is_open), *steps), **shown)
@@ -152,9 +154,9 @@ class GuidedTool(BookkeepingTool[Arguments]):
 
 class ProposePlan(GuidedTool[Proposal]):
     name = "propose_plan"
-    description = "Propose 2 to 8 short-titled steps and a proof, for the user to confirm. Never beside a change."
+    description = "Propose short-titled steps and a proof, for the user to confirm. Never beside a change."
     arguments = Proposal
-    hidden = frozenset({"expect", "line_ends", "upload", "download"})
+    by_reference = frozenset(kind for kind, tool in KINDS.items() if not tool.shape.is_shell)
     for_several = HOST_FIELDS
 
     def goal(self, arguments: Proposal) -> str:
@@ -179,7 +181,7 @@ class Nothing(Strict):
 
 class FinishStep(GuidedTool[Nothing]):
     name = "finish_step"
-    description = "Add to a plan step's last calls. A passing check then ends the step."
+    description = "Add to a plan step's last calls, to end it."
     arguments = Nothing
 
     async def apply(self, arguments: Nothing) -> str:
@@ -201,7 +203,7 @@ class Reason(Strict):
 
 class FailStep(GuidedTool[Reason]):
     name = "fail_step"
-    description = "Give up the current plan step, or ask the user for a deviation from it."
+    description = "Give up a plan step, or ask to deviate."
     arguments = Reason
 
     async def apply(self, arguments: Reason) -> str:
@@ -217,7 +219,7 @@ class Ending(Strict):
 
 class ConcludePlan(GuidedTool[Ending]):
     name = "conclude_plan"
-    description = "End the running plan early: the goal is already met (resolved) or cannot be met (blocked)."
+    description = "End a plan early: its goal is met, or cannot be."
     arguments = Ending
 
     async def apply(self, arguments: Ending) -> str:

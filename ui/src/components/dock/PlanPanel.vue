@@ -128,6 +128,7 @@ async function choose(choice: string) {
           <AppIcon name="close" /><span class="wrap">{{ flaw }}</span>
         </p>
       </div>
+      <p v-if="panel.expected" class="note wrap">{{ panel.expected }}</p>
       <fieldset v-if="editable.length" class="proof stack" :disabled="disabled">
         <CheckField
           v-model="proof"
