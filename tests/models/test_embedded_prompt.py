@@ -50,6 +50,7 @@ class Writing(ScriptedModel):
         (EVERYTHING, None, ["answer", "command", "read", "plan", "looks"]),
         ({"read_file"}, None, ["answer", "read"]),
         (EVERYTHING, "propose_plan", ["plan", "looks"]),
+        ({"read_file"}, "read_file", ["read"]),
         (set(), None, ["answer"]),
     ],
 )

@@ -45,8 +45,8 @@ def grammar(request: Request) -> str:
     names = {tool.name for tool in usable}
     proposal = _listing("Plan:", r'"\n{number}. " TITLE "\n$ " (LOOK | CHANGE "\nCheck: " CHECK)', fewest=3)
     checklist = _listing("Checklist:", r'"\ntask_id {index}: " TITLE "\nCheck: " CHECK', fewest=1)
-    if request.wanted == PROPOSAL:
-        return f"start: {proposal}{_TERMS}"
+    if wanted := next((tool for tool in request.tools if tool.name == request.wanted), None):
+        return f"start: {proposal if wanted.name == PROPOSAL else _json_form(wanted)}{_TERMS}"
     forms = [f'"{ANSWER} " {"PARAGRAPH END?" if request.tools else "TEXT"}']
     short = {COMMAND: '"$ " LINE END?', PROPOSAL: proposal, CHECKLIST: f'{checklist} | "Done: task_id " /[0-9]/'}
     forms += [form for name, form in short.items() if name in names]
