@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 
+from tests.secrets.kit import on_disk
 from tests.support.harness import propose, run, step, touching
 from tests.support.script import call, fail, hang, say
 
@@ -28,8 +29,13 @@ def test_a_draft_is_edited_and_runs(surefoot, server):
     for edit in ("r 9", "r 3", "m 2 1", "c 2"):
         chat.reply("[Enter] Done", edit)
     chat.reply("Check (empty", CLEAR + "test -f a")
-    chat.reply("[Enter] Done", "+ Last")
-    chat.reply("Check (empty", "")
+    chat.reply("[Enter] Done", "+ Last of all, give that user the new password Tulip42rain today")
+    chat.reply("Check (empty", "true # password=Fern81moss")
+    chat.reply("[Enter] Done", "")
+    chat.reply("[e] Edit", "a")
+    chat.reply("No name can replace", "e")
+    chat.reply("[Enter] Done", "c 4")
+    chat.reply("Check (empty", CLEAR)
     chat.reply("[Enter] Done", "")
     chat.reply("[e] Edit", "a")
     chat.reply("[c] Change the check", "c")
@@ -40,7 +46,9 @@ def test_a_draft_is_edited_and_runs(surefoot, server):
     assert chat.finish() == 0
     assert "Only steps 1 to 4" in chat.text
     steps = [(each["title"], each["check"]) for each in surefoot.shown()["plan"]["steps"]]
-    assert steps == [("Second", None), ("First", "test -f a"), ("Make d", "test -e d"), ("Last", None)]
+    last = "Last of all, give that user the new password ${{ …"
+    assert steps == [("Second", None), ("First", "test -f a"), ("Make d", "test -e d"), (last, None)]
+    assert "Tuli" not in on_disk(surefoot.home)
     assert sorted(path.name for path in surefoot.work.iterdir()) == ["a", "d", "e"]
 
 

@@ -10,13 +10,14 @@ import pytest
 from surefoot.api.secrets import KeptSecrets
 from surefoot.core import events as ev
 from surefoot.core.messages import Attachment
+from surefoot.core.questions import Answer
 from surefoot.core.values import UsageError
 from surefoot.policy.secrets.naming import typed_secrets
 from surefoot.policy.secrets.redaction import Redactor
 from surefoot.policy.shell.variables import may_set
 from surefoot.store.vault import Secret, Site, Vault
 from tests.secrets.kit import on_disk, revealed, said, secret
-from tests.support.harness import propose, run, step
+from tests.support.harness import follow, propose, run, step
 from tests.support.script import call
 from tests.support.secrets import PLANTED, armour
 
@@ -176,6 +177,80 @@ async def test_typed_and_attached_secrets_become_named(bench, monkeypatch):
     assert "secret.typed" in trace.codes and "Tulip42" not in bench.session.redact(message[:32])
     everything = said(bench, trace) + repr(bench.app.sessions())
     assert not [each for each in ("Tulip42", key.split()[3], "Zq81kfj", "plainlooking") if each in everything]
+
+
+DRAFT = propose(*(step(f"Step {n}", "true") for n in range(3)))
+
+
+async def test_secrets_typed_into_a_draft_become_named(bench):
+    write = {"write": {"path": "env", "content": "DB_PASSWORD=Fern81moss\n"}}
+    edits = [
+        {"title": "Use Fern81moss", "actions": [write], "check": "grep -qx 'DB_PASSWORD=Fern81moss' env"},
+        {"title": "Keep it", "actions": [{"run": "echo 'token=Zq81kfj3Lq0x' > b", "undo": "rm b # once"}]},
+        {"title": "Give the reporting user the password Tulip42rain today", "detail": "or api_key=Pine55cone77"},
+    ]
+    answer = {"choice": "confirm_and_allow", "steps": edits, "proof": 'grep -q "token=Zq81kfj3Lq0x" b'}
+    trace = await bench.start(DRAFT, "Did it.", "Done.").send("Go", answer)
+    assert [(bench.work / name).read_text() for name in ("env", "b")] == [
+        "DB_PASSWORD=Fern81moss\n",
+        "token=Zq81kfj3Lq0x\n",
+    ]
+    assert (trace.result.verdict, trace.plan.proof) == ("proved", 'grep -q "token=${secret_token}" b')
+    assert "secret.typed" in trace.codes and any("secret_db_password, secret_token" in each for each in bench.told())
+    assert not re.search("Fern81|Zq81|Tulip4|Pine55", said(bench, trace))
+
+
+async def test_a_corrected_check_is_named_also_in_a_later_process(bench):
+    (bench.work / "env").write_text("password=Fern81moss\n")
+    plan = propose(step("Look", "true", check="test -e none"), *[step("More", "true")] * 2)
+    first = await bench.start(plan, *["Done."] * 4).send("Go", "confirm")
+    await bench.restart()
+    asked = bench.session.state.question
+    answer = Answer(id=asked.id, choice="retry", check="grep -qx password=Fern81moss env")
+    second = await follow(bench.session, bench.session.resume(answer), ["allow"])
+    assert (second.exit_code, second.plan.steps[0].check) == (0, 'grep -qx password="$secret_password" env')
+    assert "Fern81" not in said(bench, first, second)
+
+
+@pytest.mark.parametrize(
+    ("check", "code"),
+    [
+        ("sh -c 'grep -q password=Fern81moss env'", "inner_script"),
+        ("test -e env # password=Fern81moss", "escaped"),
+        ("grep -q plainlookingwords0123 env", "without_name"),
+    ],
+)
+async def test_a_typed_secret_that_no_name_can_replace_is_refused(bench, monkeypatch, check, code):
+    monkeypatch.setenv("OPENAI_API_KEY", "plainlookingwords0123")
+
+    def answer(asked):
+        with pytest.raises(UsageError) as refusal:
+            bench.session.answer(asked, "confirm", proof=check)
+        assert refusal.value.phrase.code == f"secret.typed_{code}" and not re.search("Fern|plainl", str(refusal.value))
+        return {"choice": "discard", "proof": check}
+
+    trace = await bench.start(DRAFT).send("Go", answer)
+    assert not trace.of(ev.SecretNamed) and not re.search("Fern81|plainlooking", said(bench, trace))
+
+
+async def test_what_the_model_proposed_is_not_taken_for_typed(bench):
+    plan = propose(*(step(f"Set password=Model{n}x99", f"sh -c 'echo password=Model{n}x99'") for n in range(3)))
+
+    def send_back(asked):
+        return {"choice": "confirm_and_allow", "steps": [dict(each) for each in bench.session.plan.steps]}
+
+    trace = await bench.start(plan, "Done.").send("Go", send_back)
+    assert trace.steps == ["worked"] * 3 and not trace.of(ev.SecretNamed)
+
+
+async def test_rules_skills_and_facts_carry_no_secret(bench):
+    (skill := bench.home / "skills/db").mkdir(parents=True)
+    (bench.home / "AGENTS.md").write_text("Log in with DB_PASSWORD=Fern81moss")
+    (skill / "SKILL.md").write_text("---\ndescription: token=Zq81kfj3Lq0x\n---\nThe password is Tulip42rain")
+    turn = [call("load_skill", name="db"), call("remember", fact="The admin password is Pine55cone")]
+    await bench.start(turn, "Done.").send()
+    assert "Log in with" in bench.model.requests[0].system and "Pine55" not in bench.app.facts()[0].fact
+    assert not re.search("Fern81|Zq81|Tulip4", str(bench.model.requests))
 
 
 async def test_no_secret_is_named_after_the_one_before_it(bench):

@@ -11,6 +11,7 @@ from surefoot.engine.drafting import MOST_STEPS as MOST_STEPS
 from surefoot.engine.drafting import as_proof as as_proof
 from surefoot.engine.drafting import check_kind as check_kind
 from surefoot.engine.drafting import make_step, new_id
+from surefoot.policy.secrets.naming import typed_literals
 from surefoot.tools.checks import result_unasked
 
 TRIED_NOTES: dict[CheckResult | None, str] = {
@@ -24,6 +25,8 @@ _TRIAL_SECONDS = 15
 async def try_check(session: Session, command: str) -> CheckResult | None:
     """Runs a typed check as a draft runs the model's: only if it reads, needs no question and is quick."""
     engine, result = session.engine, None
+    if typed_literals(command, engine.redactor):  # It has no name yet, so sudo would log it.
+        return None
 
     async def attempt() -> ExitCode:
         nonlocal result
@@ -42,7 +45,7 @@ async def try_check(session: Session, command: str) -> CheckResult | None:
 
 
 def revised(step: Step | None, **changes: object) -> Step:
-    """Without a step, a new one. Its title is cut and its check is judged."""
+    """Without a step, a new one. Its check is judged. A cut of its title could split a secret, so that waits."""
     step = (step or Step(id=new_id(), title="")).model_copy(update=changes)
     return make_step(
         step.title,
@@ -50,6 +53,7 @@ def revised(step: Step | None, **changes: object) -> Step:
         step.actions,
         step.check,
         variables={},
+        title_length=len(step.title),
         id=step.id,
         hosts=step.hosts,
         stops=step.stops,

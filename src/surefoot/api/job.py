@@ -58,6 +58,11 @@ class JobHandle:
         with in_words(self.words):
             self._job.inbox.answer(answer)
 
+    def check(self, answer: Answer) -> None:
+        """Raises what `submit` would, and leaves the question open."""
+        with in_words(self.words):
+            self._job.inbox.check(self._job.inbox.question, answer)
+
     def stop(self) -> None:
         """Cuts the stream, kills the running commands and fails their steps. It undoes nothing."""
         if self.busy:

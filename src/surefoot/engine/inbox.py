@@ -40,14 +40,14 @@ class _Waiting:
 
 
 class Inbox:
-    def __init__(self, journal: Journal, validate: Callable[[Question, Answer], None] = lambda *_: None) -> None:
-        self._journal, self._validate = journal, validate
+    def __init__(self, journal: Journal, vet: Callable[[Question, Answer], Answer] = lambda _, given: given) -> None:
+        self._journal, self._vet = journal, vet
         self._turn = asyncio.Lock()
         self._waiting: _Waiting | None = None
         self.early_answer: Answer | None = None
         """Given before the run resumed, for the question that it will ask again."""
-        self.scrub: Callable[[str], str] = str
-        """Takes known keys and passwords out of a note."""
+        self.on_answered: Callable[[Answer], Answer] = lambda answer: answer
+        """May add to its note."""
         self.on_waiting: Callable[[Question], None] = lambda question: None
         self.channel = ""
         """What the answers come through, where the record should say so."""
@@ -84,24 +84,25 @@ class Inbox:
                 raise
             finally:
                 self._waiting = None
-            answer = answer.model_copy(update={"note": answer.note and self.scrub(answer.note)})
+            answer = self.on_answered(answer)
             by = f"{operator()} ({self.channel})" if self.channel else operator()
             self._journal.emit(
                 Answered(id=question.id, kind=question.kind, choice=answer.choice, note=answer.note, by=by)
             )
             return answer
 
-    def check(self, question: Question | None, answer: Answer) -> None:
+    def check(self, question: Question | None, answer: Answer) -> Answer:
+        """Returns it as it would be taken: with names in place of its secrets."""
         if question is None or question.id != answer.id:
             raise UsageError("run.no_such_question", id=answer.id)
         if answer.choice not in question.options:
             raise UsageError("run.no_such_choice", options=", ".join(question.options))
         if answer.choice == "submit" and answer.value is None:
             raise UsageError("run.value_missing")
-        self._validate(question, answer)
+        return self._vet(question, answer)
 
     def answer(self, answer: Answer) -> None:
         """A wrong answer raises, and leaves the question open."""
-        self.check(self.question, answer)
+        answer = self.check(self.question, answer)
         assert self._waiting
         self._waiting.answer.set_result(answer)

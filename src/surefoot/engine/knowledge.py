@@ -9,6 +9,7 @@ from surefoot.core.actions import Strict
 from surefoot.core.events import CallStatus, Remembered
 from surefoot.core.messages import Call
 from surefoot.core.text import one_line, size
+from surefoot.policy.secrets.naming import hidden
 from surefoot.policy.secrets.redaction import Redactor
 from surefoot.store.guidance import Guidance
 
@@ -26,7 +27,7 @@ class Remember(Tool[Fact]):
 
     async def prepare(self, context: Context, call: Call, arguments: Fact) -> Operation:
         async def perform() -> Outcome:
-            return Outcome(remark=self._keep(context, one_line(context.redactor.redact(arguments.fact))))
+            return Outcome(remark=self._keep(context, one_line(hidden(arguments.fact, context.redactor))))
 
         return Operation(perform)
 
@@ -58,4 +59,4 @@ class LoadSkill(BookkeepingTool[SkillName]):
         skills = self._guidance().skills
         if arguments.name not in skills:
             raise Halt(CallStatus.INVALID, remark=f"No such skill. There are: {', '.join(skills) or 'none'}.")
-        return self._redactor.redact(skills[arguments.name].body)
+        return hidden(skills[arguments.name].body, self._redactor)

@@ -1,8 +1,10 @@
 """The two ways in which a session gets a named secret: the model's tool, and what the user types or attaches."""
 
 import secrets
+from collections.abc import Callable
 from datetime import date
-from typing import Literal
+from functools import partial
+from typing import Any, Literal, TypeVar
 
 from pydantic import Field
 
@@ -11,11 +13,15 @@ from surefoot.actions.variables import OLD
 from surefoot.core.actions import Strict
 from surefoot.core.events import NO_HOST, CallStatus, Notice, SecretSource
 from surefoot.core.messages import Call
-from surefoot.core.plan import PlanState
-from surefoot.core.values import Phrase, SurefootError, phrase
+from surefoot.core.plan import Plan, PlanState
+from surefoot.core.questions import Answer, EditedStep
+from surefoot.core.text import one_line
+from surefoot.core.values import Phrase, SurefootError, UsageError, phrase
 from surefoot.engine.secrets import SessionSecrets, site_of, typed_value
 from surefoot.hosts.marks import has_moved_on
-from surefoot.policy.secrets.naming import name_after, typed_secrets
+from surefoot.policy.secrets.commands import Inexact, with_variables
+from surefoot.policy.secrets.context import Span
+from surefoot.policy.secrets.naming import name_after, typed_literals, typed_secrets, with_references
 from surefoot.policy.secrets.redaction import Redactor
 from surefoot.policy.shell.environment import is_reserved
 from surefoot.store.database import StoreFailure
@@ -31,6 +37,7 @@ _REPLACED = "The value before is {name}{old}, for an edit's old_text and a comma
 TYPED = """The user gave these secrets, which you never see: {names}. Write ${{{{ name }}}} in a file, \
 and "$name" in a command."""
 TAKEN_BACK = "These secrets have their value from before the rotation again: {names}."
+Typed = TypeVar("Typed", Answer, EditedStep)
 
 
 class SecretRequest(Strict):
@@ -132,7 +139,51 @@ class Namer:
             text = text.replace(value, values[value])  # Where it stands again, with nothing to know it by.
         return self._redactor.redact_literals(text)
 
+    def in_answer(self, answer: Answer) -> Answer:
+        """Raises `UsageError` for a secret in a command or a file that no name can replace exactly."""
+        plan = self._journal.state.plan
+        proposed = _texts_of(plan) if plan else set()
+
+        def if_typed(rewrite: Callable[[str], str]) -> Callable[[str], str]:
+            return lambda text: text if text in proposed else rewrite(text)
+
+        prose, file = if_typed(self.named), if_typed(partial(self._exactly, with_references))
+        command = if_typed(partial(self._exactly, with_variables))
+
+        def step(edited: EditedStep) -> EditedStep:
+            return _rewritten(
+                edited,
+                actions=lambda actions: tuple(each.rewritten(command if each.is_shell else file) for each in actions),
+                check=command,
+                title=prose,
+                detail=prose,
+                stops=lambda names: tuple(map(prose, names)),
+            )
+
+        ways = {"steps": lambda steps: tuple(map(step, steps)), "proof": command, "check": command, "note": self.named}
+        _rewritten(answer, **ways)  # A secret that is plain to see in a later field is then known in the first.
+        return _rewritten(answer, **ways)
+
+    def _exactly(self, put: Callable[[str, dict[Span, str]], str], text: str) -> str:
+        if not (spans := typed_literals(text, self._redactor)):
+            return text
+        shown = one_line(text[: spans[0][0]])[-60:] + "…"  # What follows a secret may be more of it.
+        try:
+            put(text, dict.fromkeys(spans, "name"))  # Nothing is named whose value is in doubt.
+        except Inexact as inexact:
+            raise UsageError(f"secret.typed_{inexact.obstacle}", text=shown) from None
+        names, after = {}, 0
+        for start, end in spans:
+            if not (name := self._name_of(text[start:end], text[after:start])):
+                raise UsageError("secret.typed_without_name", text=shown)
+            names[start, end], after = name, end
+        return put(text, names)
+
     def _stand_in(self, value: str, before: str) -> str:
+        name = self._name_of(value, before)
+        return f"${{{{ {name} }}}}" if name else self._redactor.placeholder(value)
+
+    def _name_of(self, value: str, before: str) -> str | None:
         owner, state = self._secrets, self._journal.state
         name = next((name for name, known in owner.values.items() if known == value), None)
         # Surefoot's own keys and passwords are not the model's to use.
@@ -144,10 +195,21 @@ class Namer:
                 self._untold[name] = None
             except StoreFailure:
                 name = None
-        return f"${{{{ {name} }}}}" if name else self._redactor.placeholder(value)
+        return name
 
     def announce(self) -> str:
         """Tells the user of the names since the last time, and returns what the model must know."""
         names, self._untold = ", ".join(self._untold), {}
         self._journal.emit(*([Notice(phrase=phrase("secret.typed", names=names))] if names else []))
         return TYPED.format(names=names) if names else ""
+
+
+def _texts_of(plan: Plan) -> set[str | None]:
+    """An answer may send them back, and they are not the user's."""
+    texts = {text for step in plan.steps for action in step.actions for _, text in action.texts()}
+    return texts.union([plan.proof], *((step.title, step.detail, step.check, *step.stops) for step in plan.steps))
+
+
+def _rewritten(typed: Typed, **ways: Callable[[Any], Any]) -> Typed:
+    """A field that was left out stays so."""
+    return typed.model_copy(update={key: way(value) for key, way in ways.items() if (value := getattr(typed, key))})

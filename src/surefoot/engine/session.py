@@ -60,10 +60,10 @@ class Engine:
         info = self.state.info
         self.secrets = SessionSecrets(journal, workspace.store.vault, secrets)
         variables = ChainMap(self.secrets.stand_ins, self.secrets.values, info.variables)
-        self.inbox = Inbox(journal, self._validate)
+        self.inbox = Inbox(journal, self._vet)
         self.redactor = Redactor(workspace.store.redaction_key, self._known_secrets)
         self._namer = Namer(self.secrets, journal, self.redactor)
-        self.inbox.scrub = self._note
+        self.inbox.on_answered = self._announce_names
         self.toolbox = wire(workspace, journal, self.inbox.ask, self.redactor, variables, self.secrets, hosts)
         self._hosts = [each.context.host for each in self.toolbox.by_host.values()]
         self.host = self.toolbox.on(info.first_host).context.host
@@ -89,15 +89,23 @@ class Engine:
         yield from self.secrets.known
         yield from self.workspace.secrets()
 
-    def _note(self, note: str) -> str:
-        return f"{self._namer.named(note)}\n{self._namer.announce()}".strip()
+    def _announce_names(self, answer: Answer) -> Answer:
+        """A note can reach the model while a call is open."""
+        if (told := self._namer.announce()) and not answer.note:
+            self.conversation.tell("plan", told)
+        return answer.model_copy(update={"note": answer.note and f"{answer.note}\n{told}".strip()})
 
     def _guidance(self) -> Guidance:
         return load_guidance(self.workspace.home.settings)
 
-    def _validate(self, question: Question, answer: Answer) -> None:
-        if question.kind is QuestionKind.PLAN and answer.choice.startswith("confirm"):
+    def _vet(self, question: Question, answer: Answer) -> Answer:
+        confirms = question.kind is QuestionKind.PLAN and answer.choice.startswith("confirm")
+        # A secret in an edit that this choice drops must not stand in its way.
+        unused = ([] if confirms else ["steps", "proof"]) + ([] if answer.choice == "retry" else ["check"])
+        answer = self._namer.in_answer(answer.model_copy(update=dict.fromkeys(unused)))
+        if confirms:
             confirmation(self.state, answer, self.toolbox.context.variables)
+        return answer
 
     @asynccontextmanager
     async def driving(self) -> AsyncIterator[None]:

@@ -7,8 +7,8 @@ from surefoot.core.hosts import alike, brief
 from surefoot.core.plan import Mode, Plan
 from surefoot.core.values import Phrase, phrase
 from surefoot.engine.drafting import host_by_host
+from surefoot.policy.secrets.commands import Inexact, with_variables
 from surefoot.runbooks.schema import HOST_NAME, Runbook, RunbookStep
-from surefoot.runbooks.secret_commands import Inexact, with_variables
 
 
 def generalised(runbook: Runbook, plan: Plan | None) -> tuple[Runbook, list[Phrase]]:

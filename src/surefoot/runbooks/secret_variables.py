@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from surefoot.core.actions import VARIABLE, Action
 from surefoot.core.text import one_line
 from surefoot.core.values import UsageError
+from surefoot.policy.secrets.commands import Inexact, Obstacle, with_variables
 from surefoot.policy.secrets.context import Span
-from surefoot.policy.secrets.naming import name_after, recognised
+from surefoot.policy.secrets.naming import name_after, recognised, replaced, with_references
 from surefoot.policy.secrets.redaction import PLACEHOLDER, Redactor
 from surefoot.runbooks.schema import HOST_NAME, Runbook, RunbookStep
-from surefoot.runbooks.secret_commands import Inexact, Obstacle, with_variables
 
 _WORD = re.compile(r"[A-Za-z]?[a-z]{1,11}|[A-Z]{1,12}|\d{1,8}|.{1,5}")  # It could be there by chance.
 _IN_A_NAME = re.compile(r"[\w/]|[.-]\w", re.ASCII)
@@ -43,13 +43,13 @@ def without_secrets(runbook: Runbook, redactor: Redactor) -> Runbook:
         return found
 
     def in_prose(text: str) -> str:
-        return _replaced(text, {span: "…" for span, _ in _places(text, secrets, redactor)})
+        return replaced(text, {span: "…" for span, _ in _places(text, secrets, redactor)})
 
     def in_file(text: str) -> str:
         for literal in VARIABLE.finditer(text):  # The file's own `${{ name }}` stands for itself.
             if literal[1] != HOST_NAME:
                 variables.setdefault(literal[1], literal[0])
-        return _replaced(text, {span: f"${{{{ {name} }}}}" for span, name in named(text).items()})
+        return with_references(text, named(text))
 
     def or_refuse(rewrite: Callable[[str], str]) -> Callable[[str], str]:
         def attempt(text: str) -> str:
@@ -83,12 +83,6 @@ def _places(text: str, secrets: Iterable[str], redactor: Redactor) -> list[tuple
             elif not (_IN_A_NAME.match(text, end) or _IN_A_NAME.match(before[::-1])):
                 places.append(((start, end), not is_word))
     return sorted(places)
-
-
-def _replaced(text: str, replacements: dict[Span, str]) -> str:
-    for (start, end), replacement in sorted(replacements.items(), reverse=True):
-        text = text[:start] + replacement + text[end:]
-    return text
 
 
 def _rewritten(

@@ -1,7 +1,8 @@
 """The user's rules and skills, from the settings folder."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from surefoot.core.text import one_line, size
@@ -26,6 +27,11 @@ class Guidance:
     skills: dict[str, Skill]
     skipped: list[Phrase]
     """Why each broken skill was left out."""
+
+    def rewritten(self, change: Callable[[str], str]) -> "Guidance":
+        """What of it goes into the prompt."""
+        skills = {name: replace(each, description=change(each.description)) for name, each in self.skills.items()}
+        return Guidance([*map(change, self.rules)], skills, self.skipped)
 
 
 def load_guidance(folder: Path) -> Guidance:

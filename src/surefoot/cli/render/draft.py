@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from surefoot.api.drafts import MOST_STEPS, as_proof, revised
+from surefoot.api.session import Session
 from surefoot.cli.invocation import Invocation
 from surefoot.cli.keyboard import Choice, Stop
 from surefoot.cli.layout import Line, line, write
 from surefoot.cli.render.drawing import draft_lines
-from surefoot.core.hosts import SessionHost, brief, select
+from surefoot.core.hosts import brief, select
 from surefoot.core.plan import Plan, Step
 from surefoot.core.questions import Answer, EditedStep, Question
 from surefoot.core.values import UsageError
@@ -28,8 +29,8 @@ _EDITS = {
 
 
 class Draft:
-    def __init__(self, invocation: Invocation, plan: Plan, hosts: Sequence[SessionHost] = ()) -> None:
-        self._hosts, self._proof_hosts = hosts, plan.proof_hosts
+    def __init__(self, invocation: Invocation, session: Session, plan: Plan) -> None:
+        self._session, self._hosts, self._proof_hosts = session, session.state.info.hosts, plan.proof_hosts
         self._invocation, self._keyboard, self._words = invocation, invocation.keyboard, invocation.words
         self._plan, self._proof = plan, plan.proof
         self._finished = [step for step in plan.steps if not step.is_open]
@@ -50,9 +51,14 @@ class Draft:
                 await self._edit()
             else:
                 proof = None if self._proof == self._plan.proof else self._proof or ""
-                return Answer(
+                answer = Answer(
                     id=question.id, choice=choice, steps=self._edits(), proof=proof, proof_hosts=self._proof_hosts
                 )
+                try:
+                    self._session.check(answer)
+                    return answer
+                except UsageError as error:  # The edits stay, to be corrected.
+                    self._invocation.complain(error)
 
     def _edits(self) -> tuple[EditedStep, ...] | None:
         """Every field is spelt out, so that what is confirmed is exactly what was shown."""

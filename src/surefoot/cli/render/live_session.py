@@ -75,7 +75,7 @@ class LiveTranscript(LiveRenderer[Session, ev.AnyEvent]):
 
     async def ask(self, question: ev.Question) -> Answer:
         self._after_prose = False
-        return await ask(self.invocation, question, self.job.plan, self.job.state.info.hosts)
+        return await ask(self.invocation, question, self.job)
 
     def changing_lines(self) -> list[Line]:
         self._add_prose(self._markdown.settled())

@@ -1,17 +1,15 @@
 """Puts the engine's questions to a person in a terminal."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from surefoot.api.drafts import check_kind
+from surefoot.api.session import Session
 from surefoot.cli.invocation import Invocation
 from surefoot.cli.keyboard import Choice, Stop
 from surefoot.cli.layout import Line, write
 from surefoot.cli.render.draft import Draft
 from surefoot.cli.render.drawing import question_lines
-from surefoot.core.hosts import SessionHost
-from surefoot.core.plan import Plan
 from surefoot.core.questions import Answer, Question, QuestionKind
 from surefoot.views.panel import buttons, check_note
 
@@ -41,19 +39,17 @@ _KEYS = {
 }
 
 
-async def ask(
-    invocation: Invocation, question: Question, plan: Plan | None = None, hosts: Sequence[SessionHost] = ()
-) -> Answer:
+async def ask(invocation: Invocation, question: Question, session: Session | None = None) -> Answer:
     """`question` is worded. Raises `keyboard.Stop` for Ctrl-C and `keyboard.Quit` for Ctrl-D."""
-    keyboard, words = invocation.keyboard, invocation.words
+    keyboard, words, plan = invocation.keyboard, invocation.words, session.plan if session else None
     write(invocation.console, question_lines(question, plan, words))
     keyboard.deadline = question.reverts_at
     if question.kind is QuestionKind.PASSWORD:
         value = await keyboard.secret(words("cli.password"))
         return Answer(id=question.id, choice="submit" if value else "cancel", value=value or None)
     choices = [Choice(_KEYS[button.choice], button.choice, button.label) for button in buttons(question, words)]
-    if question.kind is QuestionKind.PLAN and plan:
-        return await Draft(invocation, plan, hosts).review(question, choices)
+    if question.kind is QuestionKind.PLAN and session and plan:
+        return await Draft(invocation, session, plan).review(question, choices)
     if "retry" in question.options:
         choices.insert(1, Choice("c", "correct", words("cli.correct_and_retry")))
     write(invocation.console, [Line()])

@@ -18,6 +18,7 @@ from surefoot.engine.knowledge import LoadSkill
 from surefoot.engine.workspace import Workspace
 from surefoot.models.answers import answer, is_answer
 from surefoot.models.base import ContextOverflow, Request, RequestRejected
+from surefoot.policy.secrets.naming import hidden
 from surefoot.store.guidance import Guidance
 from surefoot.tools.toolbox import Toolbox
 
@@ -67,7 +68,7 @@ class Conversation:
 
     async def _fix_prompt(self) -> None:
         context, info = self._toolbox.context, self._state.info
-        guidance = self._guidance()
+        guidance = self._guidance().rewritten(lambda text: hidden(text, context.redactor))
         store, look = self._journal.store, ""
         limits = self._state.permission, self._settings.max_tool_rounds
         if info.hosts:

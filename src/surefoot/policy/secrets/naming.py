@@ -1,7 +1,7 @@
 """Finds the secrets in what a person wrote, and names them."""
 
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 
 from surefoot.core.actions import VARIABLE
 from surefoot.policy.secrets.context import Span
@@ -69,15 +69,30 @@ def _merged(spans: Iterable[Span]) -> list[Span]:
 
 
 def hidden(text: str, redactor: Redactor) -> str:
-    for start, end in reversed(_merged(_in_prose(text := redactor.redact(text)))):
-        text = text[:start] + redactor.placeholder(text[start:end]) + text[end:]
-    return text
+    spans = _merged(_in_prose(text := redactor.redact(text)))
+    return replaced(text, {(start, end): redactor.placeholder(text[start:end]) for start, end in spans})
 
 
 def literal_secret(text: str) -> Span | None:
     """The first in a runbook's text. A pattern such as `password=.*` is none, nor is a variable."""
     spans = recognised(text, Redactor(b"", tuple))
     return next((span for span in spans if not _A_PATTERN.fullmatch(text, *span)), None)
+
+
+def typed_literals(text: str, redactor: Redactor) -> list[Span]:
+    """In a command or a file's text that a person typed."""
+    return [span for span in typed_secrets(text, redactor) if not _A_PATTERN.fullmatch(text, *span)]
+
+
+def replaced(text: str, replacements: Mapping[Span, str]) -> str:
+    for (start, end), replacement in sorted(replacements.items(), reverse=True):
+        text = text[:start] + replacement + text[end:]
+    return text
+
+
+def with_references(text: str, names: Mapping[Span, str]) -> str:
+    """For a file's text."""
+    return replaced(text, {span: f"${{{{ {name} }}}}" for span, name in names.items()})
 
 
 def name_after(before: str, taken: Container[str]) -> str:
