@@ -27,7 +27,7 @@ Json = dict[str, Any]
 
 def known_actions() -> list[Any]:
     plan = [{"title": step.title, "actions": [{"run": step.command}], "check": step.check} for step in STEPS]
-    return [call("propose_plan", steps=plan), SUMMARY]
+    return [call("propose_plan", steps=plan, summary=SUMMARY)]
 
 
 def worked_out() -> list[Any]:
@@ -111,7 +111,7 @@ def measure(repeats: int) -> Iterator[Figure]:
     def compare(what: str, case: str, name: str, form: str, most: float | None) -> Figure:
         ours, theirs = got["surefoot", case], got[name, form]
         key, unit = ("seconds", "s") if what == "Job time" else ("billed", "tokens")
-        labels = f"{what}, {case} ({ours['requests']:g} requests)", f"{name}, {form} ({theirs['requests']:g})"
+        labels = f"{what}, {case} ({ours['requests']:g})", f"{name}, {form} ({theirs['requests']:g})"
         return Figure(labels[0], ours[key], theirs[key], unit, labels[1], most)
 
     for what in ("Job time", "Input billed"):

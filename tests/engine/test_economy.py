@@ -173,3 +173,22 @@ SURPRISES = {
 async def test_after_anything_unforeseen_the_model_sums_up_what_it_sees(bench, plan, answers, more):
     trace = await bench.start(plan, *more, "As it went.", permission="full").send("Go", *answers)
     assert trace.of(ev.RunEnded)[-1].text == "As it went." and "run.as_expected" not in trace.codes
+
+
+async def test_a_refused_proof_is_corrected_alone_and_a_check_may_stand_for_it(bench):
+    last = step("Make b", "touch b", check="proof")
+    corrections = (call("propose_plan", proof=proof) for proof in ("true", "test -e b"))
+    bench.start(foreseen(touching("a"), last, proof="./probe"), *corrections)
+    trace = await bench.send("Go", "confirm_and_allow")
+    assert all("only a new proof" in result for result in bench.results())
+    assert (trace.steps, trace.plan.steps[1].check, trace.result.text) == (["verified"] * 2, "test -e b", EXPECTED)
+
+
+async def test_a_proof_alone_brings_back_no_plan_that_the_user_has_seen(bench):
+    await bench.start(foreseen(), call("propose_plan", proof="test -e a"), "No plan.").send("Go", "discard")
+    trace = await bench.send("Again")
+    assert trace.statuses == ["invalid"] and "steps" in bench.results()[-1]
+    bench.model.add(foreseen(step("Fail", "false"), touching("b")), call("fail_step", reason="No."))
+    bench.model.add(call("propose_plan", proof="test -e a"), propose(touching("b")))
+    trace = await bench.send("Once more", "confirm_and_allow", "replan")
+    assert "invalid" in trace.statuses and [each.title for each in trace.plan.steps] == ["Make b"]

@@ -25,6 +25,8 @@ MOST_STEPS = 8
 MOST_PARTS = 400
 TITLE_LENGTH = 50
 RESULT_LENGTH = 150
+AS_PROOF = "proof"
+"""As a step's check, it stands for the plan's proof, which a last step would often repeat."""
 
 
 def as_result(text: str) -> str | None:
@@ -84,7 +86,7 @@ class ProposedStep(Strict):
     host: Hosts = ""
     detail: str = ""
     actions: tuple[AnyAction, ...] = ()
-    check: str | None = None
+    check: str | None = Field(None, description=f'Or just "{AS_PROOF}"')
     stops: tuple[str, ...] = Field((), description="Services it stops on purpose")
     temporary: bool = Field(False, description="A later step reverses it")
 
@@ -112,6 +114,9 @@ class Proposal(Strict):
 
     _listed = field_validator("steps", mode="before")(listed)
     _no_text = field_validator("goal", "summary", mode="before")(lambda text: text or "")
+
+    def steps_with(self, proof: str | None) -> list[ProposedStep]:
+        return [step.model_copy(update={"check": proof}) if step.check == AS_PROOF else step for step in self.steps]
 
     @classmethod
     def from_text(cls, text: str) -> "Proposal":

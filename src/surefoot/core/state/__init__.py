@@ -182,6 +182,8 @@ class SessionState:
     ended_steps: dict[str, None] = field(default_factory=dict)
     """Step ids, in the order in which they last ended."""
     failed_steps: set[str] = field(default_factory=set)
+    proposed_at: int = 0
+    """The latest draft. `plan_seq` is the first of its plan."""
     plan_seq: int = 0
     attempt: Attempt = field(default_factory=Attempt)
     unreported: list[CallEnded | Effects | Access | Checked | ProofChecked] = field(default_factory=list)

@@ -45,6 +45,7 @@ def _plan_proposed(state: SessionState, event: ev.PlanProposed) -> None:
     else:
         state.plan_seq, state.stamped, state.worked_since_settled = event.seq, set(), False
     _set_plan(state, event.plan)
+    state.proposed_at = event.seq
     if state.info.agent:  # It has no first message to be named after.
         state.title = clip(one_line(event.plan.goal), 80)
     state.attempt.last_change = CallStatus.OK

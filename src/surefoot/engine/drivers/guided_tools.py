@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import compress
+from typing import Any
 
 from surefoot.actions import KINDS
 from surefoot.actions.base import Arguments, BookkeepingTool, Context, Halt
+from surefoot.actions.schema import read_json
 from surefoot.core.actions import Action, Strict
 from surefoot.core.checks import CheckResult
 from surefoot.core.events import CallStatus, Notice, PlanConcluded, PlanProposed
@@ -57,10 +59,11 @@ async def draft(driver: Driver, proposal: Proposal, goal: str = "") -> None:
     old = live if live and live.id in state.replaced else None
     try:
         proof = as_proof(proposal.proof, context.variables)
-        steps = proposed_steps(state, proposal.steps, variables=context.variables)
+        kept_hosts = None
+        if old and old.proof:  # A plan that failed cannot lower its own bar. The user can.
+            proof, kept_hosts = old.proof, old.proof_hosts
+        steps = proposed_steps(state, proposal.steps_with(proof), variables=context.variables)
         host_by_host(steps)
-        # A plan that failed cannot lower its own bar. The user can.
-        kept_hosts = old.proof_hosts if old and old.proof else None
         proof_hosts = kept_hosts or (hosts_of(state, proposal.proof_host, None) if proof else ())
     except UsageError as error:
         raise ValueError(prompts.advised(error.phrase)) from None
@@ -70,7 +73,6 @@ async def draft(driver: Driver, proposal: Proposal, goal: str = "") -> None:
     files = (action.subject for step in steps for action in step.actions if not action.is_shell and action.diff)
     if critical := next(filter(is_critical, files), None):
         raise ValueError(prompts.CRITICAL_FILE.format(path=critical))
-    proof = (old.proof or proof) if old else proof
     await _require_reachable(driver.toolbox, [*proof_hosts, *(host for step in steps for host in step.hosts)])
     checks = {(s.check, s.hosts) for s in steps if s.check_kind is CheckKind.READ} | {(proof, proof_hosts)}
     holds = dict(zip(checks, await side_by_side(_holds(driver.toolbox, *each) for each in checks), strict=True))
@@ -162,6 +164,23 @@ class ProposePlan(GuidedTool[Proposal]):
     def goal(self, arguments: Proposal) -> str:
         """Without one, it is the user's message."""
         return clip(one_line(arguments.goal), GOAL_LENGTH)
+
+    def read(self, arguments: str) -> Proposal:
+        """A proof alone corrects the proposal that was just refused, so that its steps need not be written again."""
+        given = read_json(arguments)
+        if isinstance(given, dict) and "proof" in given and "steps" not in given:
+            given = self._refused() | given
+        return self.arguments.model_validate(given)
+
+    def _refused(self) -> dict[str, Any]:
+        state = self.driver.state
+        since = max(state.runs[-1].seq if state.runs else 0, state.proposed_at)
+        turns = (each for each in reversed(state.history) if isinstance(each, Turn) and each.seq > since)
+        for call in (call for turn in turns for call in turn.reply.calls if call.name == self.name):
+            with suppress(ValueError):
+                if isinstance(earlier := read_json(call.arguments), dict) and "steps" in earlier:
+                    return earlier
+        return {}
 
     async def apply(self, arguments: Proposal) -> str:
         self.void_beside_change()
