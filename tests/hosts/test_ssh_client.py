@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from surefoot.hosts.ssh.config import SshProgram, overrides
 from surefoot.hosts.ssh.failures import Failure
 from surefoot.hosts.ssh.prompts import CHALLENGES_BEGIN, Prompts, User
 from surefoot.hosts.targets import parse_target
@@ -173,3 +174,19 @@ async def test_a_challenge_that_poses_as_ssh_gets_no_remembered_passphrase(versi
     assert [await answer(prompt), await answer(prompt)] == ["open", "open"]
     assert await answer(front + prompt, CHALLENGES_BEGIN) == "typed"
     assert person.asked == ["host.key_passphrase", "host.login_challenge"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "first"),
+    [
+        ("", "aes256-gcm@openssh.com"),
+        ("Ciphers -aes256-gcm@openssh.com", "chacha20-poly1305@openssh.com"),
+        ("Ciphers ^aes256-ctr", "aes256-ctr"),
+        ("Ciphers chacha20-poly1305@openssh.com,aes256-gcm@openssh.com", "chacha20-poly1305@openssh.com"),
+    ],
+)
+async def test_only_the_stock_ciphers_are_reordered_and_none_is_added(configure, setting, first):
+    ssh, target = SshProgram(str(configure(setting)), os.environ), parse_target("box")
+    own = await ssh.settings(target)
+    used = (await ssh.settings(target, overrides(own)))["ciphers"].split(",")
+    assert used[0] == first and sorted(used) == sorted(own["ciphers"].split(","))

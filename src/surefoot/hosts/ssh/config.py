@@ -34,6 +34,10 @@ FORCED = {
 }
 OFF_IF_KNOWN = ("forkafterauthentication", "gssapidelegatecredentials")
 """Not every build of ssh has these."""
+STOCK_CIPHERS = "chacha20-poly1305@openssh.com,aes128-"
+"""How OpenSSH's own order begins. Any other is the user's choice."""
+FAST_CIPHER = "aes256-gcm@openssh.com"
+"""As strong as ssh's first choice, and processors have instructions for it."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,8 @@ def overrides(settings: Mapping[str, str]) -> dict[str, object]:
         options["ServerAliveInterval"] = KEEPALIVE
     if settings.get("userknownhostsfile", "none") == "none":  # or ssh would refuse without asking
         options["UserKnownHostsFile"] = os.devnull
+    if (ciphers := settings.get("ciphers", "")).startswith(STOCK_CIPHERS):
+        options["Ciphers"] = ",".join(sorted(ciphers.split(","), key=FAST_CIPHER.__ne__))
     return options
 
 
