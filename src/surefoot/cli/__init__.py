@@ -28,7 +28,7 @@ def main() -> NoReturn:
     stop_signals = [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
     for number in stop_signals:
         signal.signal(number, signal.default_int_handler)
-    gc.set_threshold(50_000)  # Importing makes many objects and no garbage.
+    gc.set_threshold(200_000)  # Importing makes many objects and no garbage.
     try:
         from surefoot.cli.dispatch import dispatch
 

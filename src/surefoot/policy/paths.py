@@ -162,14 +162,21 @@ def _places(folders: tuple[str, ...]) -> tuple[Parts, ...]:
 
 
 @cache
-def _compiled(listing: str) -> re.Pattern[str]:
-    globs = [re.escape("/".join(parts)).replace(r"\*", "[^/]{0,255}") for parts in _patterns(listing)]
-    return re.compile("(?:^|(?<=/))(?:" + "|".join("^" * glob.startswith("/") + glob for glob in globs) + ")/")
+def _globs(listing: str) -> list[tuple[str, str]]:
+    """Each with its longest plain piece. Few paths hold that, so few globs are ever compiled."""
+    return [(max(glob.split("*"), key=len), glob) for glob in map("/".join, _patterns(listing))]
+
+
+@cache
+def _compiled(glob: str) -> re.Pattern[str]:
+    start = "^" if glob.startswith("/") else "(?:^|(?<=/))"
+    return re.compile(start + re.escape(glob).replace(r"\*", "[^/]{0,255}") + "/")
 
 
 def _listed(parts: Parts, listing: str) -> bool:
     """A pattern covers all below it. One that is not absolute matches at any depth."""
-    return _compiled(listing).search("/".join(parts) + "/") is not None
+    path = "/".join(parts) + "/"
+    return any(_compiled(glob).search(path) for piece, glob in _globs(listing) if piece in path)
 
 
 def _overlaps(glob: Parts, place: Parts) -> bool:
