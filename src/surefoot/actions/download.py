@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,13 +16,13 @@ from surefoot.actions.rights import with_facts
 from surefoot.actions.transfer import (
     Meter,
     Route,
+    Transfer,
     local_errors,
     local_file,
     located,
     refuse_secret_in_path,
     unlike_draft,
 )
-from surefoot.core.actions import Action
 from surefoot.core.messages import Call
 from surefoot.core.plan import Preview
 from surefoot.core.state.ledger import Change
@@ -31,27 +31,17 @@ from surefoot.core.values import phrase
 from surefoot.hosts.base import HostError
 from surefoot.policy.gate import ReadPath
 
+_WRITE_BACK_EVERY = 8 * 1024 * 1024
+
 
 class FileDownload(Route):
     sudo: bool = False
 
 
-class DownloadAction(Action):
+class DownloadAction(Transfer):
     download: FileDownload
 
     changes_host = False
-
-    @property
-    def subject(self) -> str:
-        return self.download.source
-
-    @property
-    def sudo(self) -> bool:
-        return self.download.sudo
-
-    @property
-    def local_path(self) -> str:
-        return self.download.target
 
     @property
     def diff(self) -> str:
@@ -114,6 +104,13 @@ class _Receiver:
                 self.failure.set_result(error)
             self.hash.update(chunk)
             self._meter.add(len(chunk))
+            if self._meter.done % _WRITE_BACK_EVERY < len(chunk):
+                self._write_back()
+
+    def _write_back(self) -> None:
+        """Linux starts on what is unwritten and frees the rest, so the last sync is short and the cache stays small."""
+        with suppress(AttributeError, OSError):
+            os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 @contextmanager

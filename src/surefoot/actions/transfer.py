@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
+from typing import Any
 
 from pydantic import ConfigDict, Field
 
@@ -29,6 +30,26 @@ class Route(Strict):
     def target(self) -> str:
         """A final slash means a folder, in which the file keeps its name."""
         return self.to + os.path.basename(self.source) if self.to.endswith("/") else self.to
+
+
+class Transfer(Action):
+    """Its one field is a `Route` with `sudo`, which leads to the host if it changes the host."""
+
+    @property
+    def _route(self) -> Any:
+        return getattr(self, self.kind)
+
+    @property
+    def subject(self) -> str:
+        return str(self._route.target if self.changes_host else self._route.source)
+
+    @property
+    def local_path(self) -> str:
+        return str(self._route.source if self.changes_host else self._route.target)
+
+    @property
+    def sudo(self) -> bool:
+        return bool(self._route.sudo)
 
 
 def located(path: str, origin: str | None) -> str:

@@ -1,39 +1,35 @@
 """The action `upload`: a file from the user's computer. What it replaces stays on the host, for undo."""
 
 import asyncio
-import hashlib
 import os
-import stat
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import PurePosixPath
 
 from surefoot.actions.base import Context, Halt, Operation, Outcome, Petition
 from surefoot.actions.replacing import ReplacingKind, as_a_read, filled_in, is_private
 from surefoot.actions.rights import PRIVATE, Mode, Owner, rights_to_set, with_facts, with_rights
+from surefoot.actions.sources import Source, measure, version_of
 from surefoot.actions.transfer import (
     Meter,
     Route,
+    Transfer,
     local_errors,
     local_file,
     located,
     refuse_secret_in_path,
     unlike_draft,
 )
-from surefoot.core.actions import ABSENT, Action, Rights
+from surefoot.core.actions import ABSENT, Rights
 from surefoot.core.events import CallStatus, FileChanging, FileSettled
 from surefoot.core.messages import Call
 from surefoot.core.plan import Preview
 from surefoot.core.undo import Reversibility, WayBack
 from surefoot.core.values import phrase
 from surefoot.hosts.base import HostError
+from surefoot.hosts.streams import CHUNK
 from surefoot.hosts.transfers import Parcel, Sighting, kept_path
 from surefoot.policy import paths
 from surefoot.policy.gate import ChangeFile
-
-_CHUNK = 1024 * 1024
-_KEY_MARKS = (b"PRIVATE KEY-----", b"PRIVATE KEY BLOCK-----", b"AGE-SECRET-KEY-", b"PuTTY-User-Key-File")
 
 
 class FileUpload(Route):
@@ -42,20 +38,8 @@ class FileUpload(Route):
     sudo: bool = False
 
 
-class UploadAction(Action):
+class UploadAction(Transfer):
     upload: FileUpload
-
-    @property
-    def subject(self) -> str:
-        return self.upload.target
-
-    @property
-    def sudo(self) -> bool:
-        return self.upload.sudo
-
-    @property
-    def local_path(self) -> str:
-        return self.upload.source
 
     @property
     def diff(self) -> str:
@@ -68,41 +52,6 @@ class UploadAction(Action):
     def anchored(self, origin: str | None) -> "UploadAction":
         paths = {"source": located(self.local_path, origin), "to": self.subject}
         return UploadAction(upload=self.upload.model_copy(update=paths))
-
-
-@dataclass(frozen=True)
-class Source:
-    path: str
-    version: tuple[int, ...]
-    size: int
-    digest: str
-    is_private: bool
-    """Only its owner may read it, or it is a key."""
-    is_program: bool
-
-
-def require_source(path: str) -> os.stat_result:
-    with local_errors(path):
-        if not stat.S_ISREG((found := os.stat(path)).st_mode):
-            raise HostError("transfer.not_a_file", path=path)
-        open(path, "rb").close()
-    return found
-
-
-@lru_cache(maxsize=64)
-def _measured(path: str, version: tuple[int, ...]) -> Source:
-    """A rollout reads it once for all hosts."""
-    with local_errors(path), open(path, "rb") as file:
-        head = file.read(64 * 1024)
-        file.seek(0)
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    size, mode, *_ = version
-    is_key = any(mark in head for mark in _KEY_MARKS) or paths.is_secret(path)
-    return Source(path, version, size, digest, is_key or not mode & 0o044, bool(mode & 0o100))
-
-
-def _version(found: os.stat_result) -> tuple[int, ...]:
-    return found.st_size, found.st_mode, found.st_ino, found.st_mtime_ns, found.st_ctime_ns
 
 
 class UploadFile(ReplacingKind[FileUpload, UploadAction]):
@@ -120,12 +69,8 @@ class UploadFile(ReplacingKind[FileUpload, UploadAction]):
         refuse_secret_in_path(context, action)
         filled, sudo = filled_in(context, action), action.sudo
         context.gate.refuse_early(ChangeFile(filled.subject, sudo))
-        path = local_file(context, filled)
-        measuring = asyncio.get_running_loop().run_in_executor(None, _measured, path, _version(require_source(path)))
-        try:
-            old, source = await context.host.transfers.look(filled.subject, sudo=sudo), await measuring
-        finally:
-            measuring.cancel()
+        measuring = measure(local_file(context, filled))
+        old, source = await context.host.transfers.look(filled.subject, sudo=sudo), await asyncio.wrap_future(measuring)
         context.gate.refuse_early(ChangeFile(old.path, sudo))
         private = source.is_private or paths.is_secret(old.path)
         if_new = ("700" if private else "755") if source.is_program else PRIVATE if private else None
@@ -177,7 +122,7 @@ async def _chunks(source: Source, meter: Meter) -> AsyncIterator[bytes]:
     """The host takes only the whole size, so the last chunk is held back if this is not the file that was hashed."""
     with local_errors(source.path), open(source.path, "rb", buffering=0) as file:
         while left := source.size - meter.done:
-            if not (chunk := file.read(min(left, _CHUNK))) or _version(os.fstat(file.fileno())) != source.version:
+            if not (chunk := file.read(min(left, CHUNK))) or version_of(os.fstat(file.fileno())) != source.version:
                 raise HostError("host.transfer_damaged", path=source.path)
             meter.add(len(chunk))
             yield chunk

@@ -3,10 +3,11 @@
 import asyncio
 import os
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
 
 from surefoot.actions.imaging import seen_through
+from surefoot.actions.sources import Source, measure, require_source
 from surefoot.actions.transfer import located
-from surefoot.actions.upload import require_source
 from surefoot.core.actions import fill
 from surefoot.core.events import LOCAL_HOST, Emit
 from surefoot.core.hosts import SessionHost
@@ -50,6 +51,8 @@ class Connections:
         self._needs_sudo: dict[tuple[str, str], bool] = {}
         """By member, and by the name of one of its hosts."""
         self._names_host = HOST_NAME in job.runbook.model_dump_json()
+        self._first_upload: Future[Source] | None = None
+        """It is hashed while the hosts log in and the user reads."""
 
     def variables(self, member: Member) -> dict[str, str]:
         """All but the secrets."""
@@ -145,7 +148,8 @@ class Connections:
             if not action.changes_host:
                 break  # A download may bring what a later upload sends.
             if action.local_path:
-                require_source(located(fill(action.local_path, variables), self._job.folder))
+                require_source(path := located(fill(action.local_path, variables), self._job.folder))
+                self._first_upload = self._first_upload or measure(path)
         if name := evaluated(variables, (each.command for each in intents if isinstance(each, RunCommand))):
             raise SurefootError("runbook.value_would_run", name=name)
         standing = Standing(
