@@ -1,14 +1,19 @@
 """Uploads, downloads, modes and line ends, on this machine."""
 
+import asyncio
 import os
 import random
 import signal
+import threading
 
 import pytest
 
+from surefoot.actions import sources, transfer
 from surefoot.actions.download import _removed_afterwards
 from surefoot.api.fleet import Fleet
+from surefoot.cli.render import grid
 from surefoot.core import events as ev
+from surefoot.core.rollouts import HostChanged
 from surefoot.core.text import digest
 from surefoot.core.values import UsageError
 from tests.support import fleet
@@ -192,3 +197,56 @@ async def test_a_runbook_uploads_from_beside_itself_once_and_downloads_for_each_
         site.create()
     site.book(fleet.step("Down", {"download": {"from": "app.conf", "to": "got/${{ surefoot_host }}"}}))
     assert (await site.apply()).exit_code == 0 and sorted(os.listdir(site.folder / "got")) == ["h1", "h2"]
+
+
+async def test_a_source_is_read_once_for_all_who_wait_and_again_after_a_failure(laptop, monkeypatch):
+    reads, go, read = [], threading.Event(), sources._read
+
+    def slowly(*arguments):
+        reads.append(go.wait(10))
+        if len(reads) == 1:
+            raise OSError
+        return read(*arguments)
+
+    monkeypatch.setattr(sources, "_read", slowly)
+    path = str(laptop / "app.tar")
+    failing = sources.measure(path)
+    go.set()
+    assert isinstance(failing.exception(), OSError)
+    go.clear()
+    stopped, *others = (asyncio.wrap_future(sources.measure(path)) for _ in range(5))
+    stopped.cancel()
+    await asyncio.sleep(0)
+    go.set()
+    assert {each.digest for each in await asyncio.gather(*others)} == {digest(BYTES)} and len(reads) == 2
+
+
+async def test_a_rollout_shows_how_far_each_transfer_has_come(site, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(transfer, "_PROGRESS_EVERY", 0)
+    up, down = {"upload": {"from": "app.tar", "to": "x"}}, {"download": {"from": "x", "to": "got/${{ surefoot_host }}"}}
+    site.hosts(2).book(fleet.step("Move", up, down))
+    (site.folder / "app.tar").write_bytes(BYTES * 4)
+    rollout, drawn = site.create(), []
+    outcome = await fleet.follow(rollout, rollout.run(yes=True), on_event=lambda _: drawn.append(rollout.grid()))
+    for name in site.names:
+        rows = [each.host for each in outcome.events if isinstance(each, HostChanged) and each.host.name == name]
+        for verb in ("Uploading", "Downloading"):
+            moving = [row for row in rows if row.transfer and row.transfer.message == f"{verb} {site.path(name, 'x')}"]
+            done = [row.transfer.done for row in moving]
+            assert len(done) > 2 and done == sorted(done) and done[-1] == len(BYTES) * 4
+            assert {(row.status, row.cells) for row in moving} == {("running", ("running",))}
+            assert rows[rows.index(moving[-1]) + 1].transfer is None
+        assert (site.folder / "got" / name).read_bytes() == BYTES * 4
+    assert any(0 < (view.rows[0].fraction or 0) < 1 for view in drawn)
+    assert any("/12 MB · Uploading /" in grid.grid_lines(view)[1].body.plain for view in drawn)
+    assert not any(row.transfer for row in drawn[-1].rows)
+
+
+async def test_a_log_gets_a_line_only_while_a_transfer_lasts(site, monkeypatch):  # noqa: F811
+    site.hosts(1).book(fleet.step("Up", {"upload": {"from": "app.tar", "to": "x"}}))
+    (site.folder / "app.tar").write_bytes(BYTES)
+    assert "Uploading" not in site.command(*site.apply_arguments, "--yes")[1]
+    site.path("h1", "x").unlink()
+    hurried = f"import surefoot.cli.render.grid as grid; grid._TRANSFER_LINE_EVERY = 0; {fleet.SUREFOOT[-1]}"
+    monkeypatch.setattr(fleet, "SUREFOOT", [*fleet.SUREFOOT[:-1], hurried])
+    assert "100% · 3/3 MB · Uploading /" in site.command(*site.apply_arguments, "--yes")[1]

@@ -388,3 +388,16 @@ def test_every_word_that_the_rollout_pages_ask_for_is_in_the_catalogue():
     asked = set(re.findall(r"""["']rollouts\.(\w+)["'][,)]""", source))
     assert len(asked) > 30
     assert asked - set(catalogue("rollouts")) == set()
+
+
+def test_a_row_shows_its_transfer_until_it_is_stopped(web, site, sshd):
+    site.hosts(1, sshd).book(step("Fetch", {"download": {"from": "dump", "to": str(site.folder / "got")}}))
+    with site.path("box1", "dump").open("wb") as dump:
+        dump.truncate(3 * 10**9)
+    show(web, f"rollouts/{web.server.api('/rollouts', request_for(site))['id']}")
+    web.press("Confirm")
+    bar = row(web, "box1").get_by_role("progressbar", name="/3,000 MB · Downloading")
+    expect(bar).to_be_visible()
+    web.press("Stop")
+    expect(row(web, "box1")).to_contain_text("interrupted")
+    expect(bar).to_have_count(0)

@@ -79,6 +79,8 @@ class HostProgress(Value):
     timer: int = 0
     """While it runs: the seconds of a lock-out timer that is armed."""
     way_in: AccessState = AccessState.WORKS
+    transfer: ev.Progress | None = None
+    """While it runs: how far an upload or a download has come."""
     undoable: int = 0
     restored: int = 0
     """How many of its changes can be undone, and how many an undo has reversed."""

@@ -51,6 +51,7 @@ class HostJob:
         self._generated: list[tuple[Secret, SecretSource]] = []
         self._journals: dict[str, Journal] = {}
         self._continued: list[str] = []
+        self._live = HostProgress(name=member.name, status=HostStatus.RUNNING)
 
     async def _arrive(self, *, changing: bool) -> Place:
         """A host is known by what it says it is, since one server can have many names."""
@@ -217,9 +218,18 @@ class HostJob:
                     await self._withdraw(session, number)
 
     def _watch(self, engine: Engine, event: ev.AnyEvent) -> None:
+        if not engine.busy:
+            return
         began = isinstance(event, ev.StepMoved) and engine.state.current_step == event.index
-        if (began or isinstance(event, ev.Access)) and engine.busy:
-            self._report(progress_of(self._member.name, [engine.state], live=True))
+        if began or isinstance(event, ev.Access):
+            self._live = progress_of(self._member.name, [engine.state], live=True)
+        elif isinstance(event, ev.Progress) and event.total and (event.done < event.total or self._live.transfer):
+            self._live = self._live.model_copy(update={"transfer": event})
+        elif isinstance(event, ev.CallEnded) and self._live.transfer:
+            self._live = self._live.model_copy(update={"transfer": None})
+        else:
+            return
+        self._report(self._live)
 
     async def _deputy(self, asked: Question) -> Answer:
         """Only a repeat or an overrun is the user's to decide: the confirmation allows nothing beyond the runbook."""

@@ -29,7 +29,7 @@ from surefoot.views.panel import (
 )
 from surefoot.views.text import visible, visible_output
 from surefoot.views.timer import TimerView, timers
-from surefoot.views.worded import worded_host
+from surefoot.views.worded import progress_text, worded_host
 from surefoot.views.words import Words
 
 _MARKS: dict[Cell, tuple[str, Tone]] = {
@@ -78,6 +78,9 @@ class HostRow(Value):
     """The grid's `marks` say how to draw each."""
     message: str
     output: str
+    transfer: str
+    """While a file moves, such as "41% · 410/1,000 MB · Uploading /srv/app.tar"."""
+    fraction: float | None
     session: str | None
     can_open: bool
     """Its session is in this store, and waits with a failed step."""
@@ -164,14 +167,18 @@ def summary(record: Record, words: Words) -> str:
 def host_row(record: Record, host: HostProgress, words: Words) -> HostRow:
     stuck = host.status in (HostStatus.FAILED, HostStatus.DRIFTED, HostStatus.INTERRUPTED)
     label, tone = _look(record, host.status, host.verdict, host.rolled_back, words)
+    host = worded_host(host, words)
+    transfer = host.transfer
     return HostRow(
         name=visible(host.name),
         status=host.status,
         label=label,
         tone=tone,
         cells=host.cells,
-        message=visible_output(worded_host(host, words).message),
+        message=visible_output(host.message),
         output=visible_output(host.output),
+        transfer=visible(progress_text(transfer)) if transfer else "",
+        fraction=transfer.done / transfer.total if transfer and transfer.total else None,
         session=host.session,
         can_open=stuck and not host.rolled_back and host.session is not None and not record.description.temporal,
         needs_attention=stuck or host.reason is not None,

@@ -47,8 +47,18 @@ def worded(event: Worded, words: Words) -> Worded:
 
 
 def worded_host(host: HostProgress, words: Words) -> HostProgress:
+    if host.transfer:
+        host = host.model_copy(update={"transfer": worded(host.transfer, words)})
     said = [*map(words.say, filter(None, (host.reason, *host.obstacles))), *_still_differs(host.differences, words)]
     return host.model_copy(update={"message": " ".join(said)}) if said else host
+
+
+def progress_text(event: ev.Progress) -> str:
+    """The figures come first, so that a narrow window cuts the name instead."""
+    if not event.total:
+        return event.message
+    megabytes = f"{event.done // 10**6:,}/{event.total // 10**6:,} MB"
+    return f"{100 * event.done // event.total}% · {megabytes} · {event.message}"
 
 
 def worded_plan(plan: Plan, words: Words) -> Plan:

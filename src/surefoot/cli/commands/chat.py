@@ -15,13 +15,13 @@ from surefoot.cli.commands.driving import open_session, require_model, say_how_t
 from surefoot.cli.commands.records import list_or_delete_facts
 from surefoot.cli.invocation import Invocation
 from surefoot.cli.keyboard import Quit
-from surefoot.cli.render.message_box import SLASH_COMMANDS, MessageBox, progress_text
+from surefoot.cli.render.message_box import SLASH_COMMANDS, MessageBox
 from surefoot.core import events as ev
 from surefoot.core.hosts import brief
 from surefoot.core.settings import Permission
 from surefoot.core.values import ExitCode, SurefootError, UsageError
 from surefoot.views.text import visible
-from surefoot.views.worded import worded
+from surefoot.views.worded import progress_text, worded
 
 if TYPE_CHECKING:
     from surefoot.api.session import Events, Session

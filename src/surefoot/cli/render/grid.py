@@ -23,12 +23,15 @@ from surefoot.views.timer import TimerView, timers
 from surefoot.views.words import Words
 
 _NAME_WIDTH = 32
+_TRANSFER_LINE_EVERY = 5
+"""Seconds. A log gets no line for a transfer that is over sooner."""
 
 
 def _row_line(view: Grid, row: HostRow, width: int) -> Line:
     marks = {mark.cell: mark for mark in view.marks}
     cells = [(f"{marks[cell].mark:<3}", marks[cell].tone) for cell in row.cells]
-    return line(set_cell_size(row.name, max(width, cell_len(row.name))) + "  ", *cells, (f" {row.label}", row.tone))
+    name = set_cell_size(row.name, max(width, cell_len(row.name)))
+    return line(f"{name}  ", *cells, (f" {row.transfer or row.label}", row.tone))
 
 
 def grid_lines(view: Grid) -> list[Line]:
@@ -96,6 +99,7 @@ class PlainGrid(Renderer[Rollout, RolloutEvent]):
         if isinstance(event, RolloutStarted):
             self._view, self._width = self.job.grid(0), min(max(map(cell_len, record.hosts)), _NAME_WIDTH)
             self._timers: dict[str, TimerView | None] = {}
+            self._quiet_since: dict[str, float] = {}
             opening = event.goal if event.kind == "check" else words("fleet.result", id=event.id, summary=event.goal)
             lines = [line(opening), key_lines(self._view)[0]]
         elif isinstance(event, HostChanged) and event.host.status not in (HostStatus.READY, HostStatus.RUNNING):
@@ -107,6 +111,7 @@ class PlainGrid(Renderer[Rollout, RolloutEvent]):
         elif isinstance(event, HostChanged):
             timer, host = timers([event.host], words), event.host.name
             lines, self._timers[host] = timer_lines(timer) if timer != self._timers.get(host) else [], timer
+            lines += self._transfer_lines(event)
         elif isinstance(event, Question):
             lines = review_lines(self.job.review(), words) if event.kind is QuestionKind.PLAN else []
             lines += question_lines(event, None, words)
@@ -119,3 +124,12 @@ class PlainGrid(Renderer[Rollout, RolloutEvent]):
             lines = [line(self._advice)] if event.exit_code is ExitCode.WAITING else []
             lines += _closing_lines(self.job.grid(0), words)
         write(self.invocation.console, lines)
+
+    def _transfer_lines(self, event: HostChanged) -> list[Line]:
+        host = event.host
+        if not host.transfer:
+            self._quiet_since.pop(host.name, None)
+        if not host.transfer or event.at - self._quiet_since.setdefault(host.name, event.at) < _TRANSFER_LINE_EVERY:
+            return []
+        self._quiet_since[host.name] = event.at
+        return [_row_line(self._view, host_row(self.job.record, host, self.words), self._width)]

@@ -8,7 +8,6 @@ from surefoot.cli.layout import Line, line, write
 from surefoot.cli.render.drawing import output_lines, plan_window
 from surefoot.cli.render.live import LiveRenderer
 from surefoot.cli.render.markdown import MarkdownStream
-from surefoot.cli.render.message_box import progress_text
 from surefoot.cli.render.questions import ask
 from surefoot.cli.render.transcript import SHORT, Transcript
 from surefoot.core import events as ev
@@ -17,6 +16,7 @@ from surefoot.core.questions import Answer
 from surefoot.core.text import one_line
 from surefoot.views.panel import Panel, panel
 from surefoot.views.text import elapsed_text, usage_text
+from surefoot.views.worded import progress_text
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _TAIL = 4000

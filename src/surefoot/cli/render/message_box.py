@@ -10,7 +10,6 @@ from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from surefoot.cli.keyboard import Keyboard, Stop
-from surefoot.core.events import Progress
 from surefoot.core.settings import Permission
 from surefoot.views.text import visible
 from surefoot.views.words import Words
@@ -25,14 +24,6 @@ SLASH_COMMANDS = {
     "/help": "",
     "/quit": "",
 }
-
-
-def progress_text(event: Progress) -> str:
-    """The figures come first, so that a narrow window cuts the name instead."""
-    if not event.total:
-        return event.message
-    megabytes = f"{event.done // 10**6:,}/{event.total // 10**6:,} MB"
-    return f"{100 * event.done // event.total}% · {megabytes} · {event.message}"
 
 
 class _SlashCompleter(Completer):

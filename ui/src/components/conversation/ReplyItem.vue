@@ -89,11 +89,4 @@ ol {
 .effects {
   position: relative;
 }
-progress {
-  flex: 0 1 120px;
-  align-self: center;
-  min-width: 40px;
-  height: 10px;
-  accent-color: var(--accent);
-}
 </style>

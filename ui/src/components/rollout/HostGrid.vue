@@ -83,7 +83,8 @@ function open(row: HostRow) {
           <CellMark :mark="marks[cell]" /><span class="unseen">{{ marks[cell].label }}</span>
         </span>
         <span class="note" role="cell">
-          <span class="clip grow grey small">{{ row.message }}</span>
+          <progress v-if="row.fraction !== null" :value="row.fraction" :aria-label="row.transfer" />
+          <span class="clip grow grey small" :title="row.transfer || undefined">{{ row.transfer || row.message }}</span>
           <IconButton
             v-if="row.message"
             class="slight"
