@@ -39,7 +39,7 @@ def test_the_judge_notices_any_step_that_was_left_out(tmp_path, left_out):
         steps.require_done(tmp_path, "nobody")
 
 
-@pytest.mark.parametrize(("script", "requests"), [(job.known_actions, 2), (job.worked_out, 7)])
+@pytest.mark.parametrize(("script", "requests"), [(job.known_actions, 1), (job.worked_out, 7)])
 def test_surefoot_does_the_job_within_the_prompt_limit(script, requests):
     sample = job.attempt("surefoot", script(), paced=False)
     assert sample["requests"] == requests
