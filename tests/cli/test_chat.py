@@ -211,3 +211,23 @@ def test_a_rollout_asks_in_a_terminal_and_ends_with_its_grid(surefoot):
     terminal.expect("1 changed")
     assert (terminal.finish(), (surefoot.work / "a").exists()) == (0, True)
     assert "k3y-0f-the-site" not in terminal.text
+
+
+def test_the_expected_result_is_shown_until_the_draft_is_edited_and_ends_a_proved_run(surefoot, server):
+    def plan(*names):
+        return call("propose_plan", steps=list(map(touching, names)), proof="test -e b", summary="All there\x1b[2J.")
+
+    server.add(plan("a", "b"), plan("c", "d"), "Only d.")
+    chat = surefoot.terminal()
+    chat.say("Make files")
+    chat.expect("Expected result: All there")
+    chat.reply("[e] Edit", "a")
+    chat.expect("ran as proposed", "All there", "Proved.")
+    chat.say("And two more")
+    chat.reply("[e] Edit", "e")
+    chat.reply("[Enter] Done", "r 1")
+    chat.expect("1. Make d")
+    chat.reply("[Enter] Done", "")
+    chat.reply("[e] Edit", "a")
+    chat.expect("Only d.", "Proved.")
+    assert "Expected result" not in chat.text.partition("r 1")[2] and "there\x1b[2J" not in chat.raw

@@ -106,3 +106,15 @@ def test_a_typed_check_is_not_tried_if_the_login_would_ask(web, sshd, tmp_path):
     assert web.server.api(f"/sessions/{web.id}/checks", typed) == {"note": "holds already"}
     web.press("Confirm and allow")
     web.expect_answer("Done.")
+
+
+def test_the_expected_result_heads_the_draft_and_ends_a_proved_run(web):
+    said = "The <b>marker</b> files were missing, and are there now."
+    web.start(plan(touching("a"), touching("b"), proof="test -e b", summary=said))
+    expect(web.panel).to_contain_text(f"Expected result: {said}")
+    web.press("Confirm and allow")
+    web.expect_answer(said)
+    expect(web.verdict).to_contain_text("Proved.")
+    web.page.reload()
+    web.expect_answer(said)
+    assert len(web.model.requests) == 1

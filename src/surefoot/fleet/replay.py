@@ -139,7 +139,7 @@ class Replay:
             found.append((_CHECK_CELLS[plan.proof_before], [f"$ {plan.proof}\n{plan.proof_output}"]))
             titles.append(plan.goal)
         cells = [cell for cell, _ in found]
-        shown = (text.strip() for cell, texts in found if cell is not Cell.HOLDS for text in texts)
+        shown = dict.fromkeys(text.strip() for cell, texts in found if cell is not Cell.HOLDS for text in texts)
         output = head_and_tail(self._engine.redactor.redact("\n".join(shown)), FINDINGS_LENGTH)
         status, reason = HostStatus.UNCHANGED, None
         if Cell.DRIFTED in cells:

@@ -70,6 +70,7 @@ class Draft:
         held = self._plan.proof_held_in_draft and self._proof == self._plan.proof
         edited = {"steps": (*self._finished, *self._steps), "proof": self._proof, "proof_held_in_draft": held}
         plan = self._plan.model_copy(update=edited | {"proof_hosts": self._proof_hosts})
+        plan = plan if plan == self._plan else plan.model_copy(update={"summary": ""})
         write(self._invocation.console, [Line(), *draft_lines(plan, self._words, detail=self._detail)])
 
     async def _edit(self) -> None:
