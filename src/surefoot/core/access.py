@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from surefoot.core.values import Phrase
 
@@ -48,6 +49,12 @@ SERVICES = {
     Area.FIREWALL: "nftables ufw firewalld iptables ip6tables netfilter-persistent",
     Area.NETWORK: "networking network systemd-networkd NetworkManager tailscaled",
 }
+_PLACES = tuple(
+    (area, place.split("/"))
+    for area, places in {**FILES, Area.ACCOUNT: ACCOUNT_FILES}.items()
+    for place in places.split()
+)
+_DEEPEST = max(len(place) for _, place in _PLACES)
 _HOME = re.compile(r"^(/home/[^/]+|/root|.*(?=/\.ssh(/|$)))(?=/|$)")
 
 
@@ -58,13 +65,21 @@ def in_home(path: str) -> str:
 
 def area_of(path: str) -> Area | None:
     """`path` is absolute, and may be a pattern."""
-    parts = in_home(path).split("/")
-    for area, places in (*FILES.items(), (Area.ACCOUNT, ACCOUNT_FILES)):
-        for place in (each.split("/") for each in places.split()):
-            pairs = zip(parts, place, strict=False)
-            if len(parts) >= len(place) and all(fnmatchcase(a, b) or fnmatchcase(b, a) for a, b in pairs):
-                return area
-    return None
+    parts = tuple(in_home(path).split("/")[:_DEEPEST])
+    return next((area for area, place in _places_along(parts) if len(parts) >= len(place)), None)
+
+
+@lru_cache(maxsize=1024)
+def _places_along(parts: tuple[str, ...]) -> tuple[tuple[Area, list[str]], ...]:
+    """Those that agree with the path as far as both go. An undo asks about each file of a tree."""
+    if not parts:
+        return _PLACES
+    at, name = len(parts) - 1, parts[-1]
+    return tuple(
+        (area, place)
+        for area, place in _places_along(parts[:-1])
+        if at >= len(place) or fnmatchcase(name, place[at]) or fnmatchcase(place[at], name)
+    )
 
 
 def area_of_service(name: str) -> Area | None:

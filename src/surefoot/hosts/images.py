@@ -3,24 +3,23 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from posixpath import dirname
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from shlex import join, quote
 
 from surefoot.core.undo import Gap
 from surefoot.hosts import script
 from surefoot.hosts.base import ImageRequest, Sealed
 from surefoot.hosts.imaging import definitions, library, read_report
+from surefoot.hosts.restoring import restoring
 from surefoot.hosts.shell import Message
 from surefoot.hosts.vitals import Looks
 from surefoot.policy.shell.touches import Touch
-from surefoot.policy.undo.model import FILE, FOLDER, LINK, Entry, Image, Move, Present, above
+from surefoot.policy.undo.model import FILE, FOLDER, LINK, Entry, Image, Move, Present, all_above
 
 Call = Callable[[str, bool], Awaitable[list[Message]]]
 """Runs a script as the login: in the working folder, or if that does not matter, anywhere."""
 FileCall = Callable[[str, str, bool, bool], Awaitable[list[Message]]]
 """Runs a script about a path, with sudo or not, as a change or not."""
-_WORDS_AT_ONCE = 400
 _LOGIN = """sf_login=$(id -un); case $HOME$sf_login in *\\'*) HOME=/nonexistent sf_login= ;; esac"""
 
 
@@ -87,7 +86,7 @@ class Images:
         self, paths: Collection[str], folders: Collection[str], listings: Mapping[str, str], *, sudo: bool
     ) -> Present:
         """These paths and the folders above them, what lies in `folders`, and the `listings`."""
-        lists = {"paths": paths, "folders": folders, "parents": {each for path in paths for each in above(path)}}
+        lists = {"paths": paths, "folders": folders, "parents": all_above(paths)}
         body = "".join(f"{name}() {{ {join(['nul', *sorted(each)])}; }}\n" for name, each in lists.items())
         body += "".join(f"({command}); say part {name} $?\n" for name, command in listings.items())
         messages = await self._file_call(f"{library(listings, 'undo')}\n{body}observe", "/", sudo, False)
@@ -99,9 +98,7 @@ class Images:
         )
 
     async def restore(self, image: Image, moves: Sequence[Move], *, sudo: bool) -> None:
-        body = "\n".join(
-            (library((), "undo"), f"begin_restoring {quote(image.folder)}", *_operations(image, moves), ":")
-        )
+        body = "\n".join((library((), "undo"), *restoring(image, moves), ":"))
         await self._file_call(body, moves[0].path, sudo, True)
 
     async def forget(self, session: str, *, sudo: bool) -> None:
@@ -147,43 +144,3 @@ def _image(folder: str, request: ImageRequest, files: Mapping[str, str]) -> Imag
         roots=dict(roots),
         parts={name: (files[f"{name}.before"], files[f"{name}.after"]) for name in names if f"{name}.after" in files},
     )
-
-
-def _in_bulk(command: str, paths: Iterable[str]) -> Iterator[str]:
-    paths = list(paths)
-    return (f"attempt {command} {join(paths[at : at + _WORDS_AT_ONCE])}" for at in range(0, len(paths), _WORDS_AT_ONCE))
-
-
-def _operations(image: Image, moves: Sequence[Move]) -> Iterator[str]:
-    """`moves` are sorted by path. Each file appears whole or not at all, and so does a tree that was removed whole."""
-    going = [m for m in reversed(moves) if m.old and (m.new is None or FOLDER in {m.old.kind} ^ {m.new.kind})]
-    yield from _in_bulk("rm -f --", (move.path for move in going if move.old and move.old.kind != FOLDER))
-    yield from _in_bulk("rmdir --", (move.path for move in going if move.old and move.old.kind == FOLDER))
-    coming = {move.path: move for move in moves if move.new}
-    # A tree with a part that must be left out is rebuilt piece by piece.
-    partial = {each for path in image.before if path not in coming for each in above(path)}
-    trees: set[str] = set()
-    owners: dict[str, list[str]] = defaultdict(list)
-    for path, move in coming.items():
-        old, new = move.old, move.new
-        assert new
-        is_there = old is not None and old.kind == new.kind
-        if new.kind == FOLDER or (is_there and old and new.key in (None, old.key)):
-            changed = {"chown -h": new.owner, "chmod": None if new.kind == LINK else f"00{new.mode}"}
-            if is_there and old and old.owner == new.owner:
-                del changed["chown -h"]
-            for command, value in changed.items():
-                owners[f"{command} {value} --"] += [path] if value else []
-        if dirname(path) in trees:
-            trees.add(path)
-        elif new.kind == FOLDER and not is_there:
-            trees |= set() if path in partial else {path}
-            yield f"attempt mkdir -m 700 {quote(path)}" if path in partial else join(["put_back", path])
-        elif is_there and old and new.key in (None, old.key):
-            continue
-        elif new.kind == LINK:
-            yield join(["link_back", path, new.key or "", new.owner or ""])
-        else:
-            yield join(["put_back", path, new.owner or "", f"00{new.mode}"])
-    for command in sorted(owners, reverse=True):  # chown clears the set-id bits, so it comes first.
-        yield from _in_bulk(command, owners[command])

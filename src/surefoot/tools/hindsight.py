@@ -16,8 +16,8 @@ from surefoot.hosts.imaging import listings_of
 from surefoot.policy.shell import analyse
 from surefoot.policy.shell.footprint import Footprint, Lasting, footprint
 from surefoot.policy.undo import ties
+from surefoot.policy.undo.chains import transitions
 from surefoot.policy.undo.course import Evidence, may_have_lost_data, plan_course
-from surefoot.policy.undo.files import transitions
 from surefoot.policy.undo.model import FILE, FOLDER, LINK, ROOTS_IMAGES, Course, Deed, Entry, Present
 from surefoot.policy.undo.services import stories
 from surefoot.tools.toolbox import Toolbox

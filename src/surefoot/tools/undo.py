@@ -1,9 +1,9 @@
 """Taking changes back. Each reversal is a call like any other: gated, and recorded before it happens."""
 
 import json
+from collections import deque
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import takewhile
 
 from surefoot.actions import KINDS
 from surefoot.actions.base import Operation, Outcome, Petition
@@ -60,27 +60,29 @@ async def carry_out(hindsight: Hindsight, course: Course, agreed: Collection[str
     """
     services = [each for each in course.reversals if each.stage in SERVICE_STAGES]
     tried: list[tuple[Reversal, CallEnded]] = []
-    is_stale = False
-    while True:
+
+    def still_due(course: Course) -> deque[Reversal]:
         done = {each.identity for each, _ in tried}
         others = (each for each in course.reversals if each.stage not in SERVICE_STAGES)
-        due = sorted(
-            (r for r in (*others, *services) if r.key in agreed and r.identity not in done), key=lambda r: r.order
-        )
-        if any(each.stage in (Stage.OWN, Stage.FILES) and ended.status is not CallStatus.OK for each, ended in tried):
-            # Nothing more is taken back, and no service is made to read files that are half restored.
-            stopped = {each.name for each, _ in tried if each.stage is Stage.STOP}
-            due = [each for each in due if each.stage is Stage.START and each.name in stopped]
-        if not due:
-            return tried
-        first = due[0]
-        if is_stale and first.stage not in (Stage.OWN, *SERVICE_STAGES):
-            course, is_stale = await hindsight.course(), False
+        open_ = (r for r in (*others, *services) if r.key in agreed and r.identity not in done)
+        return deque(sorted(open_, key=lambda r: r.order))
+
+    due, is_stale = still_due(course), False
+    while due:
+        if is_stale and due[0].stage not in (Stage.OWN, *SERVICE_STAGES):
+            due, is_stale = still_due(await hindsight.course()), False
             continue
-        batch = list(takewhile(lambda each: each.move and each.deeds == due[0].deeds, due)) or [first]  # noqa: B023
+        batch = [first := due.popleft()]
+        while first.move and due and due[0].move and due[0].deeds == first.deeds:
+            batch.append(due.popleft())
         ended = await (_run(hindsight, first) if first.command else _restore(hindsight, batch))
         tried += [(each, ended) for each in batch]
         is_stale |= first.command is not None
+        if first.stage in (Stage.OWN, Stage.FILES) and ended.status is not CallStatus.OK:
+            # Nothing more is taken back, and no service is made to read files that are half restored.
+            stopped = {each.name for each, _ in tried if each.stage is Stage.STOP}
+            due = deque(each for each in due if each.stage is Stage.START and each.name in stopped)
+    return tried
 
 
 async def run_ordered(toolbox: Toolbox, action: Action, reverses: str | None = None) -> CallEnded:

@@ -12,38 +12,61 @@ show_image() {
   find . -type f -size $hashed_size -print0 | xargs -0r sha256sum | sed 's,  \./,  /,'; say file "$2" kept_sums
 }
 
+# Runs find on the paths of the input. Unlike find_all, it leaves a missing one to find's unheard complaint.
+find_some() {
+  sf_find=
+  for sf_word; do sf_find="$sf_find '$sf_word'"; done
+  xargs -0r sh -c 'find "$@"'"$sf_find; :" sh
+}
+
 # `paths`, `parents` and `folders` print lists.
 observe() {
-  { paths; parents; } | find_all -maxdepth 0 -printf "$whole"; say entries
-  folders | find_all -mindepth 1 -maxdepth 1 -printf "$bare"; say children
-  paths | sums_of; say sums
+  { paths; parents; } | find_some -maxdepth 0 -printf "$whole"; say entries
+  folders | find_some -mindepth 1 -maxdepth 1 -printf "$bare"; say children
+  paths | find_some -maxdepth 0 -type f -size $hashed_size -print0 | xargs -0r sha256sum; say sums
   { open_for_writing; paths; } | sort -z | uniq -zd; say open
 }
 
-# Puts the image's entry for $1 in place at once, with the owner $2 and the mode $3.
-put_back() {
-  draft=${1%/*}/.surefoot-$sf_mark
-  attempt cp -aT "$files$1" "$draft" || return
-  [ -z "${2-}" ] || { attempt chown -h "$2" "$draft"; attempt chmod "$3" "$draft"; }
-  case $1 in /etc/sudoers | /etc/sudoers.d/*) [ ! -f "$draft" ] || attempt visudo -cqf "$draft" ;; esac
-  if [ -f "$1" ] && [ ! -L "$1" ] && [ -f "$draft" ] && { [ "$(stat -c %h "$1")" != 1 ] || mountpoint -q "$1"; }; then
-    attempt cp -p "$draft" "$1"
-    rm -f "$draft"
-  else
-    attempt mv -fT "$draft" "$1"
-  fi
-}
-
-link_back() {
-  draft=${1%/*}/.surefoot-$sf_mark
-  attempt ln -sT -- "$2" "$draft"
-  chown -h "$3" "$draft"
-  attempt mv -fT "$draft" "$1"
-}
-
+# $1 is the image, and $2 the name of the folders in which its entries are made ready.
 begin_restoring() {
+  clear_drafts() { :; }
   trap '' HUP PIPE
-  trap '[ -z "$draft" ] || rm -rf "$draft"' EXIT
-  failure=write_failed files=$1/files draft=
+  trap clear_drafts EXIT
+  failure=write_failed files=$1/files draft=$2
   take_turn "$1"
+}
+
+# chown takes a program's capabilities away, so what has the owner $1 already is spared.
+own() {
+  owner=$1
+  shift
+  find "$@" -maxdepth 0 ! \( -uid "${owner%:*}" -gid "${owner#*:}" \) -exec chown -h "$owner" {} +
+}
+
+# For this and move_in, $1 is a folder and the rest are names in it.
+copy_out() {
+  folder=$1
+  shift
+  cd "$files$folder" || fail write_failed "$folder"
+  attempt cp -a -t "$folder/$draft" -- "$@"
+}
+
+# A file with several names is written where it is, so that all of them get the content.
+write_linked() {
+  attempt find "$@" -maxdepth 0 -type f -links +1 -exec sh -ec \
+    'for path; do ready=${path%/*}/$0/${path##*/}; cp -p "$ready" "$path"; rm -f "$ready"; done' "$draft" {} +
+}
+
+# What is left over is a mount point, or else shows why it failed.
+move_in() {
+  folder=$1
+  shift
+  cd "$folder/$draft" || fail write_failed "$folder"
+  mv -f -t "$folder/" -- "$@" && return
+  for name; do
+    if [ ! -e "$name" ] && [ ! -L "$name" ]; then :
+    elif [ -f "$name" ] && [ ! -L "$name" ] && mountpoint -q "$folder/$name"; then attempt cp -p -- "$name" "$folder/$name"
+    else attempt mv -fT -- "$name" "$folder/$name"
+    fi
+  done
 }

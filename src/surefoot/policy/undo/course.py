@@ -1,6 +1,6 @@
 """The whole of an undo, and the mark that says beforehand how much of an action it will cover."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from surefoot.core.undo import Gap, GapKind, Reversibility, Role, UndoItem, WayBack
@@ -8,9 +8,10 @@ from surefoot.core.values import phrase
 from surefoot.policy.shell.footprint import Footprint, Lasting
 from surefoot.policy.shell.touches import Touch
 from surefoot.policy.undo.accounts import plan_accounts, plan_dials
+from surefoot.policy.undo.chains import Chains
 from surefoot.policy.undo.files import plan_files
 from surefoot.policy.undo.firewall import plan_firewall
-from surefoot.policy.undo.model import Course, Deed, Present, Stage, Transition
+from surefoot.policy.undo.model import Course, Deed, Present, Stage
 from surefoot.policy.undo.packages import plan_packages
 from surefoot.policy.undo.services import plan_services, stories
 
@@ -49,7 +50,7 @@ class Evidence:
     """To undo, oldest first."""
     later: Sequence[Deed]
     """What their plan did after them, whose restarts are repeated."""
-    chains: Mapping[str, list[Transition]]
+    chains: Chains
     lossy_at: int
     """The position of the latest change that may have destroyed something for good."""
     harmed: Collection[str] | None

@@ -1,9 +1,9 @@
 """What an undo is worked out from, and what it is made of."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from posixpath import dirname
+from functools import cache
 
 from surefoot.core.undo import Gap, Role, UndoItem
 from surefoot.core.values import phrase
@@ -11,10 +11,12 @@ from surefoot.policy.shell.footprint import Footprint
 from surefoot.policy.shell.touches import Touch
 
 FILE, FOLDER, LINK = "f", "d", "l"
+EMPTY = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+"""The key of a file with nothing in it."""
 ROOTS_IMAGES = "/var/tmp/surefoot-0/"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Entry:
     """One path at one moment."""
 
@@ -96,7 +98,7 @@ class Present:
     parts: Mapping[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Move:
     """Takes one path one deed back."""
 
@@ -116,7 +118,7 @@ class Stage(IntEnum):
     START = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Reversal:
     what: str
     name: str
@@ -175,32 +177,25 @@ class Course:
         self.items.append(UndoItem(role=Role.STAYS, phrase=phrase(f"undo.{what}", name=name)))
 
 
-@dataclass(frozen=True)
-class Transition:
-    deed: Deed
-    before: Entry | None
-    after: Entry | None
-    explained: bool = True
-
-    @property
-    def changes(self) -> dict[str, tuple[object, object]]:
-        """By aspect. Nothing but a creation or a removal changes an aspect that is not known."""
-        old, new = aspects(self.before), aspects(self.after)
-        whole = not (self.before and self.after and self.before.kind == self.after.kind)
-        return {name: (old[name], new[name]) for name in old if whole or not same(old[name], new[name])}
-
-
-def aspects(entry: Entry | None) -> dict[str, object]:
-    if entry is None:
-        return dict.fromkeys(("content", "mode", "owner"), "absent")
-    content = None if entry.key is None else (entry.kind, entry.key)
-    return {"content": content, "mode": entry.mode, "owner": entry.owner}
-
-
-def same(one: object, other: object) -> bool:
-    return one is None or other is None or one == other
+def folder_of(path: str) -> str:
+    """Empty at the top. `dirname` takes five times as long."""
+    return path.rpartition("/")[0]
 
 
 def above(path: str) -> Iterator[str]:
-    while (path := dirname(path)) != "/":
+    while path := folder_of(path):
         yield path
+
+
+def all_above(paths: Iterable[str]) -> set[str]:
+    return {each for folder in set(map(folder_of, paths)) if folder for each in (folder, *above(folder))}
+
+
+def below(paths: Iterable[str], tops: Collection[str]) -> Iterator[str]:
+    """Those of the paths that have one of `tops` above them."""
+
+    @cache
+    def is_covered(folder: str) -> bool:
+        return any(each in tops for each in (folder, *above(folder)))
+
+    return (path for path in (paths if tops else ()) if is_covered(folder_of(path)))

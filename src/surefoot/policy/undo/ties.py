@@ -1,16 +1,15 @@
 """Paths that nobody has touched since, and that must stay all the same, because something else depends on them."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from posixpath import dirname, join, normpath
 from shlex import join as shell_join
 
-from surefoot.policy.undo.model import FILE, LINK, Deed, Present, Transition, above
+from surefoot.policy.undo.chains import Chains
+from surefoot.policy.undo.model import FILE, LINK, Deed, Present, above, below, folder_of
 
 BY_OTHERS = ("changed_since", "folder_in_use", "in_use")
 _MOST_NAMES = 200
-Chains = Mapping[str, list[Transition]]
 
 
 def old_targets(chains: Chains) -> dict[str, str]:
@@ -24,7 +23,7 @@ def listings(deeds: Sequence[Deed], chains: Chains) -> dict[str, str]:
     copies = (deed for deed in deeds if deed.sources)
     found = {f"source.{deed.position}": f"{shell_join(['find', *deed.sources])} -type f | wc -l" for deed in copies}
     created = {path for path, chain in chains.items() if chain[0].before is None}
-    names = [path for path in created if path.startswith("/etc/") or dirname(path) not in created][:_MOST_NAMES]
+    names = [path for path in created if path.startswith("/etc/") or folder_of(path) not in created][:_MOST_NAMES]
     if names and (image := next((deed.image for deed in deeds if deed.image), None)):
         search = ["grep", "-HIoF", *(word for name in names for word in ("-e", name)), "{}", "+"]
         newer = ["find", "/etc", "-xdev", "-type", "f", "-newer", f"{image.folder}/sealed", "-exec", *search]
@@ -32,60 +31,66 @@ def listings(deeds: Sequence[Deed], chains: Chains) -> dict[str, str]:
     return found
 
 
-@dataclass(frozen=True)
 class Ties:
-    chains: Chains
-    pending: Chains
-    """What would still be taken back."""
-    left: Mapping[str, str]
-    present: Present
+    def __init__(self, chains: Chains, present: Present) -> None:
+        self._chains, self._present = chains, present
+        self._created = {path: chain[0].deed for path, chain in chains.items() if chain[0].before is None}
+        self._data = {path: deed for path, deed in self._created.items() if not path.startswith("/etc/")}
+        self._movers, self._named = self._removers(chains), self._named_since()
+        files = (deed for path, deed in self._data.items() if (new := chains[path][0].after) and new.kind == FILE)
+        self._files = Counter(files)
 
-    def held(self) -> dict[str, str]:
-        """Some of the pending paths, each with the reason."""
-        created = {path: chain[0].deed for path, chain in self.chains.items() if chain[0].before is None}
-        data = {path: deed for path, deed in created.items() if not path.startswith("/etc/")}
-        rules = (self._named_since(created), self._dangling(), self._live(), self._only_copy(data), self._used(data))
-        return {path: why for rule in rules for path, why in rule if path in self.pending}
+    def held(self, pending: Chains, left: Mapping[str, str]) -> dict[str, str]:
+        """Some of the paths that would still be taken back, each with the reason."""
+        rules = (
+            self._named,
+            self._dangling(pending),
+            self._live(pending),
+            self._only_copy(pending, left),
+            self._used(left),
+        )
+        return {path: why for rule in rules for path, why in rule if path in pending}
 
-    def _used(self, data: Mapping[str, Deed]) -> Iterator[tuple[str, str]]:
+    def _used(self, left: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         """Files that came together may only make sense together, as a database's do. In `/etc` each is a setting."""
-        used = {path for path, why in self.left.items() if why in BY_OTHERS and path in data}
-        deeds, movers = {data[path] for path in used}, self._removers(self.chains)
-        for path, deed in data.items():
-            if deed in deeds or not used.isdisjoint(above(path)):
-                # Whatever was pointed at the copy would go back to data without the later writes.
-                yield path, "holds_moved_data" if deed.sources or deed in movers else "holds_new_data"
+        used = {path for path, why in left.items() if why in BY_OTHERS and path in self._data}
+        deeds, inside = {self._data[path] for path in used}, set(below(self._data, used))
+        # Whatever was pointed at a copy would go back to data without the later writes.
+        copies = {deed for deed in set(self._data.values()) if deed.sources or deed in self._movers}
+        for path, deed in self._data.items():
+            if deed in deeds or path in inside:
+                yield path, "holds_moved_data" if deed in copies else "holds_new_data"
 
-    def _removers(self, paths: Mapping[str, object]) -> set[Deed]:
-        steps = (each for path in paths for each in self.chains[path])
+    def _removers(self, paths: Iterable[str]) -> set[Deed]:
+        steps = (each for path in paths for each in self._chains[path])
         return {each.deed for each in steps if each.before and each.before.kind == FILE and each.after is None}
 
-    def _only_copy(self, data: Mapping[str, Deed]) -> Iterator[tuple[str, str]]:
+    def _only_copy(self, pending: Chains, left: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         """A copy whose source has gone, or half of a move whose other half cannot go back."""
-        files = Counter(deed for path, deed in data.items() if (new := self.chains[path][0].after) and new.kind == FILE)
-        lacking = self._removers(self.left) | {deed for deed in files if self._left_of_sources(deed) < files[deed]}
-        return ((path, "only_copy") for path, deed in data.items() if deed in lacking)
+        absent = pending.keys() - self._present.entries.keys() if any(deed.sources for deed in self._files) else ()
+        coming = Counter(top for path in absent for top in (path, *above(path)))
+        short = {deed for deed, files in self._files.items() if self._left_of_sources(deed, coming) < files}
+        lacking = short | self._removers(left)
+        return ((path, "only_copy") for path, deed in self._data.items() if deed in lacking)
 
-    def _left_of_sources(self, deed: Deed) -> float:
-        """The number of files, once the undo has brought its own back."""
-        counted, sources = self.present.parts.get(f"source.{deed.position}"), set(deed.sources)
-        is_own = any(path in self.chains and self.chains[path][0].before is None for path in sources)
-        if counted is None or is_own:
+    def _left_of_sources(self, deed: Deed, coming: Counter[str]) -> float:
+        """The number of files, once the undo has brought its own back. `coming` counts those at and below a path."""
+        counted, sources = self._present.parts.get(f"source.{deed.position}"), set(deed.sources)
+        if counted is None or any(source in self._created for source in sources):
             return float("inf")
-        coming = (path for path in self.pending if path not in self.present.entries)
-        return int(counted) + sum(not sources.isdisjoint((path, *above(path))) for path in coming)
+        return int(counted) + sum(coming[source] for source in sources.difference(below(sources, sources)))
 
-    def _dangling(self) -> Iterator[tuple[str, str]]:
-        for path, target in old_targets(self.pending).items():
-            if target not in self.present.entries and target not in self.pending:
+    def _dangling(self, pending: Chains) -> Iterator[tuple[str, str]]:
+        for path, target in old_targets(pending).items():
+            if target not in self._present.entries and target not in pending:
                 yield path, "would_dangle"
 
-    def _named_since(self, created: Mapping[str, Deed]) -> Iterator[tuple[str, str]]:
-        lines = (line.partition(":") for line in self.present.parts.get("mentions", "").splitlines())
-        named = {name for file, _, name in lines if file not in self.chains}
-        return ((path, "named_since") for path in created if not named.isdisjoint((path, *above(path))))
+    def _named_since(self) -> list[tuple[str, str]]:
+        lines = (line.partition(":") for line in self._present.parts.get("mentions", "").splitlines())
+        named = {name for file, _, name in lines if file not in self._chains}
+        return [(path, "named_since") for path in (*named & self._created.keys(), *below(self._created, named))]
 
-    def _live(self) -> Iterator[tuple[str, str]]:
+    def _live(self, pending: Chains) -> Iterator[tuple[str, str]]:
         """After an undo that was cut short, a program may be running on the files that it had brought back."""
-        live = {each.deed for path in self.present.in_use for each in self.chains.get(path, ()) if each.deed.tried}
-        return ((path, "in_use") for path, chain in self.pending.items() if chain[-1].deed in live)
+        live = {each.deed for path in self._present.in_use for each in self._chains.get(path, ()) if each.deed.tried}
+        return ((path, "in_use") for path, chain in pending.items() if chain[-1].deed in live)
