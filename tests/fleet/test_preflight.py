@@ -3,11 +3,9 @@ import socket
 
 import pytest
 
-from surefoot.core.questions import Answer, QuestionKind, question
-from surefoot.core.values import phrase
-from surefoot.fleet.sudo import SharedSudo
-from surefoot.hosts.base import HostError
+from surefoot.core.questions import Answer
 from surefoot.hosts.ssh.transport import SshTransport
+from surefoot.hosts.sudo import PasswordWanted, SharedSudo, Sudo
 from tests.support.fleet import NEW, OLD, RESTART, SET_PORT, step
 from tests.support.proxy import running_proxy
 from tests.support.sshd import PASSWORD, running_sshd
@@ -71,25 +69,26 @@ async def test_one_sudo_password_serves_every_host(site, sudo_sshd):
     assert PASSWORD.encode() not in b"".join(path.read_bytes() for path in site.home.glob("surefoot.db*"))
 
 
-class Gatekeeper:
-    """Asks as a real host does: up to three times, until the password is right."""
-
-    def __init__(self, name, password, sudo, ask):
-        self.name, self.password, self.sudo, self.ask, self.tried = name, password, sudo, ask, []
-
-    async def prepare_sudo(self):
-        for _ in range(3):
-            asked = question(QuestionKind.PASSWORD, phrase("host.sudo_password", host=self.name), sudo=True)
-            answer = await self.sudo.answer(self.name, asked, self.ask)
-            if answer.choice != "submit":
-                break
-            self.tried.append(answer.value)
-            await asyncio.sleep(0.001)
-            if answer.value == self.password:
-                return
-        raise HostError("host.sudo_rejected", host=self.name)
+async def test_a_variable_that_nothing_sets_stops_a_host_before_its_first_change(site):
+    outcome = await site.hosts(1).book(step("First", "touch made"), step("Set", 'echo "$port $pory" > f')).apply()
+    assert (outcome.reason(), site.contents("made")) == ("secret.misspelt", [None])
 
 
+class Gatekeeper(Sudo):
+    """A host's sudo, of which only the test of a password is made up."""
+
+    def __init__(self, name, password, shared, ask):
+        super().__init__(name, self.check, ask, print)
+        self.right, self.shared, self.tried = password, shared, []
+
+    async def check(self, password):
+        self.tried += filter(None, [password])
+        await asyncio.sleep(0.001)
+        if password != self.right:
+            raise PasswordWanted("host.sudo_rejected", host="")
+
+
+@pytest.mark.parametrize("asks_again", [False, True])
 @pytest.mark.parametrize(
     ("preset", "typed", "passwords", "unlocked", "rejections"),
     [
@@ -101,12 +100,15 @@ class Gatekeeper:
         ("a", [], "a" + "b" * 49, 1, 2),
     ],
 )
-async def test_a_wrong_password_is_not_sprayed(preset, typed, passwords, unlocked, rejections):
+async def test_a_wrong_password_is_not_sprayed(monkeypatch, asks_again, preset, typed, passwords, unlocked, rejections):
+    typed = list(typed)
+
     async def ask(asked):
         return Answer(id="", choice="submit", value=typed.pop(0)) if typed else Answer(id="", choice="cancel")
 
-    sudo = SharedSudo(preset)
+    monkeypatch.setenv("SUREFOOT_SUDO_PASSWORD", preset or "")
+    sudo = SharedSudo(asks_again=asks_again)
     hosts = [Gatekeeper(str(number), password, sudo, ask) for number, password in enumerate(passwords)]
-    results = await asyncio.gather(*(sudo.unlock(host.name, host) for host in hosts), return_exceptions=True)
+    results = await asyncio.gather(*(host.prepare() for host in hosts), return_exceptions=True)
     assert results.count(None) == unlocked
-    assert sum(tried != host.password for host in hosts for tried in host.tried) == rejections
+    assert sum(tried != host.right for host in hosts for tried in host.tried) == rejections

@@ -92,12 +92,18 @@ FORMS = [
     "sudo bash <<'END'\nsudo -u guest printf '%s\\n' \"$pw\"\nEND",
     'echo "$pw" | sudo grep -Fx -e "$pw"',
     'echo x | while read -r line; do sudo -u guest printf "%s\\n" "$pw"; done',
+    'echo "$pw" | xargs -d "\\n" sudo printf "%s\\n"',
+    'find /etc/hostname -exec sudo printf "%s\\n" "$pw" ";"',
+    'sudo WORD="$pw" nested',
+    'sudo WORD="$pw" sh -e /usr/local/bin/nested --flag',
 ]
 
 
 @pytest.mark.parametrize("login", ["-pw", "-root"])
 async def test_sudo_passes_a_secret_on_and_logs_only_its_name(bench, databases, login):
     server, out = databases[0], f"/root/out{login}" if login == "-root" else "/home/dev/out"
+    server.write("/usr/local/bin/nested", '#!/bin/sh\nsudo -u guest printf "%s\\n" "$WORD"\n')
+    server.sh("chmod 755 /usr/local/bin/nested")
     script = "".join(f"{{ {form}\n}} >> {out}\n" for form in FORMS)
     bench.start(
         secret(source="ask"),
@@ -123,6 +129,18 @@ async def test_ps_shows_no_secret_among_the_arguments_of_the_sudo_wrapper(bench,
     )
     seen = databases[0].sh("cat /tmp/ps; rm /tmp/ps")
     assert re.search(r"surefoot-bin\S+/sudo", seen) and "*7" not in seen
+
+
+async def test_the_wrapper_drops_a_secret_from_its_arguments_while_it_waits_for_a_password(bench, databases):
+    def look(asked):
+        seen.append(databases[0].sh("ps -eww -o args"))
+        return {"choice": "submit", "value": PASSWORD}
+
+    seen, place = [], {"host": "db1-pw", "ssh_config": databases[0].config, "cwd": "/", "permission": "full"}
+    databases[0].write("/usr/local/bin/inner", 'sudo WORD="$pw" true\n')
+    bench.start(secret(source="ask"), run('pw="$pw" sh /usr/local/bin/inner'), "Done.", **place)
+    trace = await bench.send("Go", {"choice": "submit", "value": VALUE}, look)
+    assert trace.statuses == ["ok", "ok"] and re.search(r"surefoot-bin\S+/sudo", seen[0]) and "*7" not in seen[0]
 
 
 async def test_a_sudo_rule_that_allows_no_shell_runs_nothing_and_logs_nothing(bench, databases):

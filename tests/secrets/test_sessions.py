@@ -113,6 +113,22 @@ async def test_a_secret_whose_call_was_invalid_is_never_empty(bench):
     assert trace.statuses[0] == "invalid" and bench.files == []
 
 
+async def test_a_variable_that_nothing_sets_is_never_empty(bench, monkeypatch):
+    monkeypatch.setenv("from_the_host", "here")
+    uses = [run('echo "$db_pw" > a'), run('echo "$db_pasword" > a'), run("touch a", undo='rm "./$other"')]
+    honest = run('echo "$from_the_host ${db_pw:-none} ${HOSTNAME:+x}$PAGER" > b')
+    trace = await bench.start(secret("db_password"), *uses, honest, "Done.").send("Go", "allow")
+    assert trace.statuses == ["ok", "failed", "failed", "failed", "ok"] and bench.files == ["b"]
+    assert "db_pw). Nothing ran" in bench.results()[1] and "nearest: db_password" in bench.results()[2]
+    assert (bench.work / "b").read_text() == "here none xcat\n"
+
+
+async def test_a_secret_goes_to_no_sudo_that_would_miss_the_wrapper(bench):
+    ways = ['echo | xargs /usr/bin/sudo true "$pw"', "sh -c '/bin/sudo true \"$pw\"'", 'env -i A="$pw" sudo -E true']
+    trace = await bench.start(secret(), *map(run, ways), "Done.").send()
+    assert trace.statuses == ["ok", *["refused"] * 3] and "write plain sudo" in bench.results()[3]
+
+
 async def test_a_secret_that_only_the_host_knows_of_is_never_empty(bench):
     await bench.start(secret(), WRITE, "Done.", permission="full").send()
     KeptSecrets(bench.app).delete("pw")

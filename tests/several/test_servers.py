@@ -203,12 +203,15 @@ async def test_a_lock_out_on_the_canary_is_put_back_and_goes_no_further(start, t
     assert all(each.run("grep -q '^account required pam_deny' /etc/pam.d/sshd").returncode for each in trio)
 
 
-@SLOW
-async def test_each_host_asks_for_its_own_sudo_password(start):
-    bench = start(run("sudo cat /etc/hostname", host="all"), "Done.", hosts=("web1-pw", "web2-pw", "lb"))
-    trace = await bench.send("Go", "allow", *[{"choice": "submit", "value": PASSWORD}] * 2)
-    assert sorted(each.hosts for each in trace.of(ev.Question)[1:]) == [("web1-pw",), ("web2-pw",)]
-    assert trace.statuses == ["ok"] * 3 and "[on web2-pw]\nExit code 0\nweb2" in bench.results()[0]
+async def test_one_sudo_password_serves_all_hosts_and_a_no_is_not_for_good(start, monkeypatch):
+    read, hosts = run("sudo cat /etc/hostname", host="all"), ("web1-pw", "web2-pw", "lb")
+    bench = start(run("sudo true", host="web1-pw"), "No.", read, "Done.", hosts=hosts, permission="full")
+    assert (await bench.send("Go", "cancel")).statuses == ["failed"]
+    trace = await bench.send("Again", {"choice": "submit", "value": PASSWORD})
+    assert trace.statuses == ["ok"] * 3 and "[on web2-pw]\nExit code 0\nweb2" in bench.results()[-1]
+    monkeypatch.setenv("SUREFOOT_SUDO_PASSWORD", PASSWORD)
+    trace = await start(read, "Done.", hosts=hosts, permission="full").send()
+    assert (trace.questions, trace.statuses) == ([], ["ok"] * 3)
 
 
 @SLOW

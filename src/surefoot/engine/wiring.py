@@ -10,6 +10,7 @@ from surefoot.core.questions import Answer, Ask, Question
 from surefoot.engine.context import prompts
 from surefoot.engine.workspace import Workspace
 from surefoot.hosts import Host, no_host, open_host
+from surefoot.hosts.sudo import SharedSudo
 from surefoot.models import KEY_VARIABLES
 from surefoot.policy.secrets.redaction import Redactor
 from surefoot.store.journal import Journal
@@ -27,18 +28,20 @@ def wire(
     opened: Mapping[str, Host],
 ) -> Toolbox:
     """`opened` are connections that the caller has already, by name. Nothing connects until it is used."""
-    info, settings, queue = journal.state.info, workspace.settings, Queue()
+    info, settings, queue, sudo = journal.state.info, workspace.settings, Queue(), SharedSudo(asks_again=True)
 
     def toolbox(place: SessionHost, host: Host | None) -> Toolbox:
         ask_there = partial(_ask_on, place.name, ask)
-        host = host or open_host(
-            LOCAL_HOST if place.target == NO_HOST else place.target,
-            cwd=place.cwd,
-            ssh_config=info.ssh_config,
-            ask=ask_there,
-            emit=lambda event: journal.emit(placed(event, place.name)),
-            hidden_env=(*KEY_VARIABLES, *info.secret_names),
-        )
+        if host is None:
+            host = open_host(
+                LOCAL_HOST if place.target == NO_HOST else place.target,
+                cwd=place.cwd,
+                ssh_config=info.ssh_config,
+                ask=ask_there,
+                emit=lambda event: journal.emit(placed(event, place.name)),
+                hidden_env=(*KEY_VARIABLES, *info.secret_names),
+            )
+            host.share_sudo(sudo)
         gate = Approvals(place, journal, ask_there, settings, workspace.home.protected, variables, queue)
         store, images = workspace.store, settings.before_images
         context = Context(place, host, journal, store, gate, ask_there, redactor, variables, secrets, images)

@@ -8,11 +8,12 @@ from concurrent.futures import Future
 from surefoot.actions.imaging import seen_through
 from surefoot.actions.sources import Source, measure, require_source
 from surefoot.actions.transfer import located
+from surefoot.actions.variables import unset_variable
 from surefoot.core.actions import fill
 from surefoot.core.events import LOCAL_HOST, Emit
 from surefoot.core.hosts import SessionHost
 from surefoot.core.plan import Step
-from surefoot.core.questions import Answer, Ask, Question
+from surefoot.core.questions import Ask
 from surefoot.core.undo import Gap
 from surefoot.core.values import Phrase, SurefootError, phrase
 from surefoot.engine.access import can_guard
@@ -21,10 +22,10 @@ from surefoot.engine.workspace import Workspace
 from surefoot.fleet.generated import GeneratedSecrets
 from surefoot.fleet.members import MemberSecrets
 from surefoot.fleet.model import Assignment, Member
-from surefoot.fleet.sudo import SharedSudo
 from surefoot.hosts import Host, open_host
 from surefoot.hosts.base import ImageRequest
 from surefoot.hosts.shared import SharedAttempt
+from surefoot.hosts.sudo import SharedSudo
 from surefoot.models import KEY_VARIABLES
 from surefoot.policy.gate import ChangeFile, Decision, Intent, RunCommand, Standing, judge
 from surefoot.policy.shell.access import may_cut_access
@@ -47,7 +48,7 @@ class Connections:
         """A closed host reconnects when it is used, and remembers what the user has told it."""
         self.generated = GeneratedSecrets(job.runbook, workspace.store.vault, secrets.peers, secrets.scope)
         self._shared: dict[SessionHost, Host] = {}
-        self._joining: dict[SessionHost, SharedAttempt[[Host, str, bool], None]] = {}
+        self._joining: dict[SessionHost, SharedAttempt[[Host, bool], None]] = {}
         self._needs_sudo: dict[tuple[str, str], bool] = {}
         """By member, and by the name of one of its hosts."""
         self._names_host = HOST_NAME in job.runbook.model_dump_json()
@@ -87,22 +88,18 @@ class Connections:
         """Its own, or one that all the members that name it share."""
         if place and place.name not in ("", member.name):
             if place not in self._shared:
-                self._shared[place] = self._open(f" {place.name}", place.target, place.cwd, member)
+                self._shared[place] = self._open(place.target, place.cwd, member)
             return self._shared[place]
         if member.name not in self._hosts:
-            self._hosts[member.name] = self._open(member.name, member.target, self.cwd(member), member)
+            self._hosts[member.name] = self._open(member.target, self.cwd(member), member)
             if port := Rollouts(self._workspace.store).port(self._job.id, member.name):
                 self._hosts[member.name].ssh.port = port
         return self._hosts[member.name]
 
-    def _open(self, key: str, target: str, cwd: str | None, member: Member) -> Host:
-        async def ask(question: Question) -> Answer:
-            if question.sudo:
-                self._sudo.follow(key, host)
-            return await self._sudo.answer(key, question, self._ask)
-
-        hidden = (*KEY_VARIABLES, *member.secret_names)
+    def _open(self, target: str, cwd: str | None, member: Member) -> Host:
+        hidden, ask = (*KEY_VARIABLES, *member.secret_names), self._ask
         host = open_host(target, cwd=cwd, ssh_config=self._job.ssh_config, ask=ask, emit=self._emit, hidden_env=hidden)
+        host.share_sudo(self._sudo)
         return host
 
     def _steps_on(self, member: Member, place: SessionHost) -> list[RunbookStep]:
@@ -131,11 +128,20 @@ class Connections:
         await self.connect(member, sudo=self._needs_sudo[member.name, own.name])
         for place in others:
             join = self._joining.setdefault(place, SharedAttempt(self._connect))
-            await join(self.host(member, place), f" {place.name}", self._needs_sudo[member.name, place.name])
+            await join(self.host(member, place), self._needs_sudo[member.name, place.name])
+        for place in places if changing else ():
+            await self._require_variables(member, place)
         for wanted in (each for each in self._job.runbook.generate if each.name not in secrets):
             site, host = await self.site(member), self.host(member)
             await self.generated.find(wanted, site, host, self.variables(member), self._ask, keep=changing)
         return secrets
+
+    async def _require_variables(self, member: Member, place: SessionHost) -> None:
+        given = {*self.variables(member), *member.secret_names}
+        commands = [each.command for each in self._intents(member, place, {}) if isinstance(each, RunCommand)]
+        commands += [each.own_undo or "" for step in self._steps_on(member, place) for each in step.actions]
+        if why := await unset_variable(self.host(member, place), commands, given):
+            raise SurefootError(why.code, **why.values)
 
     async def site(self, member: Member) -> Site:
         return await site_of(member.target, self.host(member), self.cwd(member))
@@ -198,12 +204,12 @@ class Connections:
         return tuple(seen_through(gaps, sudo))
 
     async def connect(self, member: Member, *, sudo: bool) -> None:
-        await self._connect(self.host(member), member.name, sudo)
+        await self._connect(self.host(member), sudo)
 
-    async def _connect(self, host: Host, key: str, sudo: bool) -> None:
+    async def _connect(self, host: Host, sudo: bool) -> None:
         await host.connect()
         if sudo:
-            await self._sudo.unlock(key, host)
+            await host.prepare_sudo()
 
     async def release(self, member: Member) -> None:
         if host := self._hosts.pop(member.name, None):

@@ -22,7 +22,7 @@ from surefoot.fleet.members import MemberSecrets
 from surefoot.fleet.model import UNANSWERED, Approval, Dispatcher, Member
 from surefoot.fleet.pacing import Pace, largest_batch
 from surefoot.fleet.record import Record
-from surefoot.fleet.sudo import SharedSudo
+from surefoot.hosts.sudo import SharedSudo
 from surefoot.store.database import StoreFailure
 from surefoot.store.journal import Journal
 from surefoot.store.store import Store

@@ -17,7 +17,7 @@ from surefoot.hosts.base import (
 )
 from surefoot.hosts.claims import Claims
 from surefoot.hosts.shell import Message, Shell, ShellPool, Transport
-from surefoot.hosts.sudo import Sudo, refusal
+from surefoot.hosts.sudo import SharedSudo, Sudo, refusal
 from surefoot.hosts.transfers import Stream
 
 MAX_FILE_MB = 8
@@ -38,6 +38,10 @@ class Link:
         self._location: Location | None = None
         self._sudo = Sudo(transport.name, lambda password: self._call("check_sudo", password=password), ask, emit)
         self._claims = Claims(self._pool, lambda body, change: self._call(body, change=change, anywhere=not change))
+
+    def share_sudo(self, shared: SharedSudo) -> None:
+        """With the other hosts of a session or a rollout."""
+        self._sudo.shared = shared
 
     @property
     def is_connected(self) -> bool:

@@ -1,15 +1,16 @@
-"""One host's sudo password: asked for when it is needed, and never tried again once it has failed."""
+"""A sudo password: asked for when it is needed, offered to the other hosts, and never tried again where it failed."""
 
 import asyncio
+import os
 import re
-from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, nullcontext
 from typing import TypeVar
 
 from surefoot.core.events import Emit, Notice
 from surefoot.core.questions import Ask, QuestionKind, question
 from surefoot.core.values import phrase
-from surefoot.hosts.base import HostError
+from surefoot.hosts.base import PASSWORD_VARIABLE, HostError
 from surefoot.hosts.shared import SharedAttempt
 
 T = TypeVar("T")
@@ -17,6 +18,7 @@ TryPassword = Callable[[str | None], Awaitable[object]]
 """Has the host try a password, or none, and raises its refusal."""
 
 TRIES = 3
+_STRIKES = 2
 MAX_BYTES = 510
 """What fits one of the copies that `feed_password` writes."""
 
@@ -41,9 +43,49 @@ async def _accepts(check: TryPassword, password: str | None) -> bool:
     return True
 
 
+class SharedSudo:
+    """One password for many hosts. It is tried on no more at once than have just accepted it, and is dropped when two
+    in a row reject it."""
+
+    def __init__(self, *, asks_again: bool = False) -> None:
+        """With `asks_again`, a user who gives none speaks only for the hosts that are waiting then."""
+        self.known = os.environ.get(PASSWORD_VARIABLE) or None
+        self._asks_again, self._declines = asks_again, 0
+        self._accepted, self._strikes, self._trying = 0, _STRIKES - 1, 0
+        self._changed = asyncio.Event()
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[bool]:
+        """Yields whether the user may be asked."""
+        declines = self._declines if self._asks_again else 0
+        while self._trying >= max(1, self._accepted):
+            self._changed.clear()
+            await self._changed.wait()
+        self._trying += 1
+        try:
+            yield declines == self._declines
+        finally:
+            self._trying -= 1
+            self._changed.set()
+
+    def accept(self, password: str) -> None:
+        self._accepted = self._accepted + 1 if password == self.known else 1
+        self.known, self._strikes = password, 0
+
+    def reject(self, password: str) -> None:
+        self._accepted = 0
+        if password == self.known:
+            self._strikes += 1
+            self.known = self.known if self._strikes < _STRIKES else None
+
+    def decline(self) -> None:
+        self._declines += 1
+
+
 class Sudo:
     def __init__(self, host: str, check: TryPassword, ask: Ask, emit: Emit) -> None:
         self._host, self._check, self._ask, self._emit = host, check, ask, emit
+        self.shared = SharedSudo(asks_again=True)
         self.password: str | None = None
         self.given: list[str] = []
         self._prepared = False
@@ -95,15 +137,26 @@ class Sudo:
         return check
 
     async def _ask_password(self, check: TryPassword) -> str:
-        for attempt in range(TRIES):
-            code = "host.sudo_password_again" if attempt else "host.sudo_password"
-            answer = await self._ask(question(QuestionKind.PASSWORD, phrase(code, host=self._host), sudo=True))
-            if answer.choice != "submit":
-                raise HostError("host.sudo_cancelled", host=self._host)
-            password = answer.value or ""
-            self.given.append(password)
-            usable = re.fullmatch(r"[^\0\r\n]+", password) and len(password.encode()) <= MAX_BYTES
-            if usable and password not in self._rejected and await _accepts(check, password):
-                return password
-            self._rejected.add(password)
+        async with self.shared.turn() as may_ask:
+            for attempt in range(TRIES):
+                password = self.shared.known
+                if password is None or password in self._rejected:
+                    password = await self._typed(again=attempt > 0) if may_ask else None
+                if password is None:
+                    raise HostError("host.sudo_cancelled", host=self._host)
+                self.given.append(password)
+                usable = re.fullmatch(r"[^\0\r\n]+", password) and len(password.encode()) <= MAX_BYTES
+                if usable and password not in self._rejected and await _accepts(check, password):
+                    self.shared.accept(password)
+                    return password
+                self._rejected.add(password)
+                self.shared.reject(password)
         raise HostError("host.sudo_rejected", host=self._host)
+
+    async def _typed(self, *, again: bool) -> str | None:
+        code = "host.sudo_password_again" if again else "host.sudo_password"
+        answer = await self._ask(question(QuestionKind.PASSWORD, phrase(code, host=self._host), sudo=True))
+        if answer.choice == "submit":
+            return answer.value or ""
+        self.shared.decline()
+        return None

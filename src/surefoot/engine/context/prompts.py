@@ -110,6 +110,10 @@ _ADVICE = {
     "tool.written_readable": "It holds a secret, so consider a mode that closes it.",
     "transfer.uploaded_readable": "It is private, so consider a mode that closes it.",
     "secret.undeclared": 'Call secret for that name first. Source "generate" keeps the value that the host has.',
+    "secret.unset": "Nothing ran, since nothing sets that variable. For a secret, call secret first. "
+    "Single-quote a $ that is text, and write ${name:-} if it may be empty.",
+    "secret.misspelt": "Nothing ran, since nothing sets that variable. Write ${name:-} if it may be empty.",
+    "secret.sudo_would_log": "Behind another program, write plain sudo with no folder, and keep PATH as it is.",
     "secret.not_known": 'The host has it, and the user did not give it. Only source "rotate" replaces it.',
     "tool.old_text_not_found": "Read the file and copy the text exactly.",
     "tool.old_text_not_unique": "Include more of the lines around it.",

@@ -18,7 +18,6 @@ from surefoot.fleet.connections import Connections
 from surefoot.fleet.direct import DirectDispatcher
 from surefoot.fleet.members import MemberSecrets
 from surefoot.fleet.model import CONNECTIONS, UNANSWERED, Assignment, Member, Report
-from surefoot.fleet.sudo import SharedSudo
 from surefoot.fleet.temporal.connection import connect
 from surefoot.fleet.temporal.workflow import (
     ACTIVITY,
@@ -29,6 +28,7 @@ from surefoot.fleet.temporal.workflow import (
     RolloutWorkflow,
     zone_queue,
 )
+from surefoot.hosts.sudo import SharedSudo
 
 
 async def _nobody(question: Question) -> Answer:

@@ -62,9 +62,15 @@ stash_command() {
   # If the command is killed before it runs, a process outside its family removes the file.
   sf_sweep="sh -c 'sleep 10; rm -f $sf_file'"
   sf_keep="{ setsid -f $sf_sweep || { $sf_sweep & }; } </dev/null >/dev/null 2>&1; umask 077; set -C; cat >$sf_file"
+  sf_if_script='sf_word=$(command -v -- "$sf_word" || printf %s "$sf_word")
+    [ -f "$sf_word" ] && [ -s "$sf_word" ] && head -c 1000000 <"$sf_word" | grep -qI sudo && wrap && break'
   {
-    # A sudo inside it must come this way too.
-    case $sf_command in '' | *sudo* | *"sh' ") printf 'sf_first=%s; PATH=$sf_first:$PATH\n' "$(quote "${0%/*}")" ;; esac
+    # A sudo inside it, or in a script that it names, must come this way too. Only its user may be able to read that.
+    printf 'sf_first=%s; wrap() { PATH=$sf_first:$PATH; }\n' "$(quote "${0%/*}")"
+    case $sf_command in
+      '' | *sudo* | *"sh' ") echo wrap ;;
+      *) printf 'for sf_word in %s; do %s; done 2>/dev/null\n' "$sf_command" "$sf_if_script" ;;
+    esac
     printf 'rm -f %s; export %s\nexec %s\n' "$sf_file" "$sf_exports" "${sf_command:-\$SHELL}"
   } | eval '"$sf_real" $sf_ask' "$sf_plain" 'sh -c "$sf_keep"' >/dev/null || return
   sf_call="$sf_options sh $sf_file $sf_shown"

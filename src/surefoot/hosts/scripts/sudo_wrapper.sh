@@ -3,7 +3,13 @@
 
 case $0 in */askpass) head -n 1 "$SUDO_PROMPT" | LC_ALL=C cut -d "$(printf '\r')" -f 1; exit ;; esac
 
-# A command that has secrets passes the arguments in the environment, which `ps` does not show.
+# A command that has secrets passes the arguments in the environment, which `ps` does not show. Behind xargs or in
+# a script it cannot, so this starts again without them.
+if [ -z "${SUREFOOT_WORDS-}" ] && [ -n "${SUREFOOT_SECRETS-}" ] && mask "$*" && [ "$sf_masked" != "$*" ]; then
+  for sf_word; do export "SUREFOOT_WORD$((SUREFOOT_WORDS += 1))=$sf_word"; done
+  export SUREFOOT_WORDS
+  exec "$0"
+fi
 while [ "${SUREFOOT_WORDS:-0}" -gt 0 ]; do
   eval "set -- \"\$SUREFOOT_WORD$SUREFOOT_WORDS\" \"\$@\"; unset SUREFOOT_WORD$SUREFOOT_WORDS"
   SUREFOOT_WORDS=$((SUREFOOT_WORDS - 1))
