@@ -192,3 +192,9 @@ async def test_a_proof_alone_brings_back_no_plan_that_the_user_has_seen(bench):
     bench.model.add(call("propose_plan", proof="test -e a"), propose(touching("b")))
     trace = await bench.send("Once more", "confirm_and_allow", "replan")
     assert "invalid" in trace.statuses and [each.title for each in trace.plan.steps] == ["Make b"]
+
+
+async def test_a_tool_with_nothing_to_give_is_not_offered(bench):
+    await bench.start("Hello.").send("Hi")
+    names = {tool.name for tool in bench.model.requests[0].tools}
+    assert "read_file" in names and names.isdisjoint({"load_skill", "get_system_info"})

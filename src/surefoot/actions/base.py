@@ -147,8 +147,6 @@ class Tool(ABC, Generic[Arguments]):
     """Arguments that only the engine passes."""
     for_several: ClassVar[frozenset[str]] = frozenset()
     """Arguments that only a session with several hosts offers."""
-    by_reference: ClassVar[frozenset[str]] = frozenset()
-    """Kinds of action whose shape is only named, since their own tools spell it out."""
     needs_host: ClassVar[bool] = True
     """With several hosts, its calls must name theirs."""
     one_host: ClassVar[bool] = False
@@ -161,7 +159,7 @@ class Tool(ABC, Generic[Arguments]):
         return self._spec(self.hidden) if self.for_several else self.spec()
 
     def _spec(self, hidden: frozenset[str]) -> ToolSpec:
-        parameters = plain_schema(self.arguments.model_json_schema(), hidden, self.by_reference)
+        parameters = plain_schema(self.arguments.model_json_schema(), hidden)
         return ToolSpec(name=self.name, description=self.description, parameters=parameters)
 
     def read(self, arguments: str) -> Arguments:

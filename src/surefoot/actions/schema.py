@@ -10,9 +10,7 @@ from pydantic_core import from_json
 _KEPT = ("type", "description", "enum", "required", "minItems", "maxItems")
 
 
-def plain_schema(
-    schema: dict[str, Any], hidden: Collection[str] = (), by_reference: Collection[str] = ()
-) -> dict[str, Any]:
+def plain_schema(schema: dict[str, Any], hidden: Collection[str] = ()) -> dict[str, Any]:
     definitions = schema.get("$defs", {})
 
     def plain(node: dict[str, Any]) -> dict[str, Any]:
@@ -20,10 +18,7 @@ def plain_schema(
             return plain(definitions[node["$ref"].rpartition("/")[2]])
         result = {key: node[key] for key in _KEPT if key in node}
         choices = [plain(c) for c in node.get("anyOf") or node.get("oneOf", ()) if c.get("type") != "null"]
-        if named := [key for choice in choices for key in choice.get("required", ()) if key in by_reference]:
-            choices = [choice for choice in choices if set(named).isdisjoint(choice.get("required", ()))]
-            choices.append({"type": "object", "description": f"{{{'|'.join(named)}: the arguments of that tool}}"})
-        if choices:
+        if choices := [choice for choice in choices if not set(choice.get("required", ())) & set(hidden)]:
             result |= choices[0] if len(choices) == 1 else {"anyOf": choices}
         if "items" in node:
             result["items"] = plain(node["items"])

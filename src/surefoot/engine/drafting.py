@@ -85,7 +85,7 @@ class ProposedStep(Strict):
     title: str
     host: Hosts = ""
     detail: str = ""
-    actions: tuple[AnyAction, ...] = ()
+    actions: tuple[AnyAction, ...] = Field((), description="Also {upload: ARGS}, {download: ARGS}")
     check: str | None = Field(None, description=f'Or just "{AS_PROOF}"')
     stops: tuple[str, ...] = Field((), description="Services it stops on purpose")
     temporary: bool = Field(False, description="A later step reverses it")
@@ -108,8 +108,8 @@ class Proposal(Strict):
     proof_host: Hosts = ""
     summary: str = Field(
         "",
-        description="Cause, outcome and caveats in 1 to 3 sentences, as of after the plan. The user reads it with the "
-        "draft, and as your last word if all is proved. Omit it only if the answer needs the results",
+        description="Cause, outcome and any vital caveat, in 2 short sentences, as of after the plan. Shown with the "
+        "draft, and as your last word if all is proved. Omit only if the answer needs the results",
     )
 
     _listed = field_validator("steps", mode="before")(listed)

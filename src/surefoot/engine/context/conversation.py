@@ -20,6 +20,7 @@ from surefoot.models.answers import answer, is_answer
 from surefoot.models.base import ContextOverflow, Request, RequestRejected
 from surefoot.policy.secrets.naming import hidden
 from surefoot.store.guidance import Guidance
+from surefoot.tools.reading import GetSystemInfo
 from surefoot.tools.toolbox import Toolbox
 
 COMPACT_AT = 0.8
@@ -79,7 +80,9 @@ class Conversation:
             look = await first_look(context) if facts is not None and self._settings.vitals else ""
             remembered = [fact.fact for fact in store.facts(info.host)]
             system = prompts.system_prompt(info.mode, guidance, remembered, facts, *limits)
-        tools = tuple(spec for spec in self._toolbox.specs() if guidance.skills or spec.name != LoadSkill.name)
+        # Every request pays for each tool. One host's facts are in the prompt already.
+        adds_nothing = {LoadSkill.name: not guidance.skills, GetSystemInfo.name: not info.hosts}
+        tools = tuple(spec for spec in self._toolbox.specs() if not adds_nothing.get(spec.name))
         self._journal.emit(
             *(Notice(phrase=problem) for problem in guidance.skipped),
             PromptFixed(system=system, first_look=look, tools=tools),

@@ -35,7 +35,6 @@ class ProposeWholePlan(ProposePlan):
         "confirms, they run without you. A new proposal replaces an open draft, or a failed step and all after it."
     )
     arguments = WholeProposal
-    by_reference = frozenset()
     hidden = frozenset({"expect", "summary"})
 
     def goal(self, arguments: Proposal) -> str:

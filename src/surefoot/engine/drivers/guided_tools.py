@@ -158,7 +158,7 @@ class ProposePlan(GuidedTool[Proposal]):
     name = "propose_plan"
     description = "Propose short-titled steps and a proof, for the user to confirm. Never beside a change."
     arguments = Proposal
-    by_reference = frozenset(kind for kind, tool in KINDS.items() if not tool.shape.is_shell)
+    hidden = frozenset({"expect", "line_ends", "upload", "download"})
     for_several = HOST_FIELDS
 
     def goal(self, arguments: Proposal) -> str:
