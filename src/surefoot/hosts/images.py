@@ -20,7 +20,8 @@ Call = Callable[[str, bool], Awaitable[list[Message]]]
 """Runs a script as the login: in the working folder, or if that does not matter, anywhere."""
 FileCall = Callable[[str, str, bool, bool], Awaitable[list[Message]]]
 """Runs a script about a path, with sudo or not, as a change or not."""
-_LOGIN = """sf_login=$(id -un); case $HOME$sf_login in *\\'*) HOME=/nonexistent sf_login= ;; esac"""
+_NAME_LOGIN = ': "${sf_login:=$(id -un)}"'
+_LOGIN = _NAME_LOGIN + """; case $HOME$sf_login in *\\'*) HOME=/nonexistent sf_login= ;; esac"""
 
 
 class Images:
@@ -39,7 +40,8 @@ class Images:
             "shreds; take_image", request.sudo
         )
         after = self._script("seal_image prompt", request.sudo)
-        return f"sf_imaging={quote(definitions(request))} sf_before={quote(before)} sf_seal={quote(after)}"
+        variables = f"sf_imaging={quote(definitions(request))} sf_before={quote(before)} sf_seal={quote(after)}"
+        return f"{variables}; {_NAME_LOGIN}"  # The shell keeps the name for later images.
 
     def after(self, request: ImageRequest) -> tuple[str, Callable[[list[Message]], None]]:
         """What reports on the image once its command has ended, and what reads that."""

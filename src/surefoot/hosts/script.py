@@ -70,7 +70,8 @@ def prelude() -> bytes:
     """What a new shell reads first. The shell itself works on bytes, whatever the locale of its commands."""
     wrapper = load("sudo_secrets", "sudo_wrapper")
     return encode(
-        "exec 2>/dev/null 5>&1; set +aefu; unset CDPATH IFS TMOUT sf_password sf_script sf_uid\n"
+        "exec 2>/dev/null 5>&1; set +aefu\n"
+        "unset CDPATH IFS TMOUT sf_password sf_script sf_uid sf_login sf_held sf_hashed\n"
         "sf_lc_all=${LC_ALL-}; LC_ALL=C\n"
         f"sf_start=$PWD sf_library={quote(load('common', 'processes', 'locks', 'files'))}\n"
         f"sf_wrapper={quote(wrapper)} sf_helpers_name=surefoot-bin.{key_word(wrapper)}\n"
@@ -98,7 +99,7 @@ def request(
     folder = path_word("./-" if cwd == "-" else cwd or ".")
     enter = 'cd "$sf_start"' if cwd is None else f'{{ cd "$sf_start"; cd -P -- {folder}; }}'
     if claims:
-        body = f"if (hold_claims); then {body}\nfi" if change else f"(hold_claims) >/dev/null; {body}"
+        body = f"if keep_claims; then {body}\nfi" if change else f"keep_claims >/dev/null; {body}"
     return (
         f"{{ sf_mark={mark} sf_password={quote(password or '')} sf_claims={quote(' '.join(claims))}"
         f" sf_cwd_given={'1' * (cwd is not None)}\n"
@@ -166,7 +167,5 @@ def run(command: ShellCommand, afterwards: str = "", imaging: str = "") -> str:
     unicode = not script.isascii() or "$'" in command.text
     flags = f"sf_job={job} sf_sudo={'1' * command.sudo} sf_unicode={'1' * unicode} sf_day={date.today()}"
     flags += f" sf_secret={'1' * secret}"
-    runner = "run_command_and_more" if afterwards else "run_command"
-    return (
-        f"sf_script={quote(script)} {flags} sf_after={quote(afterwards)} {imaging or 'sf_before= sf_seal='}; {runner}"
-    )
+    flags += f" sf_after={quote(afterwards)} {imaging or 'sf_before= sf_seal='}"
+    return f"sf_script={quote(script)} {flags}; run_command"

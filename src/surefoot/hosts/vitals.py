@@ -6,7 +6,7 @@ import math
 import re
 import struct
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -20,7 +20,7 @@ from surefoot.hosts.shell import Message
 from surefoot.policy.firewall import BY_OTHERS
 
 MOST_CRASHES = 200
-_COSTLY = ("ports", "packages")
+_COSTLY = ("ports", "packages", "etc")
 # One name that systemctl rejects would spoil the whole listing.
 _UNIT = re.compile(r"\w[\w:.\\-]{0,120}(@\w[\w:.\\-]{0,120})?", re.ASCII)
 _OF_LOGINS = re.compile(r"(user|user-runtime-dir|getty|autovt|serial-getty|container-getty)@|console-getty$")
@@ -44,7 +44,7 @@ class Looks:
     def __init__(self, password: Callable[[], str | None]) -> None:
         self._password = password
         self._refused: set[str | None] = set()
-        self._known: dict[str, tuple[str, Message]] = {}
+        self._known: dict[str, tuple[str, dict[str, str]]] = {}
         """For each costly part: the stamp that the host gave it at the last look, and the part."""
 
     def forget_refusals(self) -> None:
@@ -72,12 +72,11 @@ class Looks:
             if any(message.word == "unprivileged" for message in messages):
                 self._refused.add(password)
             parts = {message.word: message for message in messages if message.values == ["0"]}
+            found = read_vitals(messages, {part: known[part][1] for part in _COSTLY if f"same_{part}" in parts})
             for part in _COSTLY:
-                if f"same_{part}" in parts:
-                    parts[part] = known[part][1]
-                elif part in parts and (stamp := parts.get(f"{part}_stamp")):
-                    self._known[part] = stamp.data.decode(errors="replace"), parts[part]
-            return read_vitals(parts.values())
+                if (stamp := parts.get(f"{part}_stamp")) and getattr(found, part) is not None:
+                    self._known[part] = stamp.data.decode(errors="replace"), getattr(found, part)
+            return found
 
         return look, read
 
@@ -94,20 +93,21 @@ class Looks:
         return ('[ "$status" != 0 ] || exit\n' if request.only_after_failure else "") + look, deliver
 
 
-def read_vitals(messages: Iterable[Message]) -> Vitals:
+def read_vitals(messages: Iterable[Message], same: Mapping[str, dict[str, str]] = {}) -> Vitals:
+    """`same` has the parts that the host left out, since they are as at the last look."""
     parts = {message.word: message.data.decode(errors="replace") for message in messages if message.values == ["0"]}
     # Some `date`s know no %N.
     clock = re.match(r"(\d+) (\d+(\.\d+)?)", parts.get("clock", ""))
-    packages = _packages(parts.get("packages", ""))
+    packages = same.get("packages") or _packages(parts.get("packages", ""))
     return Vitals(
         time=float(clock[2]) if clock else 0,
         root=bool(clock and clock[1] == "0"),
         boot_id=parts.get("boot", "").strip() or None,
         services=_services(parts, packages) if "services" in parts else None,
-        ports=_ports(parts["ports"], parts.get("ephemeral", "49152 65535")) if "ports" in parts else None,
+        ports=_ports(parts["ports"]) if "ports" in parts else same.get("ports"),
         packages=packages or None,
         firewall=_firewall(parts["firewall"]) if "firewall" in parts else None,
-        etc=_etc(parts.get("etc", "")) or None,
+        etc=_etc(parts.get("etc", "")) or same.get("etc"),
     )
 
 
@@ -178,8 +178,9 @@ def _role(unit: dict[str, str], enabled: bool) -> ServiceRole:
     return ServiceRole.DAEMON
 
 
-def _ports(text: str, ephemeral: str) -> dict[str, str]:
-    low, high = map(int, ephemeral.split())
+def _ports(text: str) -> dict[str, str]:
+    ephemeral = re.search(r"^ephemeral (\d+) (\d+)", text, re.MULTILINE)
+    low, high = map(int, ephemeral.groups()) if ephemeral else (49152, 65535)
     ports: dict[str, str] = {}
     for protocol, address, port, program in sorted(re.findall(r"^(tcp|udp) (\S+)[:.](\w+) ?(.*)", text, re.MULTILINE)):
         if re.fullmatch(r"[0-9A-F]{8,32}", address):  # /proc gives words in the processor's order

@@ -14,6 +14,26 @@ hold_claims() {
   done
 }
 
+# Whether this shell's entry for the claim $1 is there, and nobody else's.
+is_sole_holder() {
+  sf_own=
+  for sf_place in $sf_places; do
+    for sf_entry in "$sf_place/.surefoot.${1%.*}".*; do
+      case $sf_entry in *".$1.have.$$."*) sf_own=1 ;; *".$1."* | *'.*') ;; *) return 1 ;; esac
+    done
+  done
+  [ -n "$sf_own" ]
+}
+
+# Entries that were made or renewed in the last half minute are far from lapsing, so a look is enough.
+claims_stand() {
+  sf_now=
+  read -r sf_now _ </proc/uptime && [ "$sf_held" = "$sf_claims" ] && [ $((${sf_now%.*} - sf_held_at)) -lt 30 ] || return
+  for sf_claim in $sf_claims; do is_sole_holder "$sf_claim" || return; done
+}
+
+keep_claims() { claims_stand || { sf_held=; (hold_claims) && sf_held=$sf_claims sf_held_at=${sf_now%.*}; }; }
+
 # A change that still runs keeps its part of the claim.
 release_claim() { retract "$1.want.*" "$1.have.*"; }
 
@@ -32,7 +52,6 @@ enter_job() {
 leave_job() { [ -z "$job_entries" ] || retract "$job_entries" "$sf_twin.$sf_mark.*"; }
 
 refuse_orphaned_twin() {
-  held "$sf_twin.*.job" || return 0
   # Its client may have gone just now.
   nap
   for place in $sf_places; do

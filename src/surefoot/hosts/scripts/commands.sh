@@ -166,37 +166,43 @@ execute() {
   say exit "$1"
 }
 
-run_command() {
+# What this finds out stays in the shell, for its next commands.
+prepare_command() {
   sf_record= sf_fifo= sf_checked= sentinel= job_entries=
   if [ -n "$sf_job" ]; then
-    [ -z "$sf_cwd_given" ] || { sf_hash=$(put "$PWD" | hash_input); sf_twin=$sf_twin-${sf_hash%% *}; }
-    (refuse_orphaned_twin) || return
+    if [ -n "$sf_cwd_given" ]; then
+      [ "$sf_hashed" = "$PWD" ] || sf_hash=$(put "$PWD" | hash_input) sf_hashed=$PWD
+      sf_twin=$sf_twin-${sf_hash%% *}
+    fi
+    ! held "$sf_twin.*.job" || (refuse_orphaned_twin) || return
   fi
   [ -z "$sf_sudo$sf_job" ] || prepare_sudo || return
-  if [ -n "$sf_job" ] && in_private_folder create_record; then
-    [ -z "$sf_before" ] || (eval "$sf_before") </dev/null >"$sf_record.image" 3<&- 5>&- 9>&-
-    execute | keep_tail | relay
-  else
-    execute | relay
-  fi
+  [ -n "$sf_job" ] && in_private_folder create_record || return 0
+  [ -z "$sf_before" ] || (eval "$sf_before") </dev/null >"$sf_record.image" 3<&- 5>&- 9>&-
+  return 0
 }
 
-# Descriptor 9 brings the exit code, and then word that the way to the client is free for $sf_after.
-run_command_and_more() {
-  run_command 9>&1 >&5 | {
-    status=
-    while read -r word && [ "$word" != idle ]; do status=$word; done
-    [ "$word" = idle ] || exit
-    # After TERM or KILL, the way may be needed to report survivors.
-    case $status in 137 | 143) ;; *) (cd /; eval "$sf_after") </dev/null 3<&- 5>&- ;; esac
-    say finished
-  }
+supervise() { if [ -n "$sf_record" ]; then execute | keep_tail | relay; else execute | relay; fi; }
+
+# Its input brings the exit code, and then word that the way to the client is free for $sf_after.
+follow_up() {
+  status=
+  while read -r word && [ "$word" != idle ]; do status=$word; done
+  [ "$word" = idle ] || exit
+  # After TERM or KILL, the way may be needed to report survivors.
+  case $status in 137 | 143) ;; *) (cd /; eval "$sf_after") </dev/null 3<&- 5>&- ;; esac
+  say finished
+}
+
+run_command() {
+  prepare_command || return
+  if [ -z "$sf_after" ]; then supervise; else supervise 9>&1 >&5 | follow_up; fi
 }
 
 find_record() { is_ours "$1" && [ -f "$1/$sf_job.job" ] && sf_record=$1/$sf_job; }
 
 report_image() {
-  if private_folders find_record; then cat "$sf_record.image"; else echo gap no_room; fi
+  if [ -n "$sf_record" ]; then show_file "$sf_record.image"; else echo gap no_room; fi
   say image
 }
 

@@ -18,6 +18,9 @@ else
   put() { printf %s "$1"; }
 fi
 
+# For a few lines of text, which are not worth a process.
+show_file() { while IFS= read -r sf_line; do put "$sf_line$newline"; done <"$1"; }
+
 has() { command -v "$1" >/dev/null 2>&1; }
 
 nap() { sleep 0.1 2>/dev/null || sleep 1; }

@@ -185,7 +185,7 @@ replace_file() {
   # The BSD and macOS cp carries attributes only along with the content.
   if [ -n "$old_mode" ] && [ ! -d /proc/self ]; then cp -p "$path" "$draft" && chmod u+w "$draft"; fi
   attempt write_draft
-  inspect "$draft"
+  [ -z "$new_owner" ] || inspect "$draft"
   case $new_owner in *:) new_owner=$new_owner${owner#*:} ;; :*) new_owner=${owner%:*}$new_owner ;; esac
   # Changing the owner clears capabilities and set-id bits, so it comes first.
   [ "${new_owner:-$owner}" = "$owner" ] || chown "$new_owner" "$draft" || fail owner_not_kept

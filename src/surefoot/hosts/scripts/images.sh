@@ -4,7 +4,7 @@
 # after the command. `files/` has the content of those that were there before. Beside them are the parts' listings.
 
 export LC_ALL=C
-most_bytes=67108864 spare_bytes=268435456 hashed_size=-8193k
+most_bytes=67108864 spare_bytes=268435456 hashed_size=-8193k room=
 store=/var/tmp/surefoot-${sf_uid:=$(id -u)}
 whole='%p//%l %y %m %U %G %s %T@ %C@\0' bare='%p// %y %m %U %G - - -\0'
 
@@ -12,12 +12,16 @@ can_image() { [ -d /proc/self ] && has flock && find / -maxdepth 0 -printf '' &&
 
 nul() { [ $# = 0 ] || printf '%s\0' "$@"; }
 
-# Runs find on the paths of the input. One that is missing is no error.
+# Runs the command $1 with the paths of the input as "$@", and $2 as "$0". One that is missing is no error.
+with_all() {
+  xargs -0r -n 256 sh -c 'for p; do shift; if [ -e "$p" ] || [ -L "$p" ]; then set -- "$@" "$p"; fi; done
+    [ $# = 0 ] || exec '"$1" "${2:-sh}"
+}
+
 find_all() {
   sf_find=
   for sf_word; do sf_find="$sf_find '$sf_word'"; done
-  xargs -0r -n 256 sh -c 'for p; do shift; if [ -e "$p" ] || [ -L "$p" ]; then set -- "$@" "$p"; fi; done
-    [ $# = 0 ] || exec find "$@"'"$sf_find" sh
+  with_all 'find "$@"'"$sf_find"
 }
 
 # $1 is what to print of each entry, and the rest are tests that come first.
@@ -27,16 +31,20 @@ list_all() {
   find_all $limits -path '/var/tmp/surefoot-*' -prune -o -path /etc/.git -prune -o -type s -o "$@" -printf "$sf_format"
 }
 
-paths_of() { sed -z 's,//.*,,'; }
+paths_of() { sed -z 's,//.*,,' "$@"; }
 
 # Prints where $1 really is, or else the first folder above it that is missing. It starts no process.
+# It sets $is_there if that exists.
 place() {
   case $1 in /*) path=$1 ;; *) path=$sf_base/$1 ;; esac
-  case $path in */ | */. | */..) if cd -P "$path"; then nul "$PWD"; return; fi ;; esac
+  case $path in */ | */. | */..) if cd -P "$path"; then nul "$PWD"; is_there=1; return; fi ;; esac
   while [ "$path" != "${path%/}" ] || [ "$path" != "${path%/.}" ]; do path=${path%/.}; path=${path%/}; done
   while [ -n "$path" ] && ! cd -P "${path%/*}/"; do path=${path%/*}; done
   path=${PWD%/}/${path##*/}
-  [ "$touch" != new ] || { [ ! -e "$path" ] && [ ! -L "$path" ]; } || return 0
+  if [ -e "$path" ] || [ -L "$path" ]; then
+    [ "$touch" != new ] || return 0
+    is_there=1
+  fi
   nul "$path"
   case $touch in write | own* | shred | source) [ ! -L "$path" ] || place "$(realpath -m "$path")" ;; esac
 }
@@ -56,6 +64,8 @@ place_into() {
 
 open_for_writing() { find /proc/[0-9]*/fd -maxdepth 1 -type l -perm -200 -printf '%l\0' | sort -zu; }
 
+free_room() { echo $(($(stat -f -c '%a * %S' /var/tmp) + 0)); }
+
 # Sets $gap to why the paths that the function $1 prints cannot be imaged, and $bytes to their size.
 measure() {
   gap= format='%y %s\n'
@@ -67,12 +77,12 @@ measure() {
   if [ "$bytes" -gt $most_bytes ]; then gap=too_large
   elif [ "$4" = 1 ]; then gap=unreadable
   elif [ "$3" = 0 ]; then :
-  elif [ $((bytes * 2 + spare_bytes)) -gt "$room" ]; then gap=no_room
+  elif [ $((bytes * 2 + spare_bytes)) -gt "${room:=$(free_room)}" ]; then gap=no_room
   elif [ "$touch" != etc ] &&
     [ -n "$({ open_for_writing; ("$1") | find_all -type f -print0 | sort -zu; } | sort -z | uniq -zd | head -c 1)" ]
   then gap=in_use
   fi
-  room=$((room - bytes))
+  [ -z "$room" ] || room=$((room - bytes))
 }
 
 # Only root can change much of /etc, or read all of it.
@@ -90,12 +100,9 @@ list_target() {
   esac
 }
 
-free_room() { room=$(($(stat -f -c '%a * %S' /var/tmp))); }
-
 # Says what an image would lack, and changes nothing. `targets` calls `target` with a number and a touch for each.
 survey() {
   can_image || { echo gap no_tools; return; }
-  free_room
   target() {
     enter_target "$2" && [ "$touch" != etc ] && [ "$touch" != source ] || return 0
     measure "paths_$1"
@@ -124,37 +131,66 @@ make_store() {
   (umask 077; mkdir -p "$store/images/$sf_name/files")
 }
 
-copy_in() { cd / && find_all -maxdepth 0 -print0 | xargs -0r cp -af $crossing --parents --reflink=auto -t "$sf_image/files"; }
+copy_in() { cd / && with_all "cp -af $crossing"' --parents --reflink=auto -t "$0" "$@"' "$sf_image/files"; }
+
+# Lists and copies the target $1, or sets $gap.
+image_target() {
+  measure "paths_$1"
+  [ -n "$gap" ] || list_target <"$roots" >"$sf_image/listed.$1" || gap=unreadable
+  case $gap:$touch in ?*:* | :own*) ;; *) copy_in <"$roots" || gap=unreadable ;; esac
+}
 
 take_image() {
-  can_image || { echo gap no_tools; return; }
-  free_room
   sf_image=$store/images/$sf_name
+  # An earlier image of the session shows that the tools are there.
+  [ -d "${sf_image%/*}" ] || can_image || { echo gap no_tools; return; }
   make_store && echo begun >"$sf_image/gaps" || { rm -rf "$sf_image"; echo gap no_room; return; }
   exec 8<"$sf_image" && flock 8
   target() {
     enter_target "$2" || return 0
-    roots=$sf_image/roots.$1
-    ("paths_$1") >"$roots"
-    [ "$touch" != source ] || return 0
-    measure "paths_$1"
-    [ -n "$gap" ] || list_target <"$roots" >"$sf_image/listed.$1" || gap=unreadable
-    case $gap:$touch in ?*:* | :own*) ;; *) copy_in <"$roots" || gap=unreadable ;; esac
+    roots=$sf_image/roots.$1 gap=
+    if (is_there=; "paths_$1"; [ -n "$is_there" ]) >"$roots"; then
+      [ "$touch" = source ] || image_target "$1"
+    else
+      [ "$touch" = source ] || true >"$sf_image/listed.$1" || gap=unreadable
+    fi
     [ -z "$gap" ] || { rm -f "$sf_image/listed.$1"; echo "gap $gap $1" >>"$sf_image/gaps"; }
     ! has "folder_$1" || ("folder_$1") >"$sf_image/folder.$1"
   }
   targets
-  parts before && [ -s "$sf_image/gaps" ] || { rm -rf "$sf_image"; echo gap no_room; }
+  list_parts before && [ -s "$sf_image/gaps" ] || { rm -rf "$sf_image"; echo gap no_room; }
 }
 
-# `parts` calls this for each listing. $2 is the moment, and the rest prints it.
-part() {
-  sf_file=$sf_image/$1.$2
-  shift 2
-  ("$@") >"$sf_file" || rm -f "$sf_file"
+# $1 is the moment. `parts` calls `part` for each listing, with its name, the moment and what prints it.
+list_parts() {
+  sf_unread=
+  part() {
+    sf_file=$sf_image/$1.$2
+    shift 2
+    ("$@") >"$sf_file" || sf_unread="$sf_unread $sf_file"
+  }
+  parts "$1"
+  [ -z "$sf_unread" ] || rm -f $sf_unread
 }
 
-sums_of() { find_all -maxdepth 0 -type f -size $hashed_size -print0 | xargs -0r sha256sum; }
+sums_of() { find_all -maxdepth 0 -type f -size $hashed_size -exec sha256sum {} +; }
+
+# Writes `gone`, `come` and `sums`, from the listings "$@" and `after`.
+compare() {
+  [ -e "$1" ] || { true >gone && true >come; return; }
+  sort -zu -o before "$@" && sort -zu -o after after &&
+    comm -z -23 before after >gone && comm -z -13 before after >come || return
+  [ ! -s come ] || sed -zn '\,// f ,s,//.*,,p' come | sums_of >sums
+  return 0
+}
+
+# Removes the copies of what has not changed.
+drop_unchanged() {
+  {
+    find files -type d ! -perm -700 ! -exec chmod u+rwx {} \; -o ! -path files -print0
+    sed -z 's,//.*,,; s,^,files,p' gone
+  } | sort -zr | uniq -zu | xargs -0r rm -df
+}
 
 # Shrinks the image to what changed. It is done once, by whoever comes first.
 seal_image() {
@@ -167,26 +203,22 @@ seal_image() {
       enter_target "$2"
       [ -e "listed.$1" ] || return 0
       # A name with a part that was not known, such as a date, is looked for where it was expected.
-      { cat "roots.$1"; [ ! -s "folder.$1" ] || ("matches_$1" "$(tr -d '\0' <"folder.$1")"); } |
-        tee "roots.$1.after" | list_target >>after || { rm "listed.$1"; echo "gap unreadable $1" >>gaps; }
-      mv "roots.$1.after" "roots.$1"
+      [ ! -s "folder.$1" ] || ("matches_$1" "$(tr -d '\0' <"folder.$1")") >>"roots.$1"
+      list_target <"roots.$1" >>after || { rm "listed.$1"; echo "gap unreadable $1" >>gaps; }
     }
     targets
-    parts after
-    cat listed.* | sort -zu >before
-    sort -zu -o after after
-    sort -z before after after | uniq -zu >gone && sort -z after before before | uniq -zu >come &&
-      { paths_of <come | sums_of >sums || :; } && echo "$1" >sealed || { cd /; rm -rf "$sf_image"; echo gap no_room; return; }
-    find files -type d ! -perm -700 -exec chmod u+rwx {} \;
-    { find files -mindepth 1 -printf '/%P\0'; paths_of <gone; paths_of <gone; } | sort -z | uniq -zu | sed -z 's,^,files,' |
-      sort -zr | xargs -0r rm -df
-    rm -f before after listed.*
-    for each in packages accounts; do [ ! -e $each.before ] || ! cmp -s $each.before $each.after || rm $each.*; done
+    list_parts after
+    compare listed.* && echo "$1" >sealed || { cd /; rm -rf "$sf_image"; echo gap no_room; return; }
+    for each in files/* files/.[!.]* files/..?*; do [ ! -e "$each" ] && [ ! -L "$each" ] || { drop_unchanged; break; }; done
+    set -- before after listed.*
+    for each in packages accounts; do [ ! -e $each.before ] || ! cmp -s $each.before $each.after || set -- "$@" $each.*; done
+    rm -f "$@"
   fi
-  cat gaps
+  show_file gaps
   for each in *.before; do [ ! -e "$each" ] || cmp -s "$each" "${each%.*}.after" || echo "part ${each%.*}"; done
   echo "image $sf_image"
-  cat gone come | paths_of | sort -zu | head -zn 50 | tr '\n\0' '?\n' | sed 's/^/path /'
+  [ -s gone ] || [ -s come ] || return 0
+  paths_of gone come | sort -zu | sed -z 's/\n/?/g; s/^/path /; 50q' | tr '\0' '\n'
 }
 
 # A shredded file must not live on in any image.

@@ -1,4 +1,4 @@
-# Listings of what a command may change besides files. Each fails where it cannot be read.
+# Listings of what a command may change besides files. Each fails where it cannot be read. It builds on images.sh.
 
 list_units() {
   [ -d /run/systemd/system ] && [ $# != 0 ] &&
@@ -11,13 +11,13 @@ list_packages() {
   echo "kernel|$(uname -r)"
 }
 
-list_accounts() { for each in passwd group shadow; do sed "s/^/$each:/" "/etc/$each" || return; done; }
+list_accounts() { [ -r /etc/shadow ] && (cd /etc && grep -a '' passwd group shadow); }
 
-list_nft() { [ "$(id -u)" = 0 ] && has nft && { ! has_nftables || nft -a -s list ruleset; }; }
+list_nft() { [ "$sf_uid" = 0 ] && has nft && { ! has_nftables || nft -a -s list ruleset; }; }
 
 # $1 is `ip` or `ip6`.
 list_iptables() {
-  [ "$(id -u)" = 0 ] && has "$1tables-save" || return
+  [ "$sf_uid" = 0 ] && has "$1tables-save" || return
   has_nftables || grep -q . "/proc/net/$1_tables_names" || return 0
   saved=$("$1tables-save") && put "$saved$newline" | sed '/^#/d; s/ \[[0-9:]*\]$//'
 }
@@ -26,7 +26,7 @@ list_ufw() { has ufw && ufw show added && grep -h -e ^ENABLED= -e '^DEFAULT_.*_P
 
 list_crontab() {
   has crontab || return
-  if [ "$(id -u)" = 0 ]; then crontab -u "${1:-${sf_login:-${SUDO_USER:-root}}}" -l; else crontab -l; fi
+  if [ "$sf_uid" = 0 ]; then crontab -u "${1:-${sf_login:-${SUDO_USER:-root}}}" -l; else crontab -l; fi
   return 0
 }
 

@@ -25,6 +25,8 @@ show_units() {
 # The pattern matches the units that are not inactive. Any other has to be named, also one that ends meanwhile.
 show_services() {
   [ -d /run/systemd/system ] || return
+  enabled=$(enabled_units)
+  put "$enabled"; say enabled 0
   set -f
   idle=$(idle_units)
   shown=$(show_units '*.service' $idle $sf_services) || return
@@ -44,12 +46,17 @@ show_crashes() {
     _PID=1 MESSAGE_ID=d9b373ed55a64feb8242e02dbe79a49c
 }
 
-# Prints the protocol, address and inode of each. `ss` would load the kernel's diagnostic modules.
+# Prints the range of ephemeral ports, then the protocol, address and inode of each. `ss` would load kernel modules.
+# To list connections, the kernel searches a large table. They come after the listeners, so reading ends there.
 listening_sockets() {
   awk 'BEGIN {
+    if ((getline < "/proc/sys/net/ipv4/ip_local_port_range") > 0) print "ephemeral", $1, $2
+    while ((getline < "/proc/net/sockstat6") > 0) if ($1 == "TCP6:" && $3 == 0) unused = "tcp6"
     count = split("tcp tcp6 udp udp6", tables)
-    for (t = 1; t <= count; t++) while ((getline < ("/proc/net/" tables[t])) > 0)
+    for (t = 1; t <= count; t++) while (tables[t] != unused && (getline < ("/proc/net/" tables[t])) > 0) {
       if ($4 == (tables[t] ~ /tcp/ ? "0A" : "07")) print substr(tables[t], 1, 3), $2, $10
+      else if (tables[t] ~ /tcp/ && $1 != "sl") break
+    }
   }'
 }
 
@@ -62,6 +69,7 @@ show_ports() {
     return
   fi
   { put "$sockets$newline"; cd /proc && printf '%s/fd\n' [0-9]* | xargs ls -ln /dev/null; } | awk '
+    /^ephemeral / { print; next }
     /^(tcp|udp) / { found["socket:[" $3 "]"] = $1 " " $2; next }
     /^[0-9]+\/fd:$/ { pid = $0 + 0 }
     ($NF in found) && (!($NF in owner) || pid < owner[$NF]) { owner[$NF] = pid }
@@ -113,15 +121,14 @@ show_firewall() {
 }
 
 # A folder that is closed to the login makes find fail, so the client goes by what was printed.
-show_etc() {
-  if find / -maxdepth 0 -printf ''; then
-    find /etc/ -xdev -name .git -prune -o -printf '%M %U %G %s %T@|%p\n'
-    return 0
-  fi
+list_etc() {
+  etc=$(find /etc/ -xdev -name .git -prune -o -printf '%M %U %G %s %T@|%p\n')
+  [ -z "$etc" ] || return
   if stat -c %A / >/dev/null; then set -- -c '%A %u %g %s %y|%n'; else set -- -f '%Sp %u %g %z %Fm|%N'; fi
-  find /etc/ -xdev -name .git -prune -o -exec stat "$@" {} +
-  return 0
+  etc=$(find /etc/ -xdev -name .git -prune -o -exec stat "$@" {} +)
 }
+
+show_etc() { put "$etc$newline"; }
 
 export LC_ALL=C TZ=UTC
 
@@ -135,8 +142,6 @@ show_boot() {
 look_at_services() {
   say begin 0
   boot_id; say boot $?
-  enabled=$(enabled_units)
-  put "$enabled"; say enabled 0
   show_services; say services $?
   echo "$uid $(date +%s.%N)"; say clock 0
   show_crashes; say crashes $?
@@ -149,18 +154,23 @@ unless_known() {
 }
 
 look_at_the_rest() {
-  cat /proc/sys/net/ipv4/ip_local_port_range; say ephemeral $?
   sockets=$([ -r /proc/net/tcp ] && listening_sockets)
-  unless_known ports "${sockets:+$uid $(boot_id) $sockets}" "$sf_ports"
+  read -r boot </proc/sys/kernel/random/boot_id
+  unless_known ports "${sockets:+$uid $boot $sockets}" "$sf_ports"
   # dpkg writes one of these with every change.
   stamp=$([ -s /var/lib/dpkg/status ] && stat -c '%i %s %y %z' /var/lib/dpkg/status /var/lib/dpkg/updates)
   unless_known packages "$stamp" "$sf_packages"
   show_firewall; say firewall $?
-  show_etc; say etc $?
+  list_etc
+  unless_known etc "$(show_etc | cksum)" "$sf_etc"
 }
 
-# The two halves run side by side, and print one after the other.
+# systemd takes a while to answer, so the two halves run side by side. They print one after the other.
 look() {
   uid=${sf_uid:-$(id -u)}
-  look_at_services | { rest=$(look_at_the_rest); cat; put "$rest$newline"; }
+  if [ -d /run/systemd/system ]; then
+    look_at_services | { rest=$(look_at_the_rest); cat; put "$rest$newline"; }
+  else
+    look_at_services; look_at_the_rest
+  fi
 }
