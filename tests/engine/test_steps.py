@@ -1,11 +1,15 @@
 """Guided steps: checks, evidence, failures and what the user can do about them."""
 
+import sqlite3
+from contextlib import closing
 from itertools import pairwise
 
 import pytest
 
 from surefoot.core import events as ev
 from surefoot.engine import steps
+from surefoot.hosts import Host
+from surefoot.hosts.shell import ShellPool
 from tests.support.harness import extends, is_alive, propose, run, step, touching
 from tests.support.script import call, fail, hang, say
 
@@ -297,3 +301,45 @@ async def test_a_cut_command_that_ran_is_not_repeated_and_its_step_goes_on(bench
     await bench.start(plan_with(first), "Hm.", "Hm.").send("Go", GO, on_event=bench.stop_on_output)
     await bench.restart()
     assert ((await bench.resume("it_ran")).steps[0], (bench.work / "log").read_text()) == (ending, "1\n2\n")
+
+
+async def test_a_change_takes_its_check_and_the_vitals_along_once_it_is_stored(bench, monkeypatch):
+    sent, send = [], ShellPool.send
+
+    def note(pool, mark, request):
+        if b"sf_follows=1" in request:
+            with closing(sqlite3.connect(next(bench.home.glob("*.db")))) as stored:
+                sent.append("\n".join(stored.iterdump()).count('"type":"call_started"'))
+        elif sent:
+            sent.append("other")
+        return send(pool, mark, request)
+
+    monkeypatch.setattr(ShellPool, "send", note)
+    trace = await bench.start(plan_with(touching("x")), "Summary.", vitals=True).send("Go", GO)
+    assert (trace.steps, len(trace.of(ev.Effects))) == (["verified"] * 3, 3)
+    assert sent == [1, 2, 3, "other"]  # The last is for the checks at the end.
+
+
+@pytest.mark.parametrize(
+    ("commands", "check", "follows"),
+    [
+        (["touch x", "touch w"], "test -e w", [False, True]),
+        (["touch x"], "echo >> count && test -e x", [False, False]),
+        (["touch x"], "test -e x && ! grep -qs nothing ~/.ssh/id_none", [False]),
+    ],
+)
+async def test_only_the_last_action_takes_a_check_along_and_none_that_must_ask(
+    bench, monkeypatch, commands, check, follows
+):
+    sequels, start = [], Host.start
+
+    def note(host, command, on_output, sequel=None):
+        sequels.extend([sequel is not None] * bool(command.job))
+        return start(host, command, on_output, sequel)
+
+    monkeypatch.setattr(Host, "start", note)
+    bench.start(propose(step("Make", *commands, check=check), step("B", "ls"), step("C", "ls")), "Summary.")
+    async for event in bench.session.send("Go"):
+        if isinstance(event, ev.Question):
+            bench.session.answer(event, "confirm" if event.kind == "plan" else "allow")
+    assert sequels == follows

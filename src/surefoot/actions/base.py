@@ -17,6 +17,7 @@ from surefoot.core.questions import Ask
 from surefoot.core.state.ledger import Change
 from surefoot.core.values import Phrase, phrase
 from surefoot.hosts import Host
+from surefoot.hosts.process import Sequel
 from surefoot.policy.gate import Intent, Verdict
 from surefoot.policy.secrets.redaction import Redactor
 from surefoot.store.journal import Journal
@@ -113,6 +114,12 @@ class Context:
     secrets: SecretOwner
     images: bool = True
     """Whether commands leave before-images."""
+    sequels: dict[str, Callable[[], Sequel | None]] = field(default_factory=dict)
+    """By call: what gives the read that is due after it."""
+
+    def sequel_to(self, call_id: str) -> Sequel | None:
+        """For a change that is recorded, and about to be sent."""
+        return self.sequels.pop(call_id, lambda: None)()
 
     def emit(self, *events: AnyEvent) -> None:
         """For what happens on its host."""

@@ -209,7 +209,14 @@ async def _write(context: Context, action: FileAction, write: FileChanging, file
     journal.emit(write)
     await journal.commit()
     try:
-        await context.host.replace_file(file.path, content, expect=file.digest, sudo=write.sudo, rights=write.rights)
+        await context.host.replace_file(
+            file.path,
+            content,
+            expect=file.digest,
+            sudo=write.sudo,
+            rights=write.rights,
+            sequel=context.sequel_to(write.call_id),
+        )
     except HostError:
         journal.emit(FileSettled(call_id=write.call_id, path=file.path, state="untouched"))
         raise

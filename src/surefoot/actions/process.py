@@ -10,7 +10,7 @@ from surefoot.core.events import CallStatus, Notice
 from surefoot.core.questions import QuestionKind, question
 from surefoot.core.values import Phrase, phrase
 from surefoot.hosts.base import ShellCommand
-from surefoot.hosts.process import Process
+from surefoot.hosts.process import Process, Sequel
 
 TIMEOUT = 120.0
 UNATTENDED_WAIT = 3600.0
@@ -18,9 +18,17 @@ UNATTENDED_WAIT = 3600.0
 Result = TypeVar("Result")
 
 
-async def execute(context: Context, command: ShellCommand, sink: OutputSink, timeout: float = TIMEOUT) -> Outcome:
+async def execute(
+    context: Context, command: ShellCommand, sink: OutputSink, timeout: float = TIMEOUT, sequel: Sequel | None = None
+) -> Outcome:
+    return await attend(context, command, context.host.start(command, sink.feed, sequel), sink, timeout)
+
+
+async def attend(
+    context: Context, command: ShellCommand, start: Awaitable[Process], sink: OutputSink, timeout: float = TIMEOUT
+) -> Outcome:
     """Cancelling kills it."""
-    starting = asyncio.ensure_future(context.host.start(command, sink.feed))
+    starting = asyncio.ensure_future(start)
     try:
         process = await asyncio.shield(starting)
         exit_code = await _wait(context, process, command, timeout)

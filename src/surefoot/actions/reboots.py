@@ -16,12 +16,17 @@ _BOOT_PATIENCE = 10.0
 _SIGNALLED = 128
 
 
-async def see_through(context: Context, command: ShellCommand, sink: OutputSink, timeout: float | None) -> Outcome:
+async def see_through(
+    context: Context, call_id: str, command: ShellCommand, sink: OutputSink, timeout: float | None
+) -> Outcome:
     """A command that reboots the host has ended once the host is back."""
     life = lifecycle_of(command.text, context.variables) if command.job else Lifecycle()
     boot = (await context.host.vitals()).boot_id if life.reboots else None
+    keeps_login = command.job and not (life.reboots or life.changes_groups)
     try:
-        outcome = await execute(context, command, sink, timeout or TIMEOUT)
+        outcome = await execute(
+            context, command, sink, timeout or TIMEOUT, context.sequel_to(call_id) if keeps_login else None
+        )
     except ConnectionLost:
         if not life.reboots:
             raise

@@ -187,6 +187,11 @@ class Guard:
                 AccessState.UNGUARDED, said, sudo=had_sudo, seconds=was_armed, unloaded=unloaded, rehearsed=False
             )
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether `after` will have nothing to do."""
+        return not (self._open or self._untried or self._way.seconds)
+
     async def after(self) -> None:
         """Once a change has ended. Raises `SurefootError` if the timer has fired."""
         await self._close()

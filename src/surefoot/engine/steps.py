@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -22,15 +22,15 @@ from surefoot.core.state.ledger import ChangeState
 from surefoot.core.values import Phrase, phrase
 from surefoot.engine.interruption import side_by_side
 from surefoot.engine.lookout import Lookout
+from surefoot.engine.probing import Looks, Prober, no_look
 from surefoot.engine.watch import Watch
-from surefoot.hosts.base import ConnectionLost, HostError, VitalsRequest
-from surefoot.tools.checks import Key, on_all, probe
+from surefoot.hosts.base import ConnectionLost, HostError
+from surefoot.tools.checks import on_all
 from surefoot.tools.toolbox import Toolbox, call_for, intent_of
 
 CHECK_PATIENCE = 3.0
 """Seconds for which a read-only check is tried again, since a service may still be starting."""
 _CHECK_OUTPUT = 2000
-_MOST_AT_ONCE = 16
 _REASONS = {
     Cause.CHECK_FAILED: "run.check_failed",
     Cause.ACTION_FAILED: "run.last_change_failed",
@@ -43,14 +43,6 @@ _REASONS = {
 }
 
 
-Looks = Callable[[Watch], VitalsRequest | None]
-"""The look at a host that a check is to carry."""
-
-
-def _no_look(watch: Watch) -> None:
-    return None
-
-
 async def _patiently(attempt: Callable[[], Awaitable[Outcome]]) -> Outcome:
     deadline, pause = time.monotonic() + CHECK_PATIENCE, 0.05
     while (outcome := await attempt()).status is CallStatus.FAILED and (left := deadline - time.monotonic()) > 0:
@@ -61,14 +53,13 @@ async def _patiently(attempt: Callable[[], Awaitable[Outcome]]) -> Outcome:
 class StepExecutor:
     def __init__(self, toolbox: Toolbox, settings: Settings) -> None:
         self._toolbox, self.lookout = toolbox, Lookout(toolbox, settings)
+        self._prober = Prober(toolbox, self.lookout)
         self._journal = toolbox.context.journal
         self._state = self._journal.state
         self._ahead: dict[int, Outcome] = {}
         """What the next steps' checks gave, as of `_looked_at`."""
         self._looked_at = -1
         self._is_whole: dict[str, bool] = {}
-        self._held_at: dict[tuple[tuple[str, ...], str | None], int] = {}
-        """By hosts and command: the state's `activity` when it last held."""
 
     def step(self, index: int) -> Step:
         return self._state.the_plan().steps[index]
@@ -107,6 +98,12 @@ class StepExecutor:
 
     async def run(self, index: int) -> Cause | None:
         """Settles a running step by its own actions and check, or leaves it running and says why it cannot."""
+        try:
+            return await self._run(index)
+        finally:
+            self._prober.end_step()
+
+    async def _run(self, index: int) -> Cause | None:
         attempt, ahead = self._state.attempt, self.step(index).overtaken or self._changed_before(index)
         # What an earlier session did counts only while nothing ahead of it has had to be done again.
         start = 0 if ahead else self.step(index).done
@@ -184,6 +181,8 @@ class StepExecutor:
         for number, action in islice(enumerate(actions), start, None):
             call = call_for(action, f"s{key}a{number}", host=host)
             guard.more_follows = any(self._is_allowed(each, index) for each in actions[number + 1 : number + 2])
+            if number == len(actions) - 1:
+                self._prober.send_with(call, index)
             if failed is None and (ended := await self._once(call)).status is not CallStatus.OK:
                 failed = ended
             elif call.id not in self._state.attempt.ended:
@@ -199,32 +198,8 @@ class StepExecutor:
 
     # Checks
 
-    async def probe(self, index: int, vitals: Looks = _no_look) -> Outcome:
-        return (await self._probe([index], vitals))[index]
-
-    async def _probe(self, indexes: Sequence[int], vitals: Looks = _no_look) -> dict[int, Outcome]:
-        hosts = self.step(indexes[0]).hosts
-        together = takewhile(lambda index: self.step(index).hosts == hosts, indexes[:_MOST_AT_ONCE])
-        return await self._probe_on(hosts, {index: self.step(index).check or "" for index in together}, vitals)
-
-    async def _probe_on(self, hosts: tuple[str, ...], checks: Mapping[Key, str], vitals: Looks) -> dict[Key, Outcome]:
-        first, command = next(iter(checks.items()))
-
-        async def among_others(host: str) -> Outcome:
-            try:
-                context = self._toolbox.on(host).context
-                return (await probe(context, {first: command}, vitals(self.lookout.watches[host]), among=hosts))[first]
-            except ConnectionLost as lost:
-                return Outcome(CallStatus.UNKNOWN, phrase=lost.phrase)
-
-        if len(hosts) > 1:
-            outcomes = {first: on_all(dict(zip(hosts, await side_by_side(map(among_others, hosts)), strict=True)))}
-        else:
-            host = hosts[0] if hosts else ""
-            outcomes = await probe(self._toolbox.on(host).context, checks, vitals(self.lookout.watches[host]))
-        held = (key for key, each in outcomes.items() if each.exit_code == 0)
-        self._held_at |= {(hosts, checks[key]): self._state.activity for key in held}
-        return outcomes
+    async def probe(self, index: int) -> Outcome:
+        return (await self._prober.steps([index]))[index]
 
     def _readable(self, indexes: Iterable[int]) -> list[int]:
         return [index for index in indexes if self.step(index).check_kind is CheckKind.READ]
@@ -241,7 +216,7 @@ class StepExecutor:
                 takewhile(lambda i: steps[i].hosts == step.hosts, range(index, index + 1 if sure else len(steps)))
             )
             vitals = partial(Watch.request, before=True, sudo=self._may_sudo(reach), only_after_failure=not sure)
-            self._ahead = await self._probe(self._readable(reach), vitals if changing else _no_look)
+            self._ahead = await self._prober.steps(self._readable(reach), vitals if changing else no_look)
             self._looked_at = self._state.activity
         self._record(index, "before", self._ahead.pop(index))
 
@@ -299,7 +274,7 @@ class StepExecutor:
         if plan.proof and len(changed) == 1 and plan.steps[-1].id in ids and hosts <= {*plan.proof_hosts}:
 
             async def prove() -> Outcome:
-                return (await self._probe_on(step.hosts, {None: plan.proof or ""}, _no_look))[None]
+                return (await self._prober.on(step.hosts, {None: plan.proof or ""}, no_look))[None]
 
             if result_of((outcome := await _patiently(prove)).exit_code) is CheckResult.FAILS:
                 self._record(index, "after", replace(outcome, output=f"$ {plan.proof}\n{outcome.output}"), plan.proof)
@@ -308,10 +283,7 @@ class StepExecutor:
         return True
 
     async def _probe_after(self, index: int, look_ahead: bool) -> Outcome:
-        """What follows one step comes before the next, so one exchange can serve both."""
-        later = range(index + 1, len(self._state.the_plan().steps)) if look_ahead else ()
-        due = takewhile(lambda i: self.step(i).check_kind is CheckKind.READ and self.step(i).held_before is None, later)
-        self._ahead = await self._probe([index, *due], partial(Watch.request, before=False))
+        self._ahead = await self._prober.after(index, look_ahead=look_ahead)
         self._looked_at = self._state.activity
         return self._ahead.pop(index)
 
@@ -327,11 +299,11 @@ class StepExecutor:
         if plan.proof and plan.proof_before is None:
             await self.prove("before")
 
-    async def prove(self, when: Literal["before", "final"], vitals: Looks = _no_look) -> CheckResult:
+    async def prove(self, when: Literal["before", "final"], vitals: Looks = no_look) -> CheckResult:
         proof, hosts = self._state.the_plan().proof or "", self._state.the_plan().proof_hosts
 
         async def once() -> Outcome:
-            return (await self._probe_on(hosts, {None: proof}, vitals))[None]
+            return (await self._prober.on(hosts, {None: proof}, vitals))[None]
 
         outcome = await (once() if when == "before" else _patiently(once))
         result = result_of(outcome.exit_code)
@@ -351,7 +323,7 @@ class StepExecutor:
         harm += await self.lookout.at_end()
         held = {watch for watch in self.lookout.watches.values() if watch.held}
         if held:
-            self._held_at.clear()
+            self._prober.forget()
         try:
             if plan:
                 await self._recheck(plan, partial(Watch.after_proof, deliver=harm.extend))
@@ -368,16 +340,16 @@ class StepExecutor:
     async def _recheck(self, plan: Plan, vitals: Looks) -> None:
         def is_due(step: Step) -> bool:
             held = step.check_passed or step.regressed or (step.was_met and step.held_before)
-            fresh = self._held_at.get((step.hosts, step.check)) == self._state.activity and not step.regressed
+            fresh = self._prober.still_holds(step.hosts, step.check) and not step.regressed
             return bool(step.is_closed and held and self._state.must_last(step) and not fresh)
 
         due = self._readable(index for index, step in enumerate(plan.steps) if is_due(step))
         outcomes: dict[int, Outcome] = {}
         while len(outcomes) < len(due):
-            outcomes |= await self._probe(due[len(outcomes) :])
+            outcomes |= await self._prober.steps(due[len(outcomes) :])
         for index, outcome in outcomes.items():
             self._record(index, "final", outcome)
-        if plan.proof and self._held_at.get((plan.proof_hosts, plan.proof)) == self._state.activity:
+        if plan.proof and self._prober.still_holds(plan.proof_hosts, plan.proof):
             self._journal.emit(
                 ProofChecked(command=plan.proof, when="final", result=CheckResult.HOLDS, hosts=plan.proof_hosts)
             )

@@ -29,8 +29,8 @@ from surefoot.hosts.guard import Timer
 from surefoot.hosts.images import Images
 from surefoot.hosts.link import MAX_FILE_MB, Link
 from surefoot.hosts.marks import Marks
-from surefoot.hosts.process import Process
-from surefoot.hosts.shell import Transport
+from surefoot.hosts.process import OnMore, Outlet, Process, Rider, Sequel
+from surefoot.hosts.shell import Shell, Transport
 from surefoot.hosts.streams import Terminal
 from surefoot.hosts.transfers import Transfers
 from surefoot.hosts.vitals import Looks
@@ -61,20 +61,54 @@ class Host(Link):
         """A few lines on the system, the user and the working folder."""
         return (await self._call("describe_host"))["exit"].data.decode(errors="replace").strip()
 
-    async def start(self, command: ShellCommand, on_output: Callable[[bytes], None]) -> Process:
+    async def start(
+        self, command: ShellCommand, on_output: Callable[[bytes], None], sequel: Sequel | None = None
+    ) -> Process:
         """Start a command, with stderr merged into its output."""
-        start = partial(self._start, command, on_output)
+        start = partial(self._start, command, on_output, sequel)
         if command.sudo:
             return await self._sudo.use(start)
         return await start(None if command.job is None else self._sudo.password)
 
-    async def _start(self, command: ShellCommand, on_output: Callable[[bytes], None], password: str | None) -> Process:
+    async def _start(
+        self, command: ShellCommand, on_output: Callable[[bytes], None], sequel: Sequel | None, password: str | None
+    ) -> Process:
+        text, on_more = self._text_of(command, has_sequel=sequel is not None)
+        rider = self._rider(sequel)
+        shell = await self._send(text, password, change=command.job is not None, rider=rider)
+        return await self.opened(self._follow(shell, Outlet(on_output), password, on_more, rider))
+
+    def _text_of(self, command: ShellCommand, *, has_sequel: bool = False) -> tuple[str, OnMore | None]:
         afterwards, on_more = self.images.after(command.image) if command.image else self._looks.after(command.vitals)
-        text = script.run(command, afterwards, self.images.around(command.image) if command.image else "")
-        shell = await self._send(text, password, change=command.job is not None)
-        process = Process(self._pool, shell, on_output, partial(self._sudo.supply, password), on_more)
+        if has_sequel and not afterwards:  # It starts from there.
+            afterwards, on_more = ":", lambda _: None
+        return script.run(command, afterwards, self.images.around(command.image) if command.image else ""), on_more
+
+    def _rider(self, sequel: Sequel | None) -> Rider | None:
+        if sequel is None:
+            return None
+        try:
+            text, on_more = self._text_of(sequel.command)
+            script.encode(text)
+        except HostError:
+            return None  # A read that cannot be sent must not hold up the change.
+        outlet = Outlet(sequel.on_output)
+
+        def take_over(shell: Shell) -> None:
+            sequel.process = self._follow(shell, outlet, None, on_more)
+
+        return Rider(text, outlet, take_over)
+
+    def _follow(
+        self, shell: Shell, outlet: Outlet, password: str | None, on_more: OnMore | None, rider: Rider | None = None
+    ) -> Process:
+        process = Process(self._pool, shell, outlet, partial(self._sudo.supply, password), on_more, rider)
         self._running.add(process.task)
         process.task.add_done_callback(self._running.discard)
+        return process
+
+    async def opened(self, process: Process) -> Process:
+        """Once it runs. Raises why it could not start."""
         try:
             opening = await asyncio.shield(process.opening)
         except asyncio.CancelledError:
@@ -87,8 +121,8 @@ class Host(Link):
         return process
 
     async def recover(self, job: str) -> JobRecord:
-        # The job may have removed the working folder, which recovery does not need.
         """Wait for the job if it still runs, then read what it left."""
+        # The job may have removed the working folder, which recovery does not need.
         reply = await self._call(f"sf_job={script.job_word(job)}; recover_job", anywhere=True)
         record = reply.get("record")
         if record is None:
@@ -213,6 +247,7 @@ class Host(Link):
         sudo: bool = False,
         rights: Rights | None = None,
         folders: int = 0,
+        sequel: Sequel | None = None,
     ) -> None:
         """Atomically write the resolved `path`, or remove it for `None`, if its digest is still `expect`.
 
@@ -227,7 +262,7 @@ class Host(Link):
             body = f'{script.content_function(content)}\nreplace_file "$1" {expect} {len(content)}'
             if rights:
                 body += f" {join([rights.mode or '', rights.owner or ''])}"
-        await self._file_call(body, path, sudo, change=True)
+        await self._file_call(body, path, sudo, change=True, rider=self._rider(sequel))
 
     async def open_terminal(self, columns: int, rows: int) -> Terminal:
         await self._call(":")

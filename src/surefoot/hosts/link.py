@@ -16,6 +16,7 @@ from surefoot.hosts.base import (
     StillRunning,
 )
 from surefoot.hosts.claims import Claims
+from surefoot.hosts.process import Rider, pass_on
 from surefoot.hosts.shell import Message, Shell, ShellPool, Transport
 from surefoot.hosts.sudo import SharedSudo, Sudo, refusal
 from surefoot.hosts.transfers import Stream
@@ -91,7 +92,9 @@ class Link:
         """
         await self._sudo.prepare()
 
-    async def _send(self, body: str, password: str | None, *, change: bool, anywhere: bool = False) -> Shell:
+    async def _send(
+        self, body: str, password: str | None, *, change: bool, anywhere: bool = False, rider: Rider | None = None
+    ) -> Shell:
         mark = secrets.token_hex(8)
         request = script.request(
             body,
@@ -101,9 +104,10 @@ class Link:
             claims=self._claims.held,
             change=change,
             locate=not (self._known_location() or anywhere),
+            sequel=rider.body if rider else "",
         )
         shell = await self._pool.send(mark, script.encode(request))
-        shell.on_location = self._located
+        shell.on_location, shell.on_sequel_output = self._located, rider.outlet if rider else None
         return shell
 
     def _failure(self, message: Message, path: str = "") -> HostError:
@@ -135,9 +139,11 @@ class Link:
         change: bool = False,
         anywhere: bool = False,
         stream: Stream | None = None,
+        rider: Rider | None = None,
     ) -> list[Message]:
         """Run an operation to its end. With a `stream`, the body is that stream's `call`."""
-        shell = await self._send(body if stream else script.call(body), password, change=change, anywhere=anywhere)
+        text = body if stream else script.call(body)
+        shell = await self._send(text, password, change=change, anywhere=anywhere, rider=rider)
         shell.on_output, feed = (stream.take, stream.feed) if stream else (None, None)
         if stream:
             shell.widen()
@@ -150,7 +156,7 @@ class Link:
                 if feed and messages[-1].word == "send":
                     feed(shell)
         finally:
-            self._pool.release(shell, reuse=ended and (not feed or messages[-1].values == ["0"]))
+            pass_on(self._pool, shell, rider, messages, reuse=ended and (not feed or messages[-1].values == ["0"]))
         if failure := next((message for message in messages if message.word in ("failed", "refused")), None):
             raise self._failure(failure, path)
         return messages
@@ -162,14 +168,21 @@ class Link:
         return _by_word(await self._exchange(body, **how))
 
     async def _script(
-        self, body: str, path: str, sudo: bool, change: bool, anywhere: bool = True, stream: Stream | None = None
+        self,
+        body: str,
+        path: str,
+        sudo: bool,
+        change: bool,
+        anywhere: bool = True,
+        stream: Stream | None = None,
+        rider: Rider | None = None,
     ) -> list[Message]:
         """Run a script about `path`, as root or as the login."""
         call = (stream.call if stream else script.file_call)(body, path, sudo=sudo)
 
         async def attempt(password: str | None) -> list[Message]:
             messages = await self._exchange(
-                call, path=path, password=password, change=change, anywhere=anywhere, stream=stream
+                call, path=path, password=password, change=change, anywhere=anywhere, stream=stream, rider=rider
             )
             reply = _by_word(messages)
             if "end" in reply:
@@ -181,6 +194,13 @@ class Link:
         return await (self._sudo.use(attempt) if sudo else attempt(None))
 
     async def _file_call(
-        self, body: str, path: str, sudo: bool, *, change: bool = False, stream: Stream | None = None
+        self,
+        body: str,
+        path: str,
+        sudo: bool,
+        *,
+        change: bool = False,
+        stream: Stream | None = None,
+        rider: Rider | None = None,
     ) -> dict[str, Message]:
-        return _by_word(await self._script(body, path, sudo, change, False, stream))
+        return _by_word(await self._script(body, path, sudo, change, False, stream, rider))

@@ -4,9 +4,11 @@ import asyncio
 import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from surefoot.core.values import SurefootError
-from surefoot.hosts.base import HostError
+from surefoot.hosts.base import HostError, ShellCommand
 from surefoot.hosts.script import encode
 from surefoot.hosts.shell import Message, Shell, ShellPool
 from surefoot.hosts.sudo import TryPassword, refusal
@@ -16,6 +18,38 @@ LINGER = 0.2
 MORE_TIMEOUT = 60
 KILLED = 128 + signal.SIGKILL
 
+OnMore = Callable[[list[Message]], None]
+
+
+class Outlet:
+    """Passes a command's output on. Raising there would bring down the connection that other commands share."""
+
+    def __init__(self, on_output: Callable[[bytes], None]) -> None:
+        self._on_output = on_output
+        self.error: Exception | None = None
+
+    def __call__(self, chunk: bytes) -> None:
+        try:
+            self._on_output(chunk)
+        except Exception as error:
+            self.error = self.error or error
+
+
+class Rider(NamedTuple):
+    """A `Sequel`, ready to be sent."""
+
+    body: str
+    outlet: Outlet
+    take_over: Callable[[Shell], None]
+
+
+def pass_on(pool: ShellPool, shell: Shell, rider: Rider | None, reply: list[Message], *, reuse: bool) -> None:
+    """After a reply, the shell goes to the sequel that has started in it, or back to the pool."""
+    if reuse and rider and any(message.word == "follows" for message in reply):
+        rider.take_over(shell)
+    else:
+        pool.release(shell, reuse=reuse)
+
 
 class Process:
     """The client's side of `run_command` in `scripts/commands.sh`."""
@@ -24,21 +58,23 @@ class Process:
         self,
         pool: ShellPool,
         shell: Shell,
-        on_output: Callable[[bytes], None],
+        outlet: Outlet,
         supply: Callable[[TryPassword], Awaitable[None]],
-        on_more: Callable[[list[Message]], None] | None,
+        on_more: OnMore | None,
+        rider: Rider | None = None,
     ) -> None:
         """`supply` finds the password when the command's sudo asks for one.
 
         `on_more` takes the messages of what was sent to run after the command.
         """
-        self._on_more = on_more
+        self._on_more, self._rider = on_more, rider
+        self._more: list[Message] = []
         self._supply = supply
         self._supplying: asyncio.Task[None] | None = None
         self._verdicts: asyncio.Queue[Message] = asyncio.Queue()
         self._pool = pool
         self._shell = shell
-        self._on_output = on_output
+        self._outlet = outlet
         self._error: Exception | None = None
         self._started = False
         self._stopping = False
@@ -46,17 +82,10 @@ class Process:
         self._survivors: tuple[int, ...] | None = None
         self.opening: asyncio.Future[Message | None] = asyncio.get_running_loop().create_future()
         """`started`, `failed` or `refused`, or `None` if the shell ended first."""
-        shell.on_output = self._output
+        shell.on_output = outlet
         self.task = asyncio.create_task(self._follow())
         # Nobody has to wait for a command, so its error counts as seen.
         self.task.add_done_callback(lambda task: task.cancelled() or task.exception())
-
-    def _output(self, chunk: bytes) -> None:
-        # Raising here would bring down the connection that other commands share.
-        try:
-            self._on_output(chunk)
-        except Exception as error:
-            self._error = self._error or error
 
     async def _follow(self) -> None:
         reuse = False
@@ -75,7 +104,7 @@ class Process:
                 self._supplying.cancel()
             if not self.opening.done():
                 self.opening.set_result(None)
-            self._pool.release(self._shell, reuse=reuse)
+            pass_on(self._pool, self._shell, self._rider, self._more, reuse=reuse)
 
     async def _until_ended(self) -> bool:
         """Whether the shell is fit for another command."""
@@ -98,18 +127,17 @@ class Process:
     async def _read_more(self) -> bool:
         if self._on_more is None:
             return True
-        messages = []
         try:
             async with asyncio.timeout(MORE_TIMEOUT):
                 while (message := await self._shell.next()).word != "finished":
-                    messages.append(message)
+                    self._more.append(message)
         except (TimeoutError, SurefootError):
             return False  # the command's outcome stands
-        self._on_more(messages)
+        self._on_more(self._more)
         return True
 
     def _take(self, message: Message) -> bool:
-        if message.word == "exit":
+        if message.word == "exit" and self._exit_code is None:  # Any later one is a sequel's.
             self._exit_code = int(message.values[0])
         elif message.word == "survivors":
             self._survivors = tuple(map(int, message.values))
@@ -144,8 +172,8 @@ class Process:
     async def wait(self) -> int:
         """The exit code, once all output is delivered. Cancelling the wait leaves the command running."""
         await asyncio.shield(self.task)
-        if self._error:
-            raise self._error
+        if error := self._outlet.error or self._error:
+            raise error
         return KILLED if self._exit_code is None else self._exit_code
 
     async def kill(self) -> tuple[int, ...]:
@@ -153,3 +181,13 @@ class Process:
         self.stop()
         await asyncio.shield(self.task)
         return self._survivors or ()
+
+
+@dataclass
+class Sequel:
+    """A read without sudo that is sent along with a change. The host starts it once that has succeeded."""
+
+    command: ShellCommand
+    on_output: Callable[[bytes], None]
+    process: Process | None = None
+    """Set by the time that the change has ended, if it has started. Its owner must wait for it or stop it."""

@@ -71,7 +71,7 @@ def prelude() -> bytes:
     wrapper = load("sudo_secrets", "sudo_wrapper")
     return encode(
         "exec 2>/dev/null 5>&1; set +aefu\n"
-        "unset CDPATH IFS TMOUT sf_password sf_script sf_uid sf_login sf_held sf_hashed\n"
+        "unset CDPATH IFS TMOUT sf_password sf_script sf_uid sf_login sf_held sf_hashed sf_behind\n"
         "sf_lc_all=${LC_ALL-}; LC_ALL=C\n"
         f"sf_start=$PWD sf_library={quote(load('common', 'processes', 'locks', 'files'))}\n"
         f"sf_wrapper={quote(wrapper)} sf_helpers_name=surefoot-bin.{key_word(wrapper)}\n"
@@ -93,23 +93,35 @@ def path_word(path: str) -> str:
 
 
 def request(
-    body: str, *, mark: str, cwd: str | None, password: str | None, claims: Sequence[str], change: bool, locate: bool
+    body: str,
+    *,
+    mark: str,
+    cwd: str | None,
+    claims: Sequence[str],
+    password: str | None = None,
+    change: bool = False,
+    locate: bool = False,
+    sequel: str = "",
 ) -> str:
-    """The braces make the shell read all of it before running any, so half a request does nothing."""
+    """The braces make the shell read all of it before running any, so half a request does nothing.
+
+    The `sequel` is the body of a read. It is a request of its own, which starts if `body` succeeds.
+    """
     folder = path_word("./-" if cwd == "-" else cwd or ".")
     enter = 'cd "$sf_start"' if cwd is None else f'{{ cd "$sf_start"; cd -P -- {folder}; }}'
     if claims:
         body = f"if keep_claims; then {body}\nfi" if change else f"keep_claims >/dev/null; {body}"
+    follows = sequel and f"sequel() {request(sequel, mark=mark, cwd=cwd, claims=claims)}"
     return (
-        f"{{ sf_mark={mark} sf_password={quote(password or '')} sf_claims={quote(' '.join(claims))}"
-        f" sf_cwd_given={'1' * (cwd is not None)}\n"
+        f"{{ {follows}sf_mark={mark} sf_password={quote(password or '')} sf_claims={quote(' '.join(claims))}"
+        f" sf_cwd_given={'1' * (cwd is not None)} sf_follows={'1' * bool(sequel)}\n"
         f"say ready; if {enter}; then {'locate; ' * locate}{body}\nelse say refused cwd_missing; fi; }}\n"
     )
 
 
 def call(body: str) -> str:
     """A short operation, which may `fail` without ending the shell."""
-    return f"({body}\n) </dev/null 3<&- 5>&-; say exit $?"
+    return f"({body}\n) </dev/null 3<&- 5>&-; conclude $? exit $?"
 
 
 def file_call(body: str, path: str, *, sudo: bool) -> str:

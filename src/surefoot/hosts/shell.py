@@ -63,6 +63,8 @@ class Shell:
         self.on_location: Callable[[Message], None] = lambda _: None
         self.on_output: Callable[[bytes], None] | None = None
         """Takes the data between `started` and `exit`, which is then not kept."""
+        self.on_sequel_output: Callable[[bytes], None] | None = None
+        """Takes its place once the host says that a sequel `follows`."""
         self._mark = b"\x1enone"
         self._unsent = script.prelude()
         self._pipe: Pipe | None = None
@@ -145,6 +147,8 @@ class Shell:
             self._sink = lambda _: None  # a daemon's output is nobody's
         elif message.word == "idle":
             self._sink = None
+        elif message.word == "follows":
+            self.on_output = self.on_sequel_output
         self._messages.put_nowait(message)
 
     def ended(self, *, lost: bool = True) -> None:

@@ -4,11 +4,11 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from surefoot.actions.base import Context, Halt, Outcome, Petition
 from surefoot.actions.output import OutputSink
-from surefoot.actions.process import TIMEOUT, execute, outcome_of
+from surefoot.actions.process import TIMEOUT, attend, outcome_of
 from surefoot.actions.run import ProposeCommand, RunAction, petition_for
 from surefoot.actions.variables import environment, secrets_named, undeclared
 from surefoot.core.checks import CheckResult, result_of
@@ -20,6 +20,7 @@ from surefoot.core.text import head_and_tail
 from surefoot.core.values import SurefootError
 from surefoot.hosts import script
 from surefoot.hosts.base import ConnectionLost, ShellCommand, VitalsRequest
+from surefoot.hosts.process import Sequel
 from surefoot.policy.gate import RunCommand
 from surefoot.policy.secrets.redaction import Redactor
 from surefoot.store.database import StoreFailure
@@ -53,6 +54,35 @@ class _SplitOutput(OutputSink):
         return self._current.finish()
 
 
+class Probe(Sequel, Generic[Key]):
+    """One command for the first of the `checks`, by step, and those after it that need no question."""
+
+    def __init__(self, context: Context, checks: Mapping[Key, str], vitals: VitalsRequest | None) -> None:
+        (first, command), *others = checks.items()
+        joined: dict[Key, str] = dict(takewhile(lambda other: _may_join(context, command, *other), others))
+        self._context = context
+        self._keys: list[Key] = [first, *joined]
+        self._sink: _SplitOutput = _SplitOutput(context.redactor, separator := f"<{secrets.token_hex(8)}>")
+        text = script.chain([command, *joined.values()], separator) if joined else command
+        sudo, env = context.gate.judge(RunCommand(command)).sudo, environment(context, command)
+        read = ShellCommand(text, check=True, chained=bool(joined), sudo=sudo, env=env, vitals=vitals)
+        super().__init__(read, self._sink.feed)
+
+    async def outcomes(self, timeout: float = TIMEOUT) -> dict[Key, Outcome]:
+        """Up to one that fails. It is sent now, unless it has started as a sequel."""
+        host, passed = self._context.host, self._sink.passed
+        start = host.opened(self.process) if self.process else host.start(self.command, self.on_output)
+        self.process = None
+        last = await attend(self._context, self.command, start, self._sink, timeout)
+        # A check that ran out of time had to share it with those ahead of it.
+        return dict(zip(self._keys, [*passed, last] if last.exit_code or not passed else passed, strict=False))
+
+
+def may_follow(context: Context, step: int, command: str) -> bool:
+    """Whether a check can be a sequel: it needs no question, and no sudo."""
+    return _may_join(context, command, step, command) and not context.gate.judge(RunCommand(command)).sudo
+
+
 async def probe(
     context: Context,
     checks: Mapping[Key, str],
@@ -60,11 +90,8 @@ async def probe(
     timeout: float = TIMEOUT,
     among: Sequence[str] = (),
 ) -> dict[Key, Outcome]:
-    """Runs the first of the `checks`, by step, and those after it that need no question, up to one that fails.
-
-    A question is for all the hosts that it runs `among`.
-    """
-    (first, command), *others = checks.items()
+    """Takes the `Probe` of these through the gate. A question is for all the hosts that it runs `among`."""
+    first, command = next(iter(checks.items()))
     try:
         petition = petition_for(RunAction(run=command))
         petition.shown["hosts"] = among
@@ -73,21 +100,13 @@ async def probe(
             raise Halt(CallStatus.REFUSED, verdict.reason)
         call = Call(id=f"checks-{context.journal.state.plan_seq}", name=ProposeCommand.name, arguments="")
         await admit(context, petition, call, first)
-        joined: dict[Key, str] = dict(takewhile(lambda other: _may_join(context, command, *other), others))
-        sink: _SplitOutput = _SplitOutput(context.redactor, separator := f"<{secrets.token_hex(8)}>")
-        text = script.chain([command, *joined.values()], separator) if joined else command
-        env = environment(context, command)
-        read = ShellCommand(text, check=True, chained=bool(joined), sudo=verdict.sudo, env=env, vitals=vitals)
-        last = await execute(context, read, sink, timeout)
+        return await Probe(context, checks, vitals).outcomes(timeout)
     except Halt as halt:
         return {first: halt.outcome}
     except (ConnectionLost, StoreFailure):
         raise
     except SurefootError as error:
         return {first: Outcome(CallStatus.REFUSED, phrase=error.phrase)}
-    # A check that ran out of time had to share it with those ahead of it.
-    outcomes = [*sink.passed, last] if last.exit_code or not sink.passed else sink.passed
-    return dict(zip([first, *joined], outcomes, strict=False))
 
 
 def on_all(outcomes: Mapping[str, Outcome]) -> Outcome:

@@ -95,8 +95,7 @@ outlive_client() {
 # If sudo is `asking`, the client sends `password TEXT` or `decline`. It sends one last line for each command:
 # `release` to use this shell again, `leave` if something in the background still holds the output, or `stop`.
 # With no line, the client has gone.
-watch() {
-  [ -z "$sf_fifo" ] || offer_password
+take_orders() {
   while IFS= read -r order <&3 || order=; do
     case $order in
       'password '*) sf_password=${order#* }; if accept_password; then say accepted; else sf_password=; fi ;;
@@ -104,6 +103,18 @@ watch() {
       *) break ;;
     esac
   done
+}
+
+# For `follow_up`, on descriptor 9.
+tell() { [ -z "$sf_after" ] || echo "$*" >&9; }
+
+watch() {
+  [ -z "$sf_fifo" ] || offer_password
+  # A sequel's orders come after the last one for its change, which descriptor 8 reports.
+  order=release
+  [ -z "$sf_behind" ] || read -r _ order <&8
+  if [ "$order" = release ]; then take_orders; else order=${order:+stop}; fi
+  tell order "$order"
   case $order in
     stop) stop_command ;;
     '') outlive_client ;;
@@ -141,7 +152,7 @@ relay() {
     [ -n "$sf_record" ] && read_record && [ -n "$status" ] && say exit "$status"
   fi
   say idle
-  [ -z "$sf_after" ] || echo idle >&9
+  tell idle
   wait
 }
 
@@ -160,7 +171,7 @@ keep_tail() {
 execute() {
   launch 9>&-
   set -- $?
-  [ -z "$sf_after" ] || echo "$1" >&9
+  tell status "$1"
   note exit "$1"
   [ -z "$sf_record" ] || [ -z "$sf_seal" ] || (eval "$sf_seal") </dev/null >>"$sf_record.image" 3<&- 5>&- 9>&-
   say exit "$1"
@@ -184,14 +195,25 @@ prepare_command() {
 
 supervise() { if [ -n "$sf_record" ]; then execute | keep_tail | relay; else execute | relay; fi; }
 
-# Its input brings the exit code, and then word that the way to the client is free for $sf_after.
+# Says the rest of "$@", which ends a reply. If the status $1 is 0, the read that came with the request then starts.
+conclude() {
+  [ "$1" = 0 ] || sf_follows=
+  shift
+  [ -z "$sf_follows" ] || say follows
+  say "$@"
+  [ -z "$sf_follows" ] || sequel
+}
+
+# Runs $sf_after once the way to the client is free.
 follow_up() {
-  status=
-  while read -r word && [ "$word" != idle ]; do status=$word; done
+  status= sf_behind=1
+  while read -r word value && [ "$word" != idle ]; do
+    case $word:$value in status:*) status=$value ;; order:release) sf_behind= ;; *) sf_follows= ;; esac
+  done
   [ "$word" = idle ] || exit
   # After TERM or KILL, the way may be needed to report survivors.
   case $status in 137 | 143) ;; *) (cd /; eval "$sf_after") </dev/null 3<&- 5>&- ;; esac
-  say finished
+  conclude "$status" finished 8<&0
 }
 
 run_command() {
