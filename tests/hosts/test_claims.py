@@ -157,6 +157,22 @@ async def test_a_claim_whose_client_has_fallen_silent_lapses(connect):
                 await run(silent, "true", job=job_id())
 
 
+async def test_a_claim_is_renewed_only_after_a_while_or_when_its_entry_is_gone(connect):
+    host, key = connect("local"), job_id()
+    async with host.claim(key):
+        for entry in entries(key):
+            os.utime(entry, (0, 0))
+        await run(host, "true")
+        assert {os.stat(entry).st_mtime for entry in entries(key)} == {0}
+        await host._pool.post(b"sf_held_at=$((sf_held_at - 30))\n")
+        await run(host, "true")
+        assert min(os.stat(entry).st_mtime for entry in entries(key)) > 0
+        for entry in entries(key):
+            os.rmdir(entry)
+        await run(host, "true")
+        assert not await is_free(connect("local"), key)
+
+
 async def test_claiming_and_locating_cost_one_round_trip_and_no_session(connect, tmp_path, proxy):
     host = connect("box", proxy.config, cwd=tmp_path)
     await run(host, "true")

@@ -10,7 +10,7 @@ from surefoot.core.harm import HarmKind, harm, needs_hold, unsettled
 from surefoot.core.vitals import Part, ServiceState, Vitals
 from surefoot.hosts import script
 from surefoot.hosts.base import ShellCommand, VitalsRequest
-from surefoot.hosts.shell import Message, ShellPool
+from surefoot.hosts.shell import Message, Shell, ShellPool
 from surefoot.hosts.vitals import MOST_CRASHES, read_vitals
 from tests.hosts.kit import Person, job_id, run, unique_sleep
 from tests.support.servers import PASSWORD, Servers
@@ -50,6 +50,31 @@ def server(tmp_path_factory):
     """Each test brings units of its own, and judges only what happens after its own baseline."""
     with closing(Servers(tmp_path_factory.mktemp("servers"))) as group:
         yield group.boot()
+
+
+async def test_a_look_leaves_out_only_what_is_as_before(server, connect, monkeypatch):
+    host, said, announce = connect("web", server.config), [], Shell._announce
+    monkeypatch.setattr(Shell, "_announce", lambda shell, words: said.append(words[0]) or announce(shell, words))
+    server.sh("echo a >/etc/looked-at")
+    first, second = await host.vitals(), await host.vitals()
+    assert {"same_etc", "same_ports", "same_packages"} <= {*said} and second.unknown == first.unknown
+    assert effects(first, second) == () and second.etc and second.ports and second.packages
+    server.sh("echo b >/etc/looked-at")
+    assert named(effects(second, await host.vitals())) == {"/etc/looked-at": EffectKind.FILE_CHANGED}
+
+
+async def test_every_listener_is_found_among_many_connections(server, connect):
+    listen = """
+        use IO::Socket::IP;
+        for $host ("127.0.0.1", "::1") { for $port (7100 .. 7139) {
+            push @open, IO::Socket::IP->new(LocalHost => $host, LocalPort => $port, Listen => 5);
+            push @open, IO::Socket::IP->new(PeerHost => $host, PeerPort => $port);
+        } }
+        fork or do { close STDOUT; close STDERR; sleep 60 }"""
+    server.sh("perl", input=listen)
+    ports = (await connect("web", server.config).vitals()).ports
+    assert {f"{host}:{port}" for host in ("127.0.0.1", "[::1]") for port in range(7100, 7140)} <= ports.keys()
+    server.sh("kill $(pidof perl)")
 
 
 async def test_a_step_that_installs_and_configures_shows_in_its_effects(server, connect):

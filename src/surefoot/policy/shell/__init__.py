@@ -29,20 +29,26 @@ def analyse(command: str, *, variables: Mapping[str, str] = {}, cwd: str | None 
 
 
 @lru_cache(maxsize=512)
-def _analyse(command: str, variables: tuple[tuple[str, str], ...], cwd: str | None) -> Analysis:
-    mentions_sudo = _SUDO.search(command) is not None
-    if Word(command).has_marks:
-        return Analysis(False, phrase("shell.syntax"), mentions_sudo, True, opaque=True)
+def _walk(command: str, variables: tuple[tuple[str, str], ...]) -> tuple[Findings, bool]:
+    """The costly part, which is the same in every folder. It also says whether the command can fail."""
+    if len(command) > _LONGEST:
+        raise TooComplex
     found = Findings(budget=50_000 + 20 * (len(command) + sum(len(value) for _, value in variables)))
     values = {name: ANY_WORD if Word(value).has_marks else Word(value) for name, value in variables}
     for name, value in values.items():
         with found.in_shell():
             require_harmless(name, value, exported=False)
+    script = Walker(found, values).source(command)
+    return found, script is None or check_can_fail(command, script)
+
+
+@lru_cache(maxsize=512)
+def _analyse(command: str, variables: tuple[tuple[str, str], ...], cwd: str | None) -> Analysis:
+    mentions_sudo = _SUDO.search(command) is not None
+    if Word(command).has_marks:
+        return Analysis(False, phrase("shell.syntax"), mentions_sudo, True, opaque=True)
     try:
-        if len(command) > _LONGEST:
-            raise TooComplex
-        script = Walker(found, values).source(command)
-        fails = script is None or check_can_fail(command, script)
+        found, fails = _walk(command, variables)
     except (TooComplex, RecursionError):
         return Analysis(False, phrase("shell.too_complex"), mentions_sudo, True, opaque=True)
     folders = _folders(found.folders, cwd)
