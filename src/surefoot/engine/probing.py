@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
 
-from surefoot.actions.base import Outcome
+from surefoot.actions.base import Halt, Outcome
 from surefoot.core.events import CallStatus
 from surefoot.core.messages import Call
 from surefoot.core.plan import CheckKind
@@ -96,7 +96,7 @@ class Prober:
         def sequel() -> Probe[int] | None:
             if self._lookout.guards[call.host].is_idle and may_follow(context, index, step.check or ""):
                 _, checks = self._together(self._with_next(index))
-                with suppress(SurefootError):  # Such as a secret that is missing. The check will say so in its turn.
+                with suppress(SurefootError, Halt):  # Such as for a missing secret. The check will say so in its turn.
                     self._sent = Probe(context, checks, _look_after(self._lookout.watches[call.host]))
             return self._sent
 

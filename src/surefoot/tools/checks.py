@@ -23,6 +23,7 @@ from surefoot.hosts.base import ConnectionLost, ShellCommand, VitalsRequest
 from surefoot.hosts.process import Sequel
 from surefoot.policy.gate import RunCommand
 from surefoot.policy.secrets.redaction import Redactor
+from surefoot.policy.shell.unset import expected_variables
 from surefoot.store.database import StoreFailure
 from surefoot.tools.toolbox import admit
 
@@ -145,7 +146,8 @@ def _may_join(context: Context, leader: str, step: int | None, command: str) -> 
     except Halt:
         return False
     verdict, state = context.gate.judge(petition.intent), context.journal.state
-    if undeclared(state, RunAction(run=command)):  # It may be a secret, which `admit` finds out.
+    unknown = expected_variables(command).difference(state.secret_names, state.info.variables)
+    if unknown or undeclared(state, RunAction(run=command)):  # It may be a secret or unset, which `admit` finds out.
         return False
     same_secrets = secrets_named(state, RunAction(run=command)) == secrets_named(state, RunAction(run=leader))
     enough_sudo = context.gate.judge(ahead.intent).sudo or not verdict.sudo
