@@ -11,8 +11,8 @@ from importlib import import_module
 from benchmarks.figures import HEAD, Invalid
 
 ROWS = ("job", "ssh", "fleet", "start", "scaling")
-ROOT_ROWS = ("vitals", "transfer")
-"""These boot a server, and run only when named."""
+ROOT_ROWS = ("vitals", "vitals_large", "hold", "transfer")
+"""These boot servers, and run only when named."""
 EXTRA_ROWS = {
     "page": ("benchmarks.page",),
     "aliases": ("benchmarks.fleet_scale", "aliases"),
@@ -36,7 +36,7 @@ def show(row: str, repeats: int) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     known = ", ".join((*ROWS, *ROOT_ROWS, *EXTRA_ROWS))
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{known}; by default all but the last five")
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{known}; by default the first five")
     parser.add_argument("--repeats", type=int, default=3, help="runs behind each median; quick rows take more")
     arguments = parser.parse_args()
     if unknown := [row for row in arguments.rows if row not in (*ROWS, *ROOT_ROWS, *EXTRA_ROWS)]:

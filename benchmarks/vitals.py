@@ -17,16 +17,20 @@ from tests.support.servers import PASSWORD, Server, Servers, what_is_missing
 
 STEPS = 8
 MOST_SECONDS = 0.2
-LOGINS = {"without sudo": ("web-plain", ""), "with sudo": ("web", "sudo "), "with sudo's password": ("web-pw", "sudo ")}
+LOGINS = {
+    "without sudo": ("web-plain", "touch"),
+    "with sudo": ("web", "sudo touch"),
+    "with sudo's password": ("web-pw", "sudo touch"),
+}
 _fresh = itertools.count()
 
 
-async def plan(home: Path, server: Server, host: str, sudo: str, *, vitals: bool) -> Sample:
+async def plan(home: Path, server: Server, host: str, program: str, **settings: bool) -> Sample:
     """Times the steps after the first, which also takes the baseline and asks for the password."""
     paths = [f"/tmp/made-{next(_fresh)}" for _ in range(STEPS)]
-    steps = [{"title": p, "actions": [{"run": f"{sudo}touch {p}"}], "check": f"test -e {p}"} for p in paths]
+    steps = [{"title": p, "actions": [{"run": f"{program} {p}"}], "check": f"test -e {p}"} for p in paths]
     model, ended, looks = ScriptedModel(call("propose_plan", steps=steps), "Done."), [], 0
-    async with Surefoot(home=home, model=model, vitals=vitals, hold=0) as surefoot:
+    async with Surefoot(home=home, model=model, hold=0, **settings) as surefoot:
         session = surefoot.create(host, ssh_config=server.config)
         async for event in session.send("Go."):
             if isinstance(event, ev.Question) and event.kind == "password":
@@ -36,9 +40,21 @@ async def plan(home: Path, server: Server, host: str, sudo: str, *, vitals: bool
             elif isinstance(event, ev.StepMoved) and event.evidence == "verified":
                 ended.append((time.perf_counter(), time.process_time() + server.cpu_seconds()))
             looks += isinstance(event, ev.Effects)
-    require(len(ended) == STEPS and looks == STEPS * vitals, f"the plan on {host} did not run as it should")
+    require(
+        len(ended) == STEPS and looks == STEPS * settings.get("vitals", True),
+        f"the plan on {host} did not run as it should",
+    )
     seconds, cpu = ((last - first) / (STEPS - 1) for first, last in zip(ended[0], ended[-1], strict=True))
     return {"time": seconds, "processor time": cpu}
+
+
+def with_and_without(
+    setting: str, folder: Path, server: Server, host: str, program: str, repeats: int
+) -> dict[bool, Sample]:
+    def once(is_on: bool) -> Sample:
+        return asyncio.run(plan(folder / "surefoot", server, host, program, **{setting: is_on}))
+
+    return take_turns({is_on: partial(once, is_on) for is_on in (True, False)}, repeats)
 
 
 def measure(repeats: int) -> Iterator[Figure]:
@@ -46,11 +62,8 @@ def measure(repeats: int) -> Iterator[Figure]:
     with scratch() as folder, closing(Servers(folder)) as servers:
         server = servers.boot()
 
-        def once(host: str, sudo: str, vitals: bool) -> Sample:
-            return asyncio.run(plan(folder / "surefoot", server, host, sudo, vitals=vitals))
-
         for name, login in LOGINS.items():
-            taken = take_turns({vitals: partial(once, *login, vitals) for vitals in (True, False)}, repeats)
+            taken = with_and_without("vitals", folder, server, *login, repeats)
             for what, on in taken[True].items():
                 off = taken[False][what]
                 yield Figure(f"A step {name}: {what}", on, off, "s", "vitals off")
