@@ -127,3 +127,28 @@ async def test_a_server_that_is_down_is_named(site):
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(SurefootError, match="Cannot use the Temporal server"):
             await site.hosts(1).book(SET_PORT).apply(temporal=f"127.0.0.1:{closed.getsockname()[1]}")
+
+
+async def test_a_shared_secret_and_a_step_on_another_host(site, sshd, address):
+    def book(**more):
+        work, alone = step("Write", write("${{ pw }}", "pw")), "mkdir busy; sleep 0.5; rmdir busy"
+        tell = step("Tell", f'{alone}; echo "$surefoot_host $pw" >>log', host="box4", when="always")
+        generate = [{"name": "pw", "shared": True, **more}]
+        site.runbook.write_text(json.dumps({"surefoot": 1, "goal": "Go", "generate": generate, "steps": [work, tell]}))
+
+    site.hosts(4, sshd).ssh_config = None
+    site.list.write_text("box1\nbox2 surefoot_zone=near\nbox3\nbox4\nbox5 surefoot_zone=far\n")
+    site.path("box5", "").mkdir()
+    both = ("--temporal", address, "--zone", "default", "--zone", "near", "--ssh-config", sshd.config)
+    serving(site.start("worker", *both, home=site.folder / "one"), start_worker(site, address, "far", sshd))
+    book()
+    first = await site.apply(temporal=address, limit=["box1,box2"], canary=0, batch="100%")
+    later = await site.apply(temporal=address, limit=["box3"])
+    (value,) = set(site.contents("pw")[:3])
+    assert first.statuses + later.statuses == ["changed"] * 3
+    assert sorted(site.contents("log")[3].splitlines()) == [f"box{number} {value}" for number in (1, 2, 3)]
+    assert value not in await everything_in_temporal(address)
+    book(rotation="2")
+    with pytest.raises(UsageError, match="different stores"):
+        await site.apply(temporal=address, limit=["box1,box5"])
+    assert site.contents("pw")[:3] == [value] * 3

@@ -208,8 +208,6 @@ class Fleet:
         """`book` is the runbook as it was written, with the secret defaults that the record lacks."""
         if record.description.temporal:
             require_temporal()
-            if name := next((each.name for each in record.description.job.runbook.generate if each.shared), None):
-                raise UsageError("secret.shared_on_workers", name=name)
             given = {*variables, *(name for host in listed for name in host.variables)}
             given |= {name for member in record.members for name in member.secret_defaults if book}
             if name := next((name for member in record.members for name in member.secret_names if name in given), None):

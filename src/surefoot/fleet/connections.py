@@ -46,7 +46,7 @@ class Connections:
         self._sudo, self._ask, self._emit = sudo, ask, emit
         self._hosts: dict[str, Host] = {}
         """A closed host reconnects when it is used, and remembers what the user has told it."""
-        self.generated = GeneratedSecrets(job.runbook, workspace.store.vault, secrets.peers, secrets.scope)
+        self.generated = GeneratedSecrets(job, workspace.store.vault, secrets.peers, secrets.scope)
         self._shared: dict[SessionHost, Host] = {}
         self._joining: dict[SessionHost, SharedAttempt[[Host, bool], None]] = {}
         self._needs_sudo: dict[tuple[str, str], bool] = {}

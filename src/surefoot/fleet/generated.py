@@ -12,19 +12,22 @@ from surefoot.actions.variables import OLD
 from surefoot.core.actions import VARIABLE, fill
 from surefoot.core.events import SecretSource
 from surefoot.core.questions import Ask, QuestionKind, question
+from surefoot.core.text import digest
 from surefoot.core.values import SurefootError, phrase
 from surefoot.engine.secrets import typed_value
+from surefoot.fleet.model import Assignment
 from surefoot.hosts import Host
 from surefoot.hosts.base import HostError
 from surefoot.hosts.marks import has_moved_on, has_rotation, standing
-from surefoot.runbooks.schema import Generated, Runbook
+from surefoot.runbooks.schema import Generated
 from surefoot.store.vault import Secret, Site, Vault
 
 
 class GeneratedSecrets:
-    def __init__(self, runbook: Runbook, vault: Vault, peers: Collection[str], scope: str) -> None:
+    def __init__(self, job: Assignment, vault: Vault, peers: Collection[str], scope: str) -> None:
         """`peers` and `scope` are the rollout's hosts and its host list, among which a secret may be shared."""
-        self._runbook, self._vault, self._peers, self._scope = runbook, vault, peers, scope
+        self._runbook, self._vault, self._peers, self._scope = job.runbook, vault, peers, scope
+        self._rollout = job.id
         self._shared: dict[str, Secret] = {}
         self._seen: dict[tuple[str, Site], set[str]] = {}
         self._unkept: dict[tuple[str, Site], Secret] = {}
@@ -53,9 +56,11 @@ class GeneratedSecrets:
                 raise SurefootError("secret.not_the_shared_one", name=name)
             self._shared[name] = own
 
-    def of_host(self, site: Site, given: Mapping[str, str]) -> tuple[list[tuple[Secret, SecretSource]], dict[str, str]]:
+    def of_host(
+        self, site: Site, given: Mapping[str, str], *, keep: bool
+    ) -> tuple[list[tuple[Secret, SecretSource]], dict[str, str]]:
         """Those that are not `given`, and the values of all."""
-        secrets = [self._settled(each, site) for each in self._runbook.generate if each.name not in given]
+        secrets = [self._settled(each, site, keep) for each in self._runbook.generate if each.name not in given]
         values = {secret.name: secret.value for secret in secrets} | dict(given)
         for secret in secrets:
             history = (each for each in self._history(secret.name, site) if each.id == secret.previous)
@@ -70,15 +75,19 @@ class GeneratedSecrets:
         replaces = history[0].id != secret.id if history else standing(self._seen.get((secret.name, site), set()))
         return "rotate" if replaces else "generate"
 
-    def _settled(self, wanted: Generated, site: Site) -> Secret:
-        """The host's value, or else a new one, which is not kept yet."""
+    def _settled(self, wanted: Generated, site: Site, keep: bool) -> Secret:
+        """The host's value, or else a new one. Only a shared one is kept yet."""
         if own := self._up_to_date(wanted, site):
             return own
         previous = next(iter(self._history(wanted.name, site)), None)
         new = Secret(name=wanted.name, rotation=wanted.rotation, previous=previous and previous.id)
         if not wanted.shared:
             return new
-        common = self._common(wanted) or new.model_copy(update={"scope": self._scope})
+        if not (common := self._common(wanted)):
+            # Workers that make one at the same time give it one id, so the first to be kept is everyone's.
+            id = digest(f"{self._rollout} {wanted.name}".encode())[:16]
+            common = new.model_copy(update={"id": id, "scope": self._scope, "host": site.host})
+            common = self._vault.keep(common) if keep else common
         return self._shared.setdefault(wanted.name, common)
 
     def _history(self, name: str, site: Site) -> list[Secret]:

@@ -59,7 +59,7 @@ class HostJob:
         self._secrets = await self._connections.prepare(member, changing=changing)
         if self._job.runbook.generate:
             site = await self._connections.site(member)
-            self._generated, self._secrets = self._connections.generated.of_host(site, self._secrets)
+            self._generated, self._secrets = self._connections.generated.of_host(site, self._secrets, keep=changing)
         found = await self._host.locate()
         named = _fingerprint(member.name, member.target, self._connections.cwd(member), self._job.ssh_config)
         machine = f"{found.machine}-{_fingerprint(found.folder if self._job.cwd else None)}"

@@ -45,6 +45,9 @@ class Assignment(Value):
     """Where the relative paths of transfers start: beside the runbook, or in a worker's home."""
     attempt: int = 0
     """Grows with each resume. Within one, a host that has failed is not tried again."""
+    peers: tuple[str, ...] = ()
+    hosts_file: str | None = None
+    """For a worker, which sees only some of the hosts: those among which a secret is shared."""
 
 
 class Approval(Value):

@@ -114,9 +114,9 @@ class Vault:
         return self._database.rows_as(Secret, f"SELECT s.* FROM secrets s {rest}", parameters) if self._exists else []
 
     def keep(self, secret: Secret) -> Secret:
-        """On disk when it returns."""
+        """Returns what is on disk under its id, which may have been there before."""
         self._database.query(f"INSERT OR IGNORE INTO secrets VALUES ({', '.join('?' * 10)})", [*dict(secret).values()])
-        return secret
+        return self._select("WHERE id = ?", secret.id)[0]
 
     def get(self, id: str | None) -> Secret | None:
         return next(iter(self._select("WHERE id = ?", id)), None)

@@ -39,6 +39,7 @@ class TemporalDispatcher:
     def __init__(self, client: Client, record: Record, report: Report) -> None:
         self._client, self._record, self._report = client, record, report
         self._address = record.description.temporal or ""
+        self._shared = [each.name for each in record.description.job.runbook.generate if each.shared]
 
     @classmethod
     async def connect(cls, record: Record, report: Report) -> "TemporalDispatcher":
@@ -46,6 +47,9 @@ class TemporalDispatcher:
 
     async def preflight(self, members: Sequence[Member]) -> None:
         await self._order("preflight", await self._served(members, HostStatus.LEFT_OUT))
+        # From one store to another, its value could only travel through Temporal.
+        if self._shared and len({host.store for host in self._record.hosts.values()} - {None}) > 1:
+            raise UsageError("secret.shared_on_workers", name=self._shared[0])
 
     async def check(self, members: Sequence[Member]) -> None:
         await self._order("check", await self._served(members, HostStatus.LEFT_OUT))
@@ -114,8 +118,11 @@ class TemporalDispatcher:
         tickets = [
             Ticket(m.name, m.zone, m.model_dump_json(exclude_defaults=True), hosts[m.name].store) for m in members
         ]
-        job = self._record.description.job.model_dump_json(exclude_defaults=True)
+        description, peers = self._record.description, tuple(member.target for member in self._record.members)
+        sharing = {"peers": peers, "hosts_file": description.hosts_file} if self._shared else {}
+        job = description.job.model_copy(update=sharing).model_dump_json(exclude_defaults=True)
         order = Order(operation, job, tickets, float(os.environ.get(HEARTBEAT_VARIABLE) or _HEARTBEAT), **more)
+        order.in_turn = bool(order.pace) and any(member.elsewhere for member in members)
         sizes = [payload.ByteSize() for payload in await self._client.data_converter.encode([order, job])]
         if sizes[0] > _ORDER_LIMIT or sizes[1] > _JOB_LIMIT:
             raise UsageError("fleet.too_large_for_temporal")

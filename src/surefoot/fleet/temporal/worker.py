@@ -79,7 +79,8 @@ class ZoneWorker:
         home = os.path.expanduser("~")
         job = job.model_copy(update={"ssh_config": self._ssh_config, "origin": home, "folder": home})
         sudo = self._sudo.setdefault(job.id, SharedSudo())
-        connections = Connections(self._workspace, job, MemberSecrets(job.runbook), sudo, _nobody, lambda event: None)
+        secrets = MemberSecrets(job.runbook, peers=set(job.peers), hosts_file=job.hosts_file)
+        connections = Connections(self._workspace, job, secrets, sudo, _nobody, lambda event: None)
         return DirectDispatcher(self._workspace, job, connections, self._lanes, _nobody, report)
 
     @activity.defn(name=ACTIVITY)

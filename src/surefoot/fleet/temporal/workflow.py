@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from itertools import chain
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
@@ -42,6 +43,8 @@ class Order:
     pace: Pace | None = None
     step: int | None = None
     canary: bool = False
+    in_turn: bool = False
+    """The hosts share another, such as a balancer. Only one activity can keep its changes there apart."""
 
 
 @dataclass
@@ -70,10 +73,14 @@ class RolloutWorkflow:
         groups: dict[tuple[str, str | None], list[Ticket]] = {}
         for host in hosts:
             groups.setdefault((host.zone, host.store), []).append(host)
+        queues = [
+            [group[start : start + HOSTS_PER_ACTIVITY] for start in range(0, len(group), HOSTS_PER_ACTIVITY)]
+            for group in groups.values()
+        ]
+        queues, width = ([[*chain(*queues)]], 1) if order.in_turn else (queues, _ACTIVITIES_PER_ZONE)
         lanes: list[asyncio.Task[None]] = []
-        for group in groups.values():
-            parts = [group[start : start + HOSTS_PER_ACTIVITY] for start in range(0, len(group), HOSTS_PER_ACTIVITY)]
-            first, rest = parts[:_ACTIVITIES_PER_ZONE], parts[_ACTIVITIES_PER_ZONE:]
+        for parts in queues:
+            first, rest = parts[:width], parts[width:]
             lanes += [asyncio.create_task(self._lane(order, part, rest)) for part in first]
         try:
             await workflow.wait(lanes)
