@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 
 from surefoot.api.fleet import Fleet
+from surefoot.api.secrets import KeptSecrets
 from surefoot.core.questions import Question
 from surefoot.core.text import digest
+from surefoot.store.vault import Site
 from tests.support.fleet import NEW, follow
 from tests.support.harness import run
 from tests.support.script import call
@@ -126,3 +128,22 @@ async def test_a_store_of_format_3_goes_on(bench):
     open_session("An open draft")
     bench.model.add("Summary.")
     assert (await bench.resume("confirm_and_allow")).steps == ["verified"] * 3
+
+
+def test_a_secrets_file_of_format_2_opens_whole(bench):
+    bench.home.mkdir()
+    with closing(sqlite3.connect(bench.home / "secrets.db")) as connection:
+        connection.executescript((HERE / "secrets-2.sql").read_text(encoding="utf-8"))
+    kept, vault, db1 = KeptSecrets(bench.start().app), bench.app.store.vault, Site("db1", "machine-1", "")
+    assert [(each.host, each.name, each.in_use, kept.reveal(each.id)) for each in kept.entries()] == [
+        ("db1", "pw", True, "SecondValue2"),
+        ("db1", "pw", False, "FirstValue1"),
+        ("web1", "token", True, "SharedValue3"),
+    ]
+    new, old = vault.history("pw", db1)
+    assert (new.rotation, new.previous, vault.marks("pw", db1)) == ("2027-01-04-ab12", old.id, {"mark-1", "mark-2"})
+    assert [vault.among("token", (), "/srv/hosts.ini")] == vault.history("token", Site("", "machine-2", "/srv/应用"))
+    assert 'it\'s "typed"\n密码4' in vault.to_hide((), "second")
+    assert vault.unmasked(b"key=\0surefoot-secret:0000000000000005\0") == b"key=BackedUpValue5"
+    vault.take_back(*vault.replacements("second"))
+    assert kept.reveal("pw") == "FirstValue1"

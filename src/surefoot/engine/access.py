@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-from collections import deque
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -15,28 +14,22 @@ from surefoot.actions.base import Context, Halt
 from surefoot.actions.run import job_name
 from surefoot.core.access import LOADED_LATER, LOGIN, AccessState, Area, area_of
 from surefoot.core.actions import Action
-from surefoot.core.events import LOCAL_HOST, Access, CallStatus, Progress, StepMoved
+from surefoot.core.events import LOCAL_HOST, Access, CallStatus, StepMoved
 from surefoot.core.harm import Harm, HarmKind
 from surefoot.core.messages import Call
 from surefoot.core.plan import Cause, Mode, Step, StepState
 from surefoot.core.questions import QuestionKind, question
 from surefoot.core.values import Phrase, SurefootError, phrase
 from surefoot.core.verdict import unproved
-from surefoot.engine.rehearsal import rehearse
+from surefoot.engine.heartbeat import Heartbeat
+from surefoot.engine.logins import HARMS, Logins
 from surefoot.hosts import Host
-from surefoot.hosts.base import ConnectionLost, HostError, NewLogin
+from surefoot.hosts.base import ConnectionLost, HostError
 from surefoot.hosts.guard import Report, Timer
 from surefoot.policy.gate import ChangeFile, Intent, RunCommand
 from surefoot.policy.paths import locate
 from surefoot.policy.shell.access import Reach, may_cut_access, reach_of_command, reach_of_paths, uses_sudo
 
-BEATS = 12
-"""Signs of life in one period of the timer."""
-RESTORE_PATIENCE = 30
-RATE_LIMIT = (5, 31)
-"""ufw's `limit` turns away the sixth connection in 30 seconds."""
-_RETRY_DELAYS = (0.3, 1, 0)
-_HARMS = {AccessState.NO_LOGIN: HarmKind.LOCKED_OUT, AccessState.NO_SUDO: HarmKind.SUDO_LOST}
 _OUTCOMES = {
     (True, False): "restored",
     (True, True): "restored_in_part",
@@ -68,10 +61,8 @@ class Guard:
         self._untried = self._must_fail = self._account_is_back = False
         self._refusals: set[bool] = set()
         """Whether with or without sudo, no timer can be armed. Each refusal by sudo is logged."""
-        self._ports: list[int] = []
-        self._logins: deque[float] = deque(maxlen=RATE_LIMIT[0])
-        self._beating: asyncio.Task[None] | None = None
-        self._beaten_at = 0.0
+        self._logins = Logins(context)
+        self._heartbeat = Heartbeat(context, self._beat, self._look)
         if self._way.port:
             self._host.ssh.port = self._host.ssh.port or self._way.port
 
@@ -145,7 +136,7 @@ class Guard:
         if reach.areas or (reach.runs_script and as_root) or (reach.reboots and way.unloaded):
             await self._arm(reach, what, sudo)
         elif way.seconds:
-            self._read(await self._timer.beat(job))
+            await self._beat()
 
     def _ends_login(self) -> bool:
         """A model seldom says which step of its checklist it is at."""
@@ -172,9 +163,9 @@ class Guard:
                         await self._arm(reach, what, sudo)
                     return
                 if "open" in report.phases:
-                    self._host.ssh.other_ports = self._ports if reach.reboots else ()
-                    self._open, self._beaten_at = reach, monotonic()
-                    self._keep_beating()
+                    self._host.ssh.other_ports = self._logins.ports if reach.reboots else ()
+                    self._open, self._heartbeat.last = reach, monotonic()
+                    self._heartbeat.start()
                     if reach.areas and not was_armed:
                         self._emit(AccessState.ARMED, phrase("access.armed", seconds=way.seconds), seconds=way.seconds)
                     return
@@ -238,28 +229,11 @@ class Guard:
         elif self._way.seconds and not self._way.is_cut:
             await self._disarm(AccessState.UNTOUCHED, None)
 
-    async def _try(self) -> NewLogin:
-        """sshd may still be restarting, and a firewall may only be counting our logins."""
-        way, (most, window) = self._way, RATE_LIMIT
-        for delay in _RETRY_DELAYS:
-            was_busy = len(self._logins) == most and monotonic() - self._logins[0] < window
-            began = monotonic()
-            login = await self._host.try_new_login(
-                sudo=way.sudo, ports=self._ports, typed=way.typed, sudo_typed=way.sudo_typed
-            )
-            self._logins.append(began)
-            if not login.unanswered or way.is_cut or not (was_busy or monotonic() - began < 1):
-                break
-            if was_busy:
-                self._logins.clear()
-            await asyncio.sleep(window if was_busy else delay)
-        return login
-
     async def _prove(self) -> None:
-        way, login, host = self._way, await self._try(), self._place.label
+        way, login, host = self._way, await self._logins.attempt(), self._place.label
         self._untried = False
-        if login.state in _HARMS:
-            if way.seconds and self._read(await self._timer.beat(self._job)):
+        if login.state in HARMS:
+            if way.seconds and await self._beat():
                 return
             said = phrase(f"access.{login.state}{'' if way.seconds else '_unguarded'}", host=host, seconds=way.seconds)
             self._emit(login.state, None if way.state is login.state else said, seconds=way.seconds, why=login.why)
@@ -303,7 +277,7 @@ class Guard:
         """Whether the timer has fired."""
         if self._way.guard not in ("", report.name):  # A late answer from a timer that another has replaced.
             return False
-        self._ports = report.ports or self._ports
+        self._logins.ports = report.ports or self._logins.ports
         if report.has_fired and self._way.seconds:
             names = {"host": self._place.label, "names": ", ".join(report.restored), "left": ", ".join(report.left)}
             code = _OUTCOMES[bool(report.restored), bool(report.left)]
@@ -320,48 +294,29 @@ class Guard:
         self._read(await self._timer.order("restore"))
         await self._prove()
 
-    def _keep_beating(self) -> None:
-        if self._beating is None or self._beating.done():
-            self._beating = asyncio.create_task(self._beat())
+    async def _beat(self) -> bool:
+        return self._read(await self._timer.beat(self._job))
 
-    async def _beat(self) -> None:
-        """While the way in is cut, only work puts the timer off: a question lets it run out."""
-        was_counting, due = False, monotonic() + self._way.seconds / BEATS
-        while seconds := self._way.seconds:
-            asked = self._state.question
-            counting = bool(asked and asked.reverts_at)
-            if self._host.is_connected and (monotonic() >= due or counting != was_counting):
-                with suppress(SurefootError):
-                    if counting and was_counting:
-                        self._read(await self._timer.look())
-                    else:
-                        self._read(await self._timer.beat(self._job))
-                        self._beaten_at = monotonic()
-                was_counting, due = counting, monotonic() + seconds / BEATS
-            await asyncio.sleep(0.1)
+    async def _look(self) -> bool:
+        return self._read(await self._timer.look())
 
     def leave(self) -> None:
         """Nothing drives the session any more, so a timer that is armed runs out."""
         self.more_follows = self._must_fail = False
-        if self._beating:
-            self._beating.cancel()
+        self._heartbeat.stop()
 
     async def reconnect(self) -> None:
         """After a crash or a lost connection: waits until a login works, which may take the timer."""
         way = self._way
         if way.seconds and not self._host.is_connected:
-            self._beaten_at = self._beaten_at or monotonic()
-            while (login := await self._host.try_new_login(ports=self._ports, typed=way.typed)).state in _HARMS:
-                if (left := self._beaten_at + way.seconds - monotonic()) < -RESTORE_PATIENCE:
-                    return
-                self._journal.emit(Progress(phrase=phrase("access.waiting", host=self._place.label)))
-                # Refused logins count towards a ban, so few are tried.
-                await asyncio.sleep(min(max(left + 2, 6), way.seconds / 2))
+            self._heartbeat.last = self._heartbeat.last or monotonic()
+            if not (login := await self._logins.wait_for_one(self._heartbeat.last)):
+                return
             self._host.ssh.port = login.port
         if way.seconds:
             with suppress(HostError, ConnectionLost):
-                if not self._read(await self._timer.beat(self._job)):
-                    self._keep_beating()
+                if not await self._beat():
+                    self._heartbeat.start()
 
     async def recovered(self) -> None:
         """Every change that was cut short has ended by now, and none of them has been followed by a new login."""
@@ -387,7 +342,7 @@ class Guard:
             await self._confirm()
             code = "access.keep_or_revert_unloaded" if await self._will_lock_out() else "access.keep_or_revert"
             if way.is_cut and way.seconds and self.asks and await self._is_kept(phrase(code, host=host)):
-                kept = _HARMS.get(way.state)
+                kept = HARMS.get(way.state)
                 await self._keep(phrase("access.kept"))
             elif way.is_cut and way.seconds and self._host.is_connected:
                 await self._restore()
@@ -397,7 +352,7 @@ class Guard:
         self._must_fail = False
         kinds = (
             HarmKind.RESTORED if self._state.the_run().hosts[self._place.name].restored else None,
-            _HARMS.get(way.state),
+            HARMS.get(way.state),
         )
         found = (*kinds, way.state is AccessState.KEPT and kept)
         return [Harm(kind=kind, name=host, host=self._place.name) for kind in found if kind]
@@ -411,8 +366,8 @@ class Guard:
         await self._close()
         if not way.seconds:
             return False
-        login = await rehearse(self._host, way)
-        if login.state in _HARMS:
+        login = await self._logins.rehearse()
+        if login.state in HARMS:
             self._emit(login.state, phrase("access.will_lock_out", host=host), seconds=way.seconds, why=login.why)
         else:
             works = login.state is AccessState.WORKS
