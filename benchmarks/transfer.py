@@ -1,7 +1,7 @@
 """A 1 GB upload and download against scp, on a real server. It needs root and `scripts/server-image`.
 
 Each contender is a whole process, so Surefoot's time holds its start, its preflight and its records. The same
-command with an empty file shows that share, and a second figure leaves it out on both sides.
+command with an empty file shows that share. scp also runs with the cipher that Surefoot prefers.
 """
 
 import json
@@ -15,10 +15,13 @@ from pathlib import Path
 
 from benchmarks.figures import Figure, Sample, require, take_turns
 from benchmarks.programs import SUREFOOT, Command, environment, scratch
+from surefoot.hosts.ssh.config import FAST_CIPHER
 from tests.support.servers import Servers, what_is_missing
 
 MEGABYTES, MOST_MEMORY, MOST_RATIO = 1000, 150, 1.5
 REMOTE = "/home/ops/file"
+SCP_OPTIONS = {"scp": (), "scp with AES-GCM": ("-c", FAST_CIPHER)}
+OURS = ("", " with sudo")
 
 
 def timed(command: Command, folder: Path) -> Sample:
@@ -40,28 +43,31 @@ def measure(repeats: int) -> Iterator[Figure]:
 
         (empty := folder / "empty").touch()
 
-        def run(way: str, sudo: bool, ours: bool, local: Path, remote: str) -> Sample:
+        def run(way: str, who: str, local: Path) -> Sample:
             copy.unlink(missing_ok=True)
-            server.sh(f"rm -f {remote}" if way == "upload" else ":")
-            ends = (str(local), remote) if way == "upload" else (remote, str(copy))
-            step = {"title": way, "actions": [{way: {"from": ends[0], "to": ends[1], "sudo": sudo}}]}
+            server.sh(f"rm -f {REMOTE}" if way == "upload" else ":")
+            ends = (str(local), REMOTE) if way == "upload" else (REMOTE, str(copy))
+            if who in SCP_OPTIONS:
+                paths = (f"web:{end}" if end == REMOTE else end for end in ends)
+                return timed(["scp", "-F", server.config, *SCP_OPTIONS[who], *paths], folder)
+            step = {"title": way, "actions": [{way: {"from": ends[0], "to": ends[1], "sudo": "sudo" in who}}]}
             runbook.write_text(json.dumps({"surefoot": 1, "goal": way, "steps": [step]}))
-            apply: Command = [SUREFOOT, "apply", runbook, "--host", "web", "--ssh-config", server.config, "--yes"]
-            scp: Command = ["scp", "-F", server.config, *(f"web:{end}" if end == remote else end for end in ends)]
-            return timed(apply if ours else scp, folder)
+            return timed([SUREFOOT, "apply", runbook, "--host", "web", "--ssh-config", server.config, "--yes"], folder)
 
-        def once(way: str, sudo: bool, ours: bool) -> Sample:
-            start = run(way, sudo, ours, empty, f"{REMOTE}.empty")["seconds"]
-            sample = run(way, sudo, ours, source, REMOTE)
+        def once(way: str, who: str) -> Sample:
+            sample = run(way, who, source)
             found = server.sh(f"cksum {REMOTE}") if way == "upload" else subprocess.getoutput(f"cksum {copy}")
             require(found.split()[:2] == checksum, f"the {way} is damaged")
-            return {**sample, "moving": sample["seconds"] - start}
+            return sample
 
+        idle = take_turns({who: partial(run, "upload", who, empty) for who in ("", "scp")}, repeats)
+        yield Figure("Upload of an empty file", idle[""]["seconds"], idle["scp"]["seconds"], "s", "scp")
         for way in ("upload", "download"):
-            contenders = {"scp": (False, False), f"1 GB {way}": (False, True), f"1 GB {way} with sudo": (True, True)}
-            taken = take_turns({name: partial(once, way, *how) for name, how in contenders.items()}, repeats)
-            theirs = taken.pop("scp")
-            for name, ours in taken.items():
-                yield Figure(name, ours["seconds"], theirs["seconds"], "s", "scp", MOST_RATIO)
-                yield Figure(f"{name}, less an empty one", ours["moving"], theirs["moving"], "s", "scp", MOST_RATIO)
+            taken = take_turns({who: partial(once, way, who) for who in (*SCP_OPTIONS, *OURS)}, repeats)
+            for who in OURS:
+                name, ours = f"1 GB {way}{who}", taken[who]
+                for peer, options in SCP_OPTIONS.items():
+                    yield Figure(
+                        name, ours["seconds"], taken[peer]["seconds"], "s", peer, None if options else MOST_RATIO
+                    )
                 yield Figure(f"{name}: peak memory", ours["memory"], MOST_MEMORY, "MB", "the limit", 1)

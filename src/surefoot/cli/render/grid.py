@@ -1,5 +1,7 @@
 """A rollout as lines: a grid of hosts by steps, or a line for each host in a log."""
 
+from itertools import groupby
+
 from rich.cells import cell_len, set_cell_size
 
 from surefoot.api.fleet import Rollout
@@ -29,7 +31,8 @@ _TRANSFER_LINE_EVERY = 5
 
 def _row_line(view: Grid, row: HostRow, width: int) -> Line:
     marks = {mark.cell: mark for mark in view.marks}
-    cells = [(f"{marks[cell].mark:<3}", marks[cell].tone) for cell in row.cells]
+    # Equal neighbours are one span, or every redraw of a long runbook would style each step.
+    cells = [(f"{marks[cell].mark:<3}" * len(list(run)), marks[cell].tone) for cell, run in groupby(row.cells)]
     name = set_cell_size(row.name, max(width, cell_len(row.name)))
     return line(f"{name}  ", *cells, (f" {row.transfer or row.label}", row.tone))
 
