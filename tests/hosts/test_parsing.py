@@ -56,6 +56,21 @@ def test_configured_hosts(tmp_path, monkeypatch):
 
 
 @quick
+@given(st.integers(0, 40_000), st.integers(7, 50_000))
+def test_a_download_survives_any_split(size, step):
+    shell, chunks, mark = Shell("host"), [], b"\x1e0123456789abcdef "
+    shell.on_output = chunks.append
+    shell.request("0123456789abcdef", b"")
+    shell.expect_bulk()
+    content = (mark[:-1] * size)[:size]
+    stream = mark + b"ready\n" + mark + b"started\n" + content + mark + b"idle 5f\nwarning\n" + mark + b"exit 0\n"
+    for at in range(0, len(stream), step):
+        shell.received(stream[at : at + step])
+    assert b"".join(chunks) == content
+    assert [shell._messages.get_nowait().word for _ in range(3)] == ["started", "idle", "exit"]
+
+
+@quick
 @given(st.lists(st.binary(max_size=9) | st.integers(1, 16)), st.integers(1, 40))
 def test_output_survives_any_split(pieces, step):
     shell, chunks = Shell("host"), []

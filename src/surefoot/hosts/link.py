@@ -146,7 +146,7 @@ class Link:
         shell = await self._send(text, password, change=change, anywhere=anywhere, rider=rider)
         shell.on_output, feed = (stream.take, stream.feed) if stream else (None, None)
         if stream:
-            shell.widen()
+            shell.expect_bulk()
         messages: list[Message] = []
         ended = False
         try:

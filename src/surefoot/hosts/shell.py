@@ -15,6 +15,8 @@ MAX_IDLE = 4
 START_TIMEOUT = 30
 SESSION_RETRY = 0.05
 SESSION_PATIENCE = 10
+BULK_TAIL = 8192
+"""Only a few short lines follow a download, so no message stands further than this from the end of what has come."""
 
 
 class NoFreeSession(Exception):
@@ -72,6 +74,7 @@ class Shell:
         self._refused = False
         self._sink: Callable[[bytes], None] | None = None
         self._held = b""
+        self._is_bulk = False
         self._data = bytearray()
         self._messages: asyncio.Queue[Message | None] = asyncio.Queue()
 
@@ -89,7 +92,7 @@ class Shell:
         self.attach(pipe)
 
     def request(self, mark: str, text: bytes) -> None:
-        self._mark = f"\x1e{mark} ".encode()
+        self._mark, self._is_bulk = f"\x1e{mark} ".encode(), False
         while not (self.closed or self._messages.empty()):
             self._messages.get_nowait()  # from the background of the last command
         self.send(text)
@@ -100,7 +103,9 @@ class Shell:
         elif not self.closed:
             self._pipe.write(data)
 
-    def widen(self) -> None:
+    def expect_bulk(self) -> None:
+        """For this request, which moves a file."""
+        self._is_bulk = True
         if self._pipe:
             self._pipe.widen()
 
@@ -112,7 +117,7 @@ class Shell:
 
     def received(self, chunk: bytes) -> None:
         rest = self._held + chunk
-        while (at := rest.find(self._mark)) >= 0 and (end := rest.find(b"\n", at)) >= 0:
+        while (at := self._find_mark(rest)) >= 0 and (end := rest.find(b"\n", at)) >= 0:
             self._deliver(rest[:at])
             self._announce(rest[at + len(self._mark) : end].decode(errors="replace").split())
             rest = rest[end + 1 :]
@@ -122,6 +127,9 @@ class Shell:
                 at = len(rest)
         self._deliver(rest[:at])
         self._held = rest[at:]
+
+    def _find_mark(self, data: bytes) -> int:
+        return data.find(self._mark, -BULK_TAIL if self._is_bulk and self._sink else 0)
 
     def complained(self, chunk: bytes) -> None:
         """Error output, which matters only as the reason that a shell did not start."""
