@@ -1,6 +1,6 @@
 """Files go back many at a time, and each as if it went back alone."""
 
-from tests.undo.kit import do, told
+from tests.undo.kit import do, shown, told
 
 ROOT = "/srv/many"
 GROUND = rf"""rm -rf {ROOT}; mkdir {ROOT}; cd {ROOT}
@@ -23,7 +23,16 @@ async def test_scattered_files_come_back_with_their_rights_and_names(bench, shop
     assert shop.sh(f"cd {ROOT}; cat other source; find . -name '*.x'") == "new\nnew\n"
     undone = await bench.undo()
     assert (undone.exit_code, shop.sh(LOOK)) == (0, before), told(undone)
+    assert [each.split()[0] for each in shown(undone, "stays")] == [f"{ROOT}/1/2.x", f"{ROOT}/1/twin.x"]
     shop.sh(f"umount {ROOT}/point; rm -r {ROOT}")
+
+
+async def test_the_preview_names_a_hard_link_that_is_not_joined_again(bench, shop):
+    shop.sh("cd /srv; echo old | tee alone >linked; ln linked twin")
+    await do(bench, shop, "sudo sed -i s/old/new/ /srv/alone /srv/linked", vitals=False)
+    undone = await bench.undo()
+    assert shown(undone, "stays") == ["/srv/linked had hard links, and may come back as a separate file."]
+    assert (undone.exit_code, shop.sh("cd /srv; cat alone linked twin; rm alone linked twin")) == (0, "old\n" * 3)
 
 
 async def test_a_full_disk_leaves_each_file_whole_and_the_next_undo_finishes(bench, shop):

@@ -121,12 +121,12 @@ def _entries(listing: str, sums: str) -> dict[str, Entry]:
         digests[re.sub(r"\\(.)", lambda found: escapes[found[1]], name) if is_escaped else name] = digest  # noqa: B023
     entries: dict[str, Entry] = {}
     for record in filter(None, listing.split("\0")):
-        named, kind, mode, user, group, size, written, _ = record.rsplit(" ", 7)
+        named, kind, mode, user, group, size, written, stamp = record.rsplit(" ", 7)
         path, _, target = named.partition("//")
         keys = {FILE: digests.get(path, f"{size}@{written}"), LINK: target}
         key = None if size == "-" and kind != FOLDER else keys.get(kind, "")
         if key is not None or path not in entries:
-            entries[path] = Entry(kind, key, mode, f"{user}:{group}")
+            entries[path] = Entry(kind, key, mode, f"{user}:{group}", int(stamp.partition(",")[2] or 1))
     return entries
 
 

@@ -6,7 +6,7 @@
 export LC_ALL=C
 most_bytes=67108864 spare_bytes=268435456 hashed_size=-8193k room=
 store=/var/tmp/surefoot-${sf_uid:=$(id -u)}
-whole='%p//%l %y %m %U %G %s %T@ %C@\0' bare='%p// %y %m %U %G - - -\0'
+whole='%p//%l %y %m %U %G %s %T@ %C@,%n\0' bare='%p// %y %m %U %G - - -\0'
 
 can_image() { [ -d /proc/self ] && has flock && find / -maxdepth 0 -printf '' && case $(cp --version) in *GNU*) ;; *) false ;; esac; }
 

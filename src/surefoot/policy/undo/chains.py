@@ -33,6 +33,14 @@ class Transition:
             old, new = _aspects(self.before), _aspects(self.after)
             self.changes = tuple(name for name in _ASPECTS if not _same(old[name], new[name]))
 
+    @property
+    def cuts_link(self) -> bool:
+        """It removed or replaced one of a file's several names, as `sed -i` does. A copy is not that file again."""
+        names = self.after.names if self.after and self.after.kind == FILE else 1
+        return bool(
+            self.before and self.before.kind == FILE and "content" in self.changes and self.before.names > names
+        )
+
     def of(self, entry: Entry | None) -> dict[str, object]:
         """The aspects of `entry` that this changed."""
         aspects = _aspects(entry)

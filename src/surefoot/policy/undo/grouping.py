@@ -19,7 +19,11 @@ Fate = tuple[Role, str, bool]
 
 def going_back(pending: Chains, now: Mapping[str, Entry], doubtful: Collection[str]) -> list[UndoItem]:
     verbs = ((path, _verb(now.get(path), chain)) for path, chain in pending.items())
-    return _items({path: (Role.REVERSES, verb, path in doubtful) for path, verb in verbs})
+    cut = (path for path, chain in pending.items() if chain[0].before and any(each.cuts_link for each in chain))
+    return [
+        *_items({path: (Role.REVERSES, verb, path in doubtful) for path, verb in verbs}),
+        *_items(dict.fromkeys(cut, (Role.STAYS, "link_cut", False))),
+    ]
 
 
 def left_alone(left: Mapping[str, str], conflicts: set[str]) -> list[UndoItem]:

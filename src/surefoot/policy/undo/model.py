@@ -25,6 +25,8 @@ class Entry:
     """A file's digest, or a link's target. `None` if the content was not looked at."""
     mode: str | None = None
     owner: str | None = None
+    names: int = field(default=1, compare=False)
+    """Its hard links."""
 
 
 @dataclass
