@@ -193,7 +193,7 @@ class RolloutJob(Job):
         record, description = self.record, self.record.description
         await dispatcher.rejoin()
         looks = {look.name: look for look in await self._gather(dispatcher.look_back(self._visited, step))}
-        previews = _previews(looks.values())
+        previews = _previews(looks[member.name] for member in self._visited if member.name in looks)
         self.journal.emit(*previews)
         members = [
             m for m in self._visited if m.name in looks and looks[m.name].preview and not _is_refused(looks[m.name])

@@ -85,10 +85,10 @@ class Images:
         return {listed[at][0]: _image(*listed[at], found) for at, found in files.items()}
 
     async def observe(
-        self, paths: Collection[str], folders: Collection[str], listings: Mapping[str, str], *, sudo: bool
+        self, paths: set[str], hashed: set[str], folders: Collection[str], listings: Mapping[str, str], *, sudo: bool
     ) -> Present:
-        """These paths and the folders above them, what lies in `folders`, and the `listings`."""
-        lists = {"paths": paths, "folders": folders, "parents": all_above(paths)}
+        """These paths and the folders above them, what lies in `folders`, and the `listings`. It reads `hashed`."""
+        lists = {"hashed": hashed, "unread": paths - hashed, "folders": folders, "parents": all_above(paths) - paths}
         body = "".join(f"{name}() {{ {join(['nul', *sorted(each)])}; }}\n" for name, each in lists.items())
         body += "".join(f"({command}); say part {name} $?\n" for name, command in listings.items())
         messages = await self._file_call(f"{library(listings, 'undo')}\n{body}observe", "/", sudo, False)

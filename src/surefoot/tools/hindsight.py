@@ -141,7 +141,11 @@ class Hindsight:
         sudo = any(map(needs_root, deeds))
         listings |= ties.listings(evidence.deeds, evidence.chains)
         paths = {*evidence.chains, *ties.old_targets(evidence.chains).values()}
-        present = await self._context.host.images.observe(paths, folders, listings, sudo=sudo)
+        # A tree that only changed hands may be of any size.
+        hashed = {
+            p for p, chain in evidence.chains.items() if any(t.deed.write or "content" in t.changes for t in chain)
+        }
+        present = await self._context.host.images.observe(paths, hashed, folders, listings, sudo=sudo)
         self._by_digest(present.entries)
         for deed in (deed for deed in evidence.deeds if deed.write):
             key, chain = present.entries.get(deed.subject, Entry(FILE)).key or "", evidence.chains[deed.subject]

@@ -19,12 +19,12 @@ find_some() {
   xargs -0r sh -c 'find "$@"'"$sf_find; :" sh
 }
 
-# `paths`, `parents` and `folders` print lists.
+# `hashed`, `unread`, `parents` and `folders` print lists.
 observe() {
-  { paths; parents; } | find_some -maxdepth 0 -printf "$whole"; say entries
+  { hashed; unread; parents; } | find_some -maxdepth 0 -printf "$whole"; say entries
   folders | find_some -mindepth 1 -maxdepth 1 -printf "$bare"; say children
-  paths | find_some -maxdepth 0 -type f -size $hashed_size -print0 | xargs -0r sha256sum; say sums
-  { open_for_writing; paths; } | sort -z | uniq -zd; say open
+  hashed | find_some -maxdepth 0 -type f -size $hashed_size -print0 | xargs -0r sha256sum; say sums
+  { open_for_writing; hashed; unread; } | sort -z | uniq -zd; say open
 }
 
 # $1 is the image, and $2 the name of the folders in which its entries are made ready.
