@@ -11,7 +11,7 @@ from importlib import import_module
 from benchmarks.figures import HEAD, Invalid
 
 ROWS = ("job", "ssh", "fleet", "start", "scaling")
-ROOT_ROWS = ("vitals", "vitals_large", "hold", "transfer")
+ROOT_ROWS = ("vitals", "vitals_large", "hold", "transfer", "growth")
 """These boot servers, and run only when named."""
 EXTRA_ROWS = {
     "page": ("benchmarks.page",),

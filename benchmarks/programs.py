@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.figures import require
+from benchmarks.figures import Sample, require
 
 HERE = Path(__file__).parent
 CONTENDERS = HERE / "contenders"
@@ -22,6 +22,13 @@ NO_TELEMETRY = {
     "OTEL_SDK_DISABLED": "true",
     "DO_NOT_TRACK": "1",
 }
+_METER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("", time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 
 Command = Sequence[str | Path]
 
@@ -69,3 +76,9 @@ def run(command: Command, folder: Path, env: Mapping[str, str] = {}) -> tuple[fl
         text = output.read()
     require(exit_code == 0, f"{' '.join(map(str, command[:2]))} exited with {exit_code}:\n{text[-3000:]}")
     return seconds, text
+
+
+def timed(command: Command, folder: Path, env: Mapping[str, str] = {}) -> Sample:
+    """A process inherits its parent's peak memory, so a small one stands between."""
+    seconds, memory = run([sys.executable, "-Sc", _METER, *command], folder, env)[1].split()[-2:]
+    return {"seconds": float(seconds), "memory": float(memory)}
