@@ -10,12 +10,12 @@ from surefoot.actions.run import RunAction
 from surefoot.cli.layout import fit, line
 from surefoot.cli.render.drawing import diff_lines, draft_lines, plan_window
 from surefoot.cli.render.markdown import MarkdownStream, markdown_lines
-from surefoot.cli.render.message_box import progress_text
 from surefoot.core.events import Progress
 from surefoot.core.plan import Plan, Step
 from surefoot.core.values import phrase
 from surefoot.views.panel import panel
 from surefoot.views.text import visible, without_gaps
+from surefoot.views.worded import progress_text
 from surefoot.views.words import Words
 
 quick = settings(derandomize=True, max_examples=60, deadline=None)
