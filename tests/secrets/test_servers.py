@@ -95,6 +95,7 @@ FORMS = [
     'echo "$pw" | xargs -d "\\n" sudo printf "%s\\n"',
     'find /etc/hostname -exec sudo printf "%s\\n" "$pw" ";"',
     'sudo WORD="$pw" nested',
+    'WORD="$pw" sudo -E nested',
     'sudo WORD="$pw" sh -e /usr/local/bin/nested --flag',
 ]
 

@@ -123,6 +123,13 @@ async def test_a_variable_that_nothing_sets_is_never_empty(bench, monkeypatch):
     assert (bench.work / "b").read_text() == "here none xcat\n"
 
 
+async def test_a_check_with_an_unset_variable_does_not_hold_behind_another(bench):
+    (bench.work / "conf").write_text("pw=x\n")
+    steps = [step("Touch", "touch c", check="test -e c"), step("Look", "true", check='grep -q "pw=x$pw" conf')]
+    trace = await bench.start(propose(*steps, step("More", "true")), *["Done."] * 3).send("Go", "confirm_and_allow")
+    assert {each.result for each in trace.of(ev.Checked) if each.index == 1} == {"cannot_tell"}
+
+
 async def test_a_secret_goes_to_no_sudo_that_would_miss_the_wrapper(bench):
     ways = ['echo | xargs /usr/bin/sudo true "$pw"', "sh -c '/bin/sudo true \"$pw\"'", 'env -i A="$pw" sudo -E true']
     trace = await bench.start(secret(), *map(run, ways), "Done.").send()
@@ -237,7 +244,7 @@ async def test_a_corrected_check_is_named_also_in_a_later_process(bench):
     ],
 )
 async def test_a_typed_secret_that_no_name_can_replace_is_refused(bench, monkeypatch, check, code):
-    monkeypatch.setenv("OPENAI_API_KEY", "plainlookingwords0123")
+    monkeypatch.setenv("SUREFOOT_SUDO_PASSWORD", "plainlookingwords0123")
 
     def answer(asked):
         with pytest.raises(UsageError) as refusal:

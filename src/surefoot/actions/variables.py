@@ -37,7 +37,8 @@ def undeclared(state: SessionState, action: Action) -> set[str]:
     """The names that get a value from neither the session nor the command itself."""
     names = variables_named(action) - state.secret_names - state.info.variables.keys()
     text = "\n".join(text for _, text in action.texts()) if names and action.is_shell else ""
-    return {name for name in names if not (is_reserved(name) or may_set(text, name))}
+    expected = expected_variables(text)
+    return {name for name in names if name in expected or not (is_reserved(name) or may_set(text, name))}
 
 
 async def unset_variable(host: Host, commands: Iterable[str], given: Collection[str]) -> Phrase | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from surefoot.actions.base import Tool
 from surefoot.core.settings import Settings
+from surefoot.hosts.base import PASSWORD_VARIABLE
 from surefoot.models import KEY_VARIABLES, header_secrets, open_model
 from surefoot.models.base import Model
 from surefoot.policy.rules import validate_rule
@@ -37,7 +38,7 @@ class Workspace:
 
     def secrets(self) -> Iterator[str]:
         """Keys that this process knows, and that no output may show."""
-        yield from filter(None, map(os.environ.get, KEY_VARIABLES))
+        yield from filter(None, map(os.environ.get, (*KEY_VARIABLES, PASSWORD_VARIABLE)))
         yield from header_secrets(self.settings)
         yield from (secret for connection in self.mcp for secret in connection.secrets())
         yield from self.opened_model.secrets if self.opened_model else ()

@@ -33,6 +33,7 @@ needs_secrets() {
   for sf_name in $SUREFOOT_SECRETS; do
     case "$* " in *[\$\{\ \'\"]"$sf_name"[!A-Za-z0-9_]* | *--preserve-env=*) return 0 ;; esac
   done
+  [ -n "$sf_keeps" ] && [ -z "$sf_stdin" ] && may_run_sh && return  # sudo logs none then, but one inside it would.
   shift $(($# - sf_words))
   case /${1:-sh} in */sh | */bash | */dash | */zsh | */su | */python* | */perl) [ $# -le 2 ] ;; *) false ;; esac
 }

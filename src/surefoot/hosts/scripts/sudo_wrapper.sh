@@ -26,11 +26,12 @@ done
 unset IFS
 
 # Sets $sf_runs if the options are those of running something, and $sf_stdin if the caller has a password.
-# The last $sf_words of the arguments are the command.
+# $sf_keeps says that the whole environment is to be kept. The last $sf_words of the arguments are the command.
 read_options() {
-  sf_runs=1 sf_stdin= sf_shell= sf_words=0
+  sf_runs=1 sf_stdin= sf_shell= sf_keeps= sf_words=0
   while [ $# -gt 0 ]; do
     case $1 in -i* | -s | --login | --shell) sf_shell='sh bash zsh' ;; esac
+    case $1 in -E* | -[Hin]E* | --preserve-env) sf_keeps=1 ;; esac
     case $1 in
       -[ugpCDRT] | -[HEin]u | --user | --group | --prompt | --chdir) [ $# = 1 ] || shift ;;
       -[ugp]?* | --*=* | --preserve-env | --login | --shell | --set-home | --non-interactive) ;;
