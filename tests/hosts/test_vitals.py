@@ -63,6 +63,26 @@ async def test_a_look_leaves_out_only_what_is_as_before(server, connect, monkeyp
     assert named(effects(second, await host.vitals())) == {"/etc/looked-at": EffectKind.FILE_CHANGED}
 
 
+async def test_services_are_shown_again_after_anything_that_happened_to_one(server, connect, monkeypatch):
+    host, said, announce = connect("web-plain", server.config), [], Shell._announce
+    monkeypatch.setattr(Shell, "_announce", lambda shell, words: said.append(words[0]) or announce(shell, words))
+    add_units(server, steady="ExecStart=/bin/sleep 1000", broken="Type=oneshot\nExecStart=/bin/false")
+    for change in (
+        "systemctl start steady",
+        "systemctl restart steady",
+        "! systemctl start broken",
+        "! systemctl start broken",
+        "echo RemainAfterExit=yes >>/etc/systemd/system/broken.service; systemctl daemon-reload",
+        "systemctl reset-failed broken",
+        "ln -s ../steady.service /etc/systemd/system/multi-user.target.wants",
+        "systemctl disable --now steady",
+    ):
+        before = await host.vitals()
+        server.sh(change)
+        assert (await host.vitals()).services != before.services, change
+    assert "same_services" in said
+
+
 async def test_every_listener_is_found_among_many_connections(server, connect):
     listen = """
         use IO::Socket::IP;

@@ -20,7 +20,8 @@ from surefoot.hosts.shell import Message
 from surefoot.policy.firewall import BY_OTHERS
 
 MOST_CRASHES = 200
-_COSTLY = ("ports", "packages", "etc")
+_COSTLY = ("services", "ports", "packages", "etc")
+"""Parts that the host leaves out while their stamp is that of the last look."""
 # One name that systemctl rejects would spoil the whole listing.
 _UNIT = re.compile(r"\w[\w:.\\-]{0,120}(@\w[\w:.\\-]{0,120})?", re.ASCII)
 _OF_LOGINS = re.compile(r"(user|user-runtime-dir|getty|autovt|serial-getty|container-getty)@|console-getty$")
@@ -44,8 +45,8 @@ class Looks:
     def __init__(self, password: Callable[[], str | None]) -> None:
         self._password = password
         self._refused: set[str | None] = set()
-        self._known: dict[str, tuple[str, dict[str, str]]] = {}
-        """For each costly part: the stamp that the host gave it at the last look, and the part."""
+        self._last: tuple[dict[str, Message], Vitals] = {}, Vitals()
+        """The last look's stamps and listing of services, and the look."""
 
     def forget_refusals(self) -> None:
         self._refused.discard(None)
@@ -62,9 +63,20 @@ class Looks:
         """The script for one look, and what reads its messages."""
         password = self._password()
         units = " ".join(f"{service_name(name)}.service" for name in services if _UNIT.fullmatch(name))
-        known = dict(self._known)
-        stamps = " ".join(f"sf_{part}={quote(known[part][0] if part in known else '')}" for part in _COSTLY)
-        look = f"sf_crashes={MOST_CRASHES} sf_services={quote(units)} {stamps}\n{script.load('vitals')}\nlook"
+        known, last = self._last
+        listed = (last.services or {}).values()
+        settings = {
+            "crashes": str(MOST_CRASHES),
+            "named": units,
+            "restarted": "1" * any(each.restarts for each in listed),
+        }
+        for part in _COSTLY:
+            stamp = getattr(last, part) is not None and known.get(f"{part}_stamp")
+            settings[part] = stamp.data.decode(errors="replace") if stamp else ""
+        if any(each.state is ServiceState.CHANGING for each in listed):
+            settings["services"] = ""  # A job that came after the stamp may go again without a trace.
+        look = " ".join(f"sf_{name}={quote(value)}" for name, value in settings.items())
+        look += f"\n{script.load('vitals')}\nlook"
         if sudo and password not in self._refused:
             look = f"sf_password={quote(password or '')}; as_root_or_login {quote(look)}"
 
@@ -72,10 +84,11 @@ class Looks:
             if any(message.word == "unprivileged" for message in messages):
                 self._refused.add(password)
             parts = {message.word: message for message in messages if message.values == ["0"]}
-            found = read_vitals(messages, {part: known[part][1] for part in _COSTLY if f"same_{part}" in parts})
-            for part in _COSTLY:
-                if (stamp := parts.get(f"{part}_stamp")) and getattr(found, part) is not None:
-                    self._known[part] = stamp.data.decode(errors="replace"), getattr(found, part)
+            if "same_services" in parts:  # They are read again, with the crashes and packages of now.
+                parts["services"] = known["services"]
+            same = {part: getattr(last, part) for part in _COSTLY if f"same_{part}" in parts and part not in parts}
+            found = read_vitals(parts.values(), same)
+            self._last = {word: each for word, each in parts.items() if word.endswith(("_stamp", "services"))}, found
             return found
 
         return look, read

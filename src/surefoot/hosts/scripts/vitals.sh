@@ -2,6 +2,8 @@
 
 bounded() { if has timeout; then timeout 10 "$@"; else "$@"; fi; }
 
+runs_systemd() { [ -d /run/systemd/system ]; }
+
 first_line() { read -r line <"$1" && put "$line$newline"; }
 
 boot_id() { first_line /proc/sys/kernel/random/boot_id || sysctl -n kern.bootsessionuuid || sysctl -n kern.boottime; }
@@ -24,20 +26,25 @@ show_units() {
 
 # The pattern matches the units that are not inactive. Any other has to be named, also one that ends meanwhile.
 show_services() {
-  [ -d /run/systemd/system ] || return
-  enabled=$(enabled_units)
-  put "$enabled"; say enabled 0
   set -f
   idle=$(idle_units)
-  shown=$(show_units '*.service' $idle $sf_services) || return
+  shown=$(show_units '*.service' $idle $sf_named) || return
   put "$shown$newline$newline"
   still_idle=$(idle_units)
   [ "$still_idle" = "$idle" ] || [ -z "$still_idle" ] || show_units $still_idle
 }
 
+# Showing takes a millisecond for each unit. Any that starts or ends writes to the first folder, also if it is back in
+# its old state by now, and a reload of systemd writes to the second.
+stamp_services() {
+  written=$(find /run/systemd/units /run/systemd -maxdepth 0 -printf '%T@ ') &&
+    states=$(bounded systemctl list-units --full --no-legend --type service) &&
+    put "$uid $boot $written $sf_named $enabled $states" | cksum
+}
+
 # systemd forgets how a process ended once it has restarted it. The id is that of "Failed with result".
 show_crashes() {
-  case $shown in *NRestarts=[1-9]*) ;; *) return 0 ;; esac
+  case $shown in *NRestarts=[1-9]*) ;; *) [ -n "$sf_restarted" ] || return 0 ;; esac
   set +f
   for journal in /run/log/journal/*/system.journal /var/log/journal/*/system.journal ''; do
     [ -r "$journal" ] && break
@@ -135,14 +142,18 @@ export LC_ALL=C TZ=UTC
 show_boot() {
   boot_id; say boot $?
   [ ! -e /run/systemd/shutdown/scheduled ] || echo scheduled
-  [ ! -d /run/systemd/system ] || bounded systemctl is-system-running
+  ! runs_systemd || bounded systemctl is-system-running
   say system
 }
 
 look_at_services() {
   say begin 0
   boot_id; say boot $?
-  show_services; say services $?
+  if runs_systemd; then
+    enabled=$(enabled_units)
+    put "$enabled"; say enabled 0
+    unless_known services "$(stamp_services)" "$sf_services"
+  fi
   echo "$uid $(date +%s.%N)"; say clock 0
   show_crashes; say crashes $?
 }
@@ -155,7 +166,6 @@ unless_known() {
 
 look_at_the_rest() {
   sockets=$([ -r /proc/net/tcp ] && listening_sockets)
-  read -r boot </proc/sys/kernel/random/boot_id
   unless_known ports "${sockets:+$uid $boot $sockets}" "$sf_ports"
   # dpkg writes one of these with every change.
   stamp=$([ -s /var/lib/dpkg/status ] && stat -c '%i %s %y %z' /var/lib/dpkg/status /var/lib/dpkg/updates)
@@ -167,8 +177,9 @@ look_at_the_rest() {
 
 # systemd takes a while to answer, so the two halves run side by side. They print one after the other.
 look() {
-  uid=${sf_uid:-$(id -u)}
-  if [ -d /run/systemd/system ]; then
+  uid=${sf_uid:-$(id -u)} shown=
+  read -r boot </proc/sys/kernel/random/boot_id
+  if runs_systemd; then
     look_at_services | { rest=$(look_at_the_rest); cat; put "$rest$newline"; }
   else
     look_at_services; look_at_the_rest
