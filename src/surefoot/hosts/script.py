@@ -151,7 +151,7 @@ def chain(texts: Sequence[str], separator: str) -> str:
     check = f"sf_status=$?; if [ $sf_status != 0 ]; then exit $sf_status; fi; printf %s {quote(separator)}"
     lines, defined = [], ""
     for definitions, call in map(check_parts, texts):
-        lines.append(f"{definitions * (definitions != defined)}(eval {quote(call)}); {check}\n")
+        lines.append(f"{definitions * (definitions != defined)}eval {quote(call)}; {check}\n")
         defined = definitions
     return "".join(lines)
 

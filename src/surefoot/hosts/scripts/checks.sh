@@ -31,7 +31,7 @@ sf_look() {
     if [ -e "$sf_path" ]; then
       test "$sf_need" "$sf_path" && continue
     else
-      case $(LC_ALL=C ls -dL -- "$sf_path" 2>&1) in *'Permission denied') ;; *) continue ;; esac
+      case $(export LC_ALL=C; exec ls -dL -- "$sf_path" 2>&1) in *'Permission denied') ;; *) continue ;; esac
     fi
     sf_note doubt "$sf_at" "$sf_path: Permission denied"
   done
