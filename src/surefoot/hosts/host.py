@@ -262,7 +262,7 @@ class Host(Link):
             body = f'{script.content_function(content)}\nreplace_file "$1" {expect} {len(content)}'
             if rights:
                 body += f" {join([rights.mode or '', rights.owner or ''])}"
-        await self._file_call(body, path, sudo, change=True, rider=self._rider(sequel))
+        await self._file_call(body, path, sudo, change=True, rider=partial(self._rider, sequel))
 
     async def open_terminal(self, columns: int, rows: int) -> Terminal:
         await self._call(":")

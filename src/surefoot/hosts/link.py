@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
@@ -175,14 +176,14 @@ class Link:
         change: bool,
         anywhere: bool = True,
         stream: Stream | None = None,
-        rider: Rider | None = None,
+        rider: Callable[[], Rider | None] = lambda: None,
     ) -> list[Message]:
-        """Run a script about `path`, as root or as the login."""
+        """Run a script about `path`, as root or as the login. The `rider` is made for each attempt's password."""
         call = (stream.call if stream else script.file_call)(body, path, sudo=sudo)
 
         async def attempt(password: str | None) -> list[Message]:
             messages = await self._exchange(
-                call, path=path, password=password, change=change, anywhere=anywhere, stream=stream, rider=rider
+                call, path=path, password=password, change=change, anywhere=anywhere, stream=stream, rider=rider()
             )
             reply = _by_word(messages)
             if "end" in reply:
@@ -201,6 +202,6 @@ class Link:
         *,
         change: bool = False,
         stream: Stream | None = None,
-        rider: Rider | None = None,
+        rider: Callable[[], Rider | None] = lambda: None,
     ) -> dict[str, Message]:
         return _by_word(await self._script(body, path, sudo, change, False, stream, rider))
