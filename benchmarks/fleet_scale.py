@@ -15,6 +15,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 from tests.support.fleet import SUREFOOT, edit, step, write
 from tests.support.proxy import running_proxy
@@ -101,15 +102,15 @@ async def on_temporal(folder: Path, address: str, hosts: int) -> None:
 
     changes: list[str] = []
 
-    class SimulatedSite:
-        def __init__(self, report):
+    class SimulatedHosts:
+        def __init__(self, job, report):
             self.report = report
 
         async def preflight(self, members):
             for member in members:
                 self.report(HostProgress(name=member.name, status=HostStatus.READY))
 
-        async def apply_batch(self, members, pace, *, again):
+        async def apply_batch(self, members, pace, *, canary):
             for member in members:
                 changes.append(member.name)
                 done = {"cells": (Cell.VERIFIED,) * len(STEPS), "session": os.urandom(6).hex()}
@@ -118,12 +119,10 @@ async def on_temporal(folder: Path, address: str, hosts: int) -> None:
         async def close(self):
             pass
 
-    class SimulatedWorker(ZoneWorker):
-        def site(self, job, report):
-            return SimulatedSite(report)
-
+    # Unlike a subclass, this fails if the method is renamed. The names would otherwise be tried for real.
+    patch.object(ZoneWorker, "dispatcher", SimulatedHosts).start()
     workers = [
-        asyncio.create_task(SimulatedWorker(Surefoot(home=folder.parent / zone).workspace).serve(address, [zone], bool))
+        asyncio.create_task(ZoneWorker(Surefoot(home=folder.parent / zone).workspace).serve(address, [zone], bool))
         for zone in ("z0", "z1")
     ]
     client, seen = await connect(address), set()
