@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any
 
 from surefoot.core import events as ev
 from surefoot.core.access import AccessState
@@ -14,11 +14,12 @@ from surefoot.core.plan import Evidence, Mode, StepState
 from surefoot.core.questions import QuestionKind
 from surefoot.core.state import Run
 from surefoot.core.undo import Role, UndoItem, UndoStatus
-from surefoot.core.values import Value, phrase
-from surefoot.views.panel import VerdictView, buttons, choice_label, verdict_view
+from surefoot.core.values import phrase
+from surefoot.views.panel import buttons, choice_label, verdict_view
 from surefoot.views.parts import Gathering
+from surefoot.views.reply_items import Group, Message, ReplyItems, Standing
 from surefoot.views.text import call_subject, usage_text, visible, visible_output
-from surefoot.views.undo import UndoResult, undo_result
+from surefoot.views.undo import undo_result
 from surefoot.views.worded import effects_text, tally_text
 from surefoot.views.words import Words, catalogue
 
@@ -30,11 +31,8 @@ _PLAN_TOOLS = frozenset({"propose_plan", "finish_step", "fail_step", "conclude_p
 _PASSING_NOTICES = frozenset(
     {"model.retrying", "model.asking_again", "run.compacted", "run.cycle_warning", "run.as_expected"}
 )
-_AFTER_THE_ANSWER = ("check", "effects", "rule")
-"""The last look at the server may follow the final answer."""
 _PLAN_AS_JSON = re.compile(r'(```\w*\s*)?(\{\s*"\w+"\s*:\s*)?\[\s*([{"]|$)')
 _CALL_STANDINGS = {CallStatus.OK: Evidence.WORKED, CallStatus.FAILED: StepState.FAILED}
-Standing = StepState | Evidence | Literal["unchecked"]
 _CHECK_STANDINGS: dict[CheckResult, Standing] = {
     CheckResult.HOLDS: Evidence.WORKED,
     CheckResult.FAILS: StepState.FAILED,
@@ -42,61 +40,14 @@ _CHECK_STANDINGS: dict[CheckResult, Standing] = {
 }
 
 
-class Message(Value):
-    text: str
-    source: str
-    """As it was typed, for editing."""
-    attachments: tuple[str, ...]
-    planned: bool
-
-
-class Group(Value):
-    id: int
-    """The `seq` at which its run started."""
-    message: Message | None
-    state: Literal["running", "waiting", "ended"] = "running"
-    elapsed: float = 0
-    since: float | None = None
-    """While it runs, the time from which `elapsed` goes on counting."""
-    usage: str = ""
-
-
-class Item(Value):
-    id: str
-    group: int
-    kind: Literal[
-        "text", "reasoning", "call", "check", "effects", "step", "proposal", "decision", "notice", "error", "progress",
-        "verdict", "undo", "access", "rule",
-    ]  # fmt: skip
-    folded: bool = True
-    """In the fold. The others, such as the final answer, stand under it."""
-    hosts: str = ""
-    title: str = ""
-    subject: str = ""
-    text: str = ""
-    label: str = ""
-    standing: Standing | None = None
-    diff: str | None = None
-    number: int | None = None
-    steps: tuple[str, ...] = ()
-    fraction: float | None = None
-    verdict: VerdictView | None = None
-    """Its item has the tally as `text`, the run's effects as `steps`, and a `label` once an undo has outdated it."""
-    undo: UndoResult | None = None
-
-
 def tool_title(name: str, words: Words) -> str:
     return words(f"page.tool_{name}") if f"tool_{name}" in catalogue("page") else visible(name)
 
 
-class Replies:
-    """`touched` collects the ids of items that were added, changed or removed."""
-
+class Replies(ReplyItems):
     def __init__(self, words: Words, events: Iterable[ev.AnyEvent] = (), mode: Mode = Mode.GUIDED) -> None:
+        super().__init__()
         self.words, self._mode = words, mode
-        self.groups: list[Group] = []
-        self.items: dict[str, Item] = {}
-        self.touched: dict[str, None] = {}
         self._run: Run | None = None
         self._phase = Phase.CHAT
         self._round = 0
@@ -105,7 +56,6 @@ class Replies:
         self._dividers: dict[int, str] = {}
         self._unnamed: str | None = None
         """A divider that waits for its step: a checklist often names an item only after the work on it."""
-        self._unfolded: list[str] = []
         self._running: set[str] = set()
         self._effects: list[str] = []
         self._before_undo = 0
@@ -385,31 +335,3 @@ class Replies:
 
     def _next_round(self, event: ev.StoredEvent) -> None:
         self._round, self._streamed = event.seq, ""
-
-    def _update(self, **changes: Any) -> None:
-        self.groups[-1] = self.groups[-1].model_copy(update=changes)
-
-    def _put(self, id: str, kind: Any, **fields: Any) -> None:
-        if id in self.items:
-            self._change(id, **fields)
-            return
-        item = Item(id=id, group=self.groups[-1].id, kind=kind, **fields)
-        if (item.folded and kind not in _AFTER_THE_ANSWER and self.groups[-1].state != "ended") or kind == "text":
-            self._fold_away("text")  # Work went on, so that was not the final answer.
-        if not item.folded:
-            self._unfolded.append(id)
-        self.items[id], self.touched[id] = item, None
-
-    def _change(self, id: str, **fields: Any) -> None:
-        if id in self.items:
-            self.items[id], self.touched[id] = self.items[id].model_copy(update=fields), None
-
-    def _remove(self, id: str) -> None:
-        if self.items.pop(id, None):
-            self.touched[id] = None
-            self._unfolded = [other for other in self._unfolded if other != id]
-
-    def _fold_away(self, *kinds: str) -> None:
-        for id in [id for id in self._unfolded if self.items[id].kind in kinds]:
-            self._change(id, folded=True)
-            self._unfolded.remove(id)

@@ -5,7 +5,8 @@ import asyncio
 from surefoot.core import events as ev
 from surefoot.core.values import Phrase, Value
 from surefoot.views.overview import Overview, overview
-from surefoot.views.replies import Group, Item, Replies
+from surefoot.views.replies import Replies
+from surefoot.views.reply_items import Group, Item
 from surefoot.views.words import Words
 from surefoot.web.live.session import LiveSession
 from surefoot.web.wording import explain
