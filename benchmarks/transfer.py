@@ -7,14 +7,13 @@ command with an empty file shows that share. scp also runs with the cipher that 
 import json
 import os
 import subprocess
-import time
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 from benchmarks.figures import Figure, Sample, require, take_turns
-from benchmarks.programs import SUREFOOT, Command, environment, scratch
+from benchmarks.programs import SUREFOOT, scratch, timed
 from surefoot.hosts.ssh.config import FAST_CIPHER
 from tests.support.servers import Servers, what_is_missing
 
@@ -22,14 +21,6 @@ MEGABYTES, MOST_MEMORY, MOST_RATIO = 1000, 150, 1.5
 REMOTE = "/home/ops/file"
 SCP_OPTIONS = {"scp": (), "scp with AES-GCM": ("-c", FAST_CIPHER)}
 OURS = ("", " with sudo")
-
-
-def timed(command: Command, folder: Path) -> Sample:
-    start = time.perf_counter()
-    process = subprocess.Popen(command, env=environment(folder), stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    require(process.returncode == 0, f"{command[0]} failed")
-    return {"seconds": time.perf_counter() - start, "memory": usage.ru_maxrss * 1024 / 1e6}
 
 
 def measure(repeats: int) -> Iterator[Figure]:
