@@ -46,10 +46,13 @@ def retries(loop: syntax.Loop) -> bool:
 
 
 def check_can_fail(source: str, script: Script) -> bool:
-    return can_fail(script) or any(
-        (place.counts and can_fail([place.chain]))
-        or (place.needed and any(isinstance(each, syntax.Loop) and retries(each) for each in place.pipeline.stages))
-        for place in places(source, script)
+    if can_fail(script):
+        return True
+    placed = list(places(source, script))
+    chains = {id(place.chain): place.chain for place in placed if place.counts}  # Each once, not once a pipeline.
+    needed = (each for place in placed if place.needed for each in place.pipeline.stages)
+    return any(can_fail([chain]) for chain in chains.values()) or any(
+        isinstance(each, syntax.Loop) and retries(each) for each in needed
     )
 
 
