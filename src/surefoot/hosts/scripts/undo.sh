@@ -12,18 +12,13 @@ show_image() {
   find . -type f -size $hashed_size -print0 | xargs -0r sha256sum | sed 's,  \./,  /,'; say file "$2" kept_sums
 }
 
-# Runs find on the paths of the input. Unlike find_all, it leaves a missing one to find's unheard complaint.
-find_some() {
-  sf_find=
-  for sf_word; do sf_find="$sf_find '$sf_word'"; done
-  xargs -0r sh -c 'find "$@"'"$sf_find; :" sh
-}
-
 # `hashed`, `unread`, `parents` and `folders` print lists.
 observe() {
-  { hashed; unread; parents; } | find_some -maxdepth 0 -printf "$whole"; say entries
-  folders | find_some -mindepth 1 -maxdepth 1 -printf "$bare"; say children
-  hashed | find_some -maxdepth 0 -type f -size $hashed_size -print0 | xargs -0r sha256sum; say sums
+  # No status is read here, so find may meet the missing paths itself, which is much quicker than testing each.
+  with_all() { xargs -0r sh -c "$1; :" sh; }
+  { hashed; unread; parents; } | find_all -maxdepth 0 -printf "$whole"; say entries
+  folders | find_all -mindepth 1 -maxdepth 1 -printf "$bare"; say children
+  hashed | sums_of; say sums
   { open_for_writing; hashed; unread; } | sort -z | uniq -zd; say open
 }
 
