@@ -62,7 +62,7 @@ CASES = {
 
 
 def of(command, **variables):
-    return replace(lifecycle_of(command, variables), delay=0, at_boot=frozenset())
+    return replace(lifecycle_of(command, variables), delay=0, detaches=False, at_boot=frozenset())
 
 
 @pytest.mark.parametrize("command", CASES)
@@ -126,3 +126,19 @@ def test_the_last_word_on_a_service_holds():
 )
 def test_when_and_whether_a_reboot_comes(command, delay, conditional):
     assert (lifecycle_of(command).delay, is_conditional(command)) == (delay, conditional)
+
+
+@pytest.mark.parametrize(
+    ("command", "detaches"),
+    [
+        ("nohup ./worker >log 2>&1 &", True),
+        ("sudo -u app sh -c './worker &'", True),
+        ("sudo docker compose -f shop.yml up -d", True),
+        ("supervisorctl restart worker", True),
+        ("tmux new -d ./worker", True),
+        ("docker pull nginx && docker image prune -f", False),
+        ("./migrate >log 2>&1 && echo 'a & b'", False),
+    ],
+)
+def test_what_is_left_running_beside_the_services(command, detaches):
+    assert lifecycle_of(command).detaches is detaches

@@ -18,7 +18,7 @@ from surefoot.core.text import digest
 from surefoot.core.values import UsageError
 from tests.support import fleet
 from tests.support.fleet import site  # noqa: F401
-from tests.support.harness import propose, step
+from tests.support.harness import propose, step, touching
 from tests.support.script import call
 
 BYTES = random.Random(1).randbytes(3_000_000) + b"\ntouch ran\n\x1e"
@@ -250,3 +250,41 @@ async def test_a_log_gets_a_line_only_while_a_transfer_lasts(site, monkeypatch):
     hurried = f"import surefoot.cli.render.grid as grid; grid._TRANSFER_LINE_EVERY = 0; {fleet.SUREFOOT[-1]}"
     monkeypatch.setattr(fleet, "SUREFOOT", [*fleet.SUREFOOT[:-1], hurried])
     assert "100% · 3/3 MB · Uploading /" in site.command(*site.apply_arguments, "--yes")[1]
+
+
+async def test_a_download_of_a_file_that_changes_in_place_fails(bench, laptop):
+    (dump := bench.work / "dump").write_bytes(BYTES * 10)
+
+    def write_at_both_ends(event):
+        if isinstance(event, ev.Progress) and event.done:
+            with dump.open("r+b") as file:
+                file.write(b"newer")
+                file.seek(-5, os.SEEK_END)
+                file.write(b"newer")
+
+    trace = await bench.start(download("dump", "app.tar"), "Done.").send("Go", "allow", on_event=write_at_both_ends)
+    assert trace.of(ev.CallEnded)[0].phrase.code == "host.transfer_damaged"
+    assert (laptop / "app.tar").read_bytes() == BYTES
+
+
+async def test_a_plan_asks_again_for_a_source_that_changed_since_its_draft(bench, laptop):
+    plan = propose({"title": "Up", "actions": [{"upload": {"from": "app.tar", "to": "x"}}]}, *map(touching, "ab"))
+
+    def confirm(question):
+        (laptop / "app.tar").write_text("untested")
+        return "confirm_and_allow"
+
+    trace = await bench.start(plan, call("fail_step", reason="Denied.")).send("Go", confirm, "deny", "abort")
+    assert trace.of(ev.Question)[1].phrase.code == "transfer.differs_from_draft" and bench.files == []
+
+
+@pytest.mark.parametrize("canary_has_it", [False, True])
+async def test_no_host_of_a_rollout_gets_other_bytes_than_the_canary(site, canary_has_it):  # noqa: F811
+    (source := site.folder / "app.tar").write_text("tested")
+    up = fleet.step("Up", {"upload": {"from": "app.tar", "to": "app.conf"}})
+    site.hosts(2).book(up, fleet.step("A build replaces it", {"run": f"echo untested > {source}"}))
+    if canary_has_it:
+        site.path().write_text("tested")
+    applied = await site.apply()
+    assert applied.statuses == ["changed", "failed"] and site.contents() == ["tested", fleet.OLD]
+    assert applied.reason("h2") == "transfer.source_changed"

@@ -6,7 +6,8 @@ import pytest
 
 from surefoot.core import events as ev
 from surefoot.hosts.shell import ShellPool
-from tests.support.harness import run
+from tests.support.harness import run, step
+from tests.support.script import call
 from tests.verdict.kit import EVERYTHING, MODES, do, holds, note, open_shop, play, put
 
 
@@ -95,3 +96,13 @@ async def test_a_later_message_answers_for_the_harm_of_an_earlier_one(bench, fre
     turns = run("sudo systemctl kill nginx"), "Done.", run("touch a"), "Done.", run("sudo systemctl start nginx"), "Ok."
     bench.start(*turns, host="web", cwd="/tmp", ssh_config=fresh_server.config, permission="full", vitals=True, hold=0)
     assert [(await bench.send()).result.verdict for _ in range(3)] == ["failed", "failed", "unproved"]
+
+
+@pytest.mark.parametrize(
+    "command", ["sh -c 'sleep 0.7; rm up' >/dev/null 2>&1 &", "setsid -f sh -c 'sleep 0.7; rm up'"]
+)
+async def test_a_program_that_is_no_service_must_stay_up_too(bench, shared_server, command):
+    steps = [step("Mark", "touch up"), step("Start", f"touch up; {command}", check="test -e up")]
+    place = {"host": "web", "ssh_config": shared_server.config, "cwd": "/tmp", "vitals": True, "hold": 1.5}
+    bench.start(call("propose_plan", steps=steps, proof="test -e up"), **place)
+    assert (await bench.send("Go", "confirm_and_allow", "abort")).result.verdict == "failed"

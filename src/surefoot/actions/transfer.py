@@ -69,11 +69,11 @@ def refuse_secret_in_path(context: Context, action: Action) -> None:
         raise Halt(CallStatus.REFUSED, phrase("transfer.secret_in_path"))
 
 
-def unlike_draft(context: Context, action: Action, now: str) -> Phrase | None:
+def unlike_draft(context: Context, action: Action, *now: str) -> Phrase | None:
     """Confirming a plan approves only the local file that its draft showed."""
     plan = context.journal.state.live_plan
     preview = plan.previews.get(preview_key(action, context.place.name)) if plan else None
-    return phrase("transfer.differs_from_draft") if preview and preview.before != now else None
+    return phrase("transfer.differs_from_draft") if preview and preview.before not in now else None
 
 
 @contextmanager

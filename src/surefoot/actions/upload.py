@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from pathlib import PurePosixPath
 
 from surefoot.actions.base import Context, Halt, Operation, Outcome, Petition
@@ -20,11 +21,11 @@ from surefoot.actions.transfer import (
     unlike_draft,
 )
 from surefoot.core.actions import ABSENT, Rights
-from surefoot.core.events import CallStatus, FileChanging, FileSettled
+from surefoot.core.events import CallStatus, FileChanging, FileSettled, SourceRead
 from surefoot.core.messages import Call
 from surefoot.core.plan import Preview
 from surefoot.core.undo import Reversibility, WayBack
-from surefoot.core.values import phrase
+from surefoot.core.values import Phrase, phrase
 from surefoot.hosts.base import HostError
 from surefoot.hosts.streams import CHUNK
 from surefoot.hosts.transfers import Parcel, Sighting, kept_path
@@ -45,8 +46,8 @@ class UploadAction(Transfer):
     def diff(self) -> str:
         return self.diff_from(self.local_path)
 
-    def diff_from(self, source: str) -> str:
-        diff = with_facts("", self.subject, **{"from": (None, source)})
+    def diff_from(self, source: str, digest: str | None = None) -> str:
+        diff = with_facts("", self.subject, **{"from": (None, source), "sha256": (None, digest)})
         return with_rights(diff, self.subject, None, self.upload.mode, self.upload.owner)
 
     def anchored(self, origin: str | None) -> "UploadAction":
@@ -62,6 +63,9 @@ class UploadFile(ReplacingKind[FileUpload, UploadAction]):
 
     async def preview(self, context: Context, action: UploadAction) -> Preview:
         source = located(action.local_path, context.journal.state.info.origin)
+        with suppress(Halt, HostError):  # An earlier step may bring it.
+            digest = (await asyncio.wrap_future(measure(local_file(context, action)))).digest
+            return Preview(diff=action.diff_from(source, digest), before=f"{source}\n{digest}")
         return Preview(diff=action.diff_from(source), before=source)
 
     async def prepare(self, context: Context, call: Call, arguments: FileUpload) -> Operation:
@@ -72,6 +76,9 @@ class UploadFile(ReplacingKind[FileUpload, UploadAction]):
         measuring = measure(local_file(context, filled))
         old, source = await context.host.transfers.look(filled.subject, sudo=sudo), await asyncio.wrap_future(measuring)
         context.gate.refuse_early(ChangeFile(old.path, sudo))
+        unlike_others = _unlike_others(context, source)
+        if unlike_others and context.journal.state.info.rollout:
+            raise Halt(CallStatus.FAILED, unlike_others)
         private = source.is_private or paths.is_secret(old.path)
         if_new = ("700" if private else "755") if source.is_program else PRIVATE if private else None
         mode, old_mode = filled.upload.mode, int(old.rights.mode or "0", 8) if old.rights else 0
@@ -101,9 +108,22 @@ class UploadFile(ReplacingKind[FileUpload, UploadAction]):
             private=is_hidden,
         )
         shown = {**about, "diff": write.diff, "way_back": WayBack(mark=Reversibility.FULL)}
-        surprise = unlike_draft(context, action, source.path)
+        surprise = unlike_draft(context, action, source.path, f"{source.path}\n{source.digest}") or unlike_others
         petition = Petition(ChangeFile(old.path, sudo, source.digest), shown, action, surprise)
         return Operation(lambda: _upload(context, source, old, write), petition)
+
+
+def _unlike_others(context: Context, source: Source) -> Phrase | None:
+    """A canary proves nothing about other bytes."""
+    state, place = context.journal.state, context.place
+    if not (state.live_plan and (state.info.rollout or state.info.hosts)):
+        return None
+    read = SourceRead(path=source.path, digest=source.digest, receiver=place.label, folder=place.cwd)
+    other = context.store.read_for_another(read, state.info, state.plan_seq)
+    if other and other.digest != source.digest:
+        return phrase("transfer.source_changed", path=source.path, other=other.receiver)
+    context.journal.emit(read)
+    return None
 
 
 def _diff(source: Source, old: Sighting, rights: Rights, owner: str | None) -> str:

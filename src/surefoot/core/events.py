@@ -424,6 +424,16 @@ class FileRead(Event):
     """It knows them because it made them, so it need not wait for a result."""
 
 
+class SourceRead(Event):
+    """What a local file held when it was about to be uploaded. A plan's other hosts must get the same."""
+
+    type: Literal["source_read"] = "source_read"
+    path: str
+    digest: str
+    receiver: str
+    folder: str | None
+
+
 class FileChanging(Event):
     """Committed with the backup, before the write. The digests tell later whether the write happened."""
 
@@ -653,6 +663,7 @@ StoredEvent = (
     | Judged
     | CheckCorrected
     | FileRead
+    | SourceRead
     | FileChanging
     | FileSettled
     | Imaged

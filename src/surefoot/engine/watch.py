@@ -176,7 +176,7 @@ class Watch:
     async def _hold(self, baseline: Vitals, life: Lifecycle, hold: float, midway: bool) -> tuple[Harm, ...]:
         await self.after_changes()
         earlier = now = await self._look()
-        if hold and needs_hold(baseline, now, life.starts):
+        if hold and (life.detaches or needs_hold(baseline, now, life.starts)):
             self._context.emit(Progress(phrase=phrase("verdict.holding", seconds=f"{hold:g}")))
             for holds in count(1):
                 await asyncio.sleep(hold)

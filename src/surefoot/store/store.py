@@ -9,7 +9,7 @@ from typing import Annotated, Protocol
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from surefoot.core.events import StoredEvent
+from surefoot.core.events import SessionStarted, SourceRead, StoredEvent
 from surefoot.core.plan import Mode, RunVerdict
 from surefoot.core.state import SessionState, Status
 from surefoot.core.undo import UndoStatus
@@ -142,6 +142,17 @@ class Store:
             SELECT type FROM events INDEXED BY events_by_type
             WHERE session = ? AND type IN ('run_started', 'run_resumed', 'run_paused') ORDER BY seq DESC LIMIT 1"""
         return self.database.query(sql, (session,)) == [("run_paused",)]
+
+    def read_for_another(self, read: SourceRead, info: SessionStarted, since: int) -> SourceRead | None:
+        """The same local file as another host got it, in this rollout or after `since` in this session."""
+        sql = """
+            SELECT data FROM sessions s JOIN events INDEXED BY events_by_type ON session = s.id AND type = 'source_read'
+            WHERE (s.rollout = ? OR s.id = ?) AND seq > ? AND json_extract(data, '$.path') = ?
+                AND (json_extract(data, '$.receiver'), json_extract(data, '$.folder')) IS NOT (?, ?) LIMIT 1"""
+        rows = self.database.query(
+            sql, (info.rollout, info.id, 0 if info.rollout else since, read.path, read.receiver, read.folder)
+        )
+        return next((SourceRead.model_validate_json(data) for (data,) in rows), None)
 
     def reached_hosts(self) -> list[str]:
         """Those that have answered, latest first. A session's prompt holds its host's facts."""

@@ -69,7 +69,10 @@ async def draft(driver: Driver, proposal: Proposal, goal: str = "") -> None:
         raise ValueError(prompts.advised(error.phrase)) from None
     fewest = 1 if old else FEWEST_STEPS - bool(proof)
     if not fewest <= len(proposal.steps) <= MOST_STEPS:
-        raise ValueError(f"a plan needs {fewest} to {MOST_STEPS} steps with titles, not {len(proposal.steps)}")
+        or_proof = f" (with a proof, {fewest - 1} will do)" * (fewest == FEWEST_STEPS)
+        raise ValueError(
+            f"a plan needs {fewest} to {MOST_STEPS} steps with titles, not {len(proposal.steps)}{or_proof}"
+        )
     files = (action.subject for step in steps for action in step.actions if not action.is_shell and action.diff)
     if critical := next(filter(is_critical, files), None):
         raise ValueError(prompts.CRITICAL_FILE.format(path=critical))

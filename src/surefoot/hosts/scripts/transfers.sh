@@ -99,7 +99,10 @@ bring_back_file() {
   replace_file "$1" "$2" "$size" "$3" "$4"
 }
 
-# The hash is of a reading of its own, so it shows a file that changes meanwhile. One that only grows is cut.
+version() { stat -c '%s %y' "$path" || stat -f '%z %Fm' "$path"; }
+
+# A file that was written to meanwhile is hashed again, since both readings may have seen the same mix of old and new.
+# One that only grows is cut.
 send_file() {
   resolve "$1"
   [ "$1" = "$path" ] || fail file_changed
@@ -107,10 +110,11 @@ send_file() {
   require_readable
   [ "$size" != 0 ] || [ -z "$(head -c 1 "$path")" ] || fail not_a_regular_file
   exec 6>&1
+  before=$(version)
   say started
   found=$(cat "$path" >&6 & hash_input <"$path"; wait $!) || { say idle; fail read_failed; }
   inspect "$path"
-  [ "$size" -le "$sf_bytes" ] || found=$(take_bytes <"$path" | hash_input)
+  [ "$size" -le "$sf_bytes" ] && [ "$(version)" = "$before" ] || found=$(take_bytes <"$path" | hash_input)
   say idle "${found%% *}"
 }
 

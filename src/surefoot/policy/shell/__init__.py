@@ -64,6 +64,7 @@ def _analyse(command: str, variables: tuple[tuple[str, str], ...], cwd: str | No
         opaque=found.opaque,
         written=tuple(found.written),
         shell_effects=found.shell_effects,
+        background=found.background,
     )
 
 

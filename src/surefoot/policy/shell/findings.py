@@ -49,6 +49,7 @@ class Analysis:
     opaque: bool = False  # It can start programs that are not among `calls`.
     written: tuple[ProgramCall, ...] = ()  # Each file that a redirection writes, as the one word of a call.
     shell_effects: bool = False  # The shell itself changes something, as with a redirection.
+    background: bool = False
 
 
 @dataclass
@@ -65,6 +66,7 @@ class Findings:
     fed: bool = False  # The command at hand may have something on its standard input.
     opaque: bool = False
     shell_effects: bool = False
+    background: bool = False
 
     def spend(self, work: int) -> None:
         self.budget -= work

@@ -23,6 +23,7 @@ _NOT_HERE_OR_NOT_NOW = re.compile(r"--(help|version|dry-run|user|global|(host|ma
 _UNIT = re.compile(r"[\w@:.*?\[\]\\][\w@:.*?\[\]\\-]*")
 _PACKAGE_ENDING = re.compile(r"(-(server|daemon.*|light|full|extras|core|common|bin|ce|[\d.]+)|\.io)+$")
 _PACKAGE_TOOLS = ("apt", "apt-get", "aptitude", "dnf", "yum", "microdnf", "zypper", "apk", "snap")
+_SUPERVISORS = ("docker", "docker-compose", "podman", "podman-compose", "nerdctl", "supervisorctl", "pm2")
 _SECONDS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 _STARTS = ("start", "restart", "reload-or-restart")
 _RELOADS = ("reload", "force-reload", "try-restart", "condrestart", "try-reload-or-restart", "graceful", "reopen")
@@ -45,6 +46,8 @@ class Lifecycle:
     """Enabled, disabled or masked."""
     delay: float = 0
     """Seconds that it sleeps, or sets a timer for."""
+    detaches: bool = False
+    """It leaves a program running that is no service, so that only checks can tell whether it stays up."""
 
     def then(self, later: "Lifecycle") -> "Lifecycle":
         """Both in turn. For each service the last word holds."""
@@ -57,6 +60,7 @@ class Lifecycle:
             self.changes_groups or later.changes_groups,
             self.at_boot | later.at_boot,
             self.delay + later.delay,
+            self.detaches or later.detaches,
         )
 
 
@@ -99,7 +103,7 @@ def lifecycle(analysis: Analysis) -> Lifecycle:
     for writer, reader in pairwise(calls):
         if writer.words[0].name == "echo" and reader.words[0].name in ("at", "batch"):
             found.append(lifecycle(analyse(" ".join(word.text for word in writer.words[1:]))))
-    return reduce(Lifecycle.then, found, Lifecycle())
+    return reduce(Lifecycle.then, found, Lifecycle(detaches=analysis.background))
 
 
 def _launches(wrapper: Argv, call: ProgramCall) -> bool:
@@ -169,6 +173,10 @@ def _of(path: str, words: list[str]) -> Lifecycle:
             return Lifecycle() if has("s", "--simulate", "--assumeno") else _remove(operands[1:])
         case "dpkg" | "rpm" if has("rP" if program == "dpkg" else "e", "--remove", "--purge", "--erase"):
             return _remove(operands)
+        case "setsid" | "daemon" | "daemonize" | "start-stop-daemon" | "screen" | "tmux":
+            return Lifecycle(detaches=True)
+        case _ if program in _SUPERVISORS:
+            return Lifecycle(detaches=not {*_STARTS, "run", "up", "update", "reload"}.isdisjoint(operands))
         case "usermod":
             return Lifecycle(changes_groups=has("gG") or any(re.match("--(groups|gid)", flag) for flag in flags))
         case "gpasswd" | "groupmems" | "groupmod" | "groupdel" | "delgroup" | "dseditgroup":

@@ -66,6 +66,7 @@ class Walker:
 
     def _script(self, script: Script) -> None:
         for chain in script:
+            self._found.background |= chain.background
             with self._maybe(chain.background):
                 self._pipeline(chain.pipelines[0])
                 with self._maybe():
