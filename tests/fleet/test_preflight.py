@@ -93,10 +93,15 @@ class Gatekeeper(Sudo):
     ("preset", "typed", "passwords", "unlocked", "rejections"),
     [
         (None, ["wrong", "a"], "a" * 50, 50, 1),
+        (None, [], "aa", 0, 0),
         (None, ["wrong"], "a" * 50, 0, 1),
-        ("wrong", [], "a" * 50, 0, 1),
+        ("wrong", [], "a" * 50, 0, 2),
         ("a", [], "aab" + "a" * 47, 49, 1),
-        (None, ["a", "b"], "a" + "b" * 49, 50, 1),
+        (None, ["a", "b"], "a" + "b" * 49, 50, 2),
+        ("a", ["b"], "baa", 3, 1),
+        ("a", ["b"], "aba", 3, 1),
+        ("a", [], "baa", 2, 1),
+        (None, ["a", "b"], "abaa", 4, 1),
         ("a", [], "a" + "b" * 49, 1, 2),
     ],
 )
@@ -111,4 +116,6 @@ async def test_a_wrong_password_is_not_sprayed(monkeypatch, asks_again, preset, 
     hosts = [Gatekeeper(str(number), password, sudo, ask) for number, password in enumerate(passwords)]
     results = await asyncio.gather(*(host.prepare() for host in hosts), return_exceptions=True)
     assert results.count(None) == unlocked
+    said = "host.sudo_no_other_password" if rejections else "host.sudo_cancelled"
+    assert {error.phrase.code for error in results if error} <= {said}
     assert sum(tried != host.right for host in hosts for tried in host.tried) == rejections

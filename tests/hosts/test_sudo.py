@@ -71,7 +71,7 @@ async def test_wrong_and_refused_passwords(login):
     host = login("sudoer", person := Person("wrong", "two\nlines", "wrong", "cancel", "bad", PASSWORD))
     with fails("host.sudo_rejected"):
         await host.prepare_sudo()
-    with fails("host.sudo_cancelled"):
+    with fails("host.sudo_no_other_password"):
         await run(host, "sudo true", sudo=True)
     assert await run(host, "sudo id -u", sudo=True) == (0, "0\n")
     assert person.asked[-2:] == ["host.sudo_password", "host.sudo_password_again"]

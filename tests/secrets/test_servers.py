@@ -1,5 +1,6 @@
 """A database password from its making to its rotation and its rollout, and sudo's log, on real servers."""
 
+import json
 import os
 import re
 import signal
@@ -96,6 +97,8 @@ FORMS = [
     'find /etc/hostname -exec sudo printf "%s\\n" "$pw" ";"',
     'sudo WORD="$pw" nested',
     'WORD="$pw" sudo -E nested',
+    "sudo env A=1 bash -eu -s <<'END'\nprintf '%s\\n' \"$pw\"\nEND",
+    'sudo su -w pw - guest -c \'printf "%s\\n" "$pw"\'',
     'sudo WORD="$pw" sh -e /usr/local/bin/nested --flag',
 ]
 
@@ -120,6 +123,24 @@ async def test_sudo_passes_a_secret_on_and_logs_only_its_name(bench, databases, 
     assert server.sh(f"cat {out}").splitlines() == [VALUE] * len(FORMS), trace.of(ev.CallEnded)
     logs = server.run(TRACES).stdout
     assert "/dev/shm/surefoot." in logs and "*7" not in logs
+
+
+async def test_a_runbooks_variable_reaches_a_script_behind_sudo(bench, databases):
+    forms = [
+        "sudo bash -c 'echo \"port=$port\" >> /root/ports'",
+        "/usr/bin/sudo -i sh -c 'echo \"port=${port:-80}\" >> /root/ports'",
+        "timeout 9 sudo su root <<'END'\nsu -c 'echo \"port=$port\"' guest >> /root/ports\nEND",
+        "sudo sh -c 'sudo -u guest sh -c \"echo port=\\$port\" >> /root/ports'",
+    ]
+    check = "sudo sh -c 'grep -qx \"port=$port\" /root/ports'"
+    steps = [{"title": "Write", "actions": [{"run": "\n".join(forms)}], "check": check}]
+    book = {"surefoot": 1, "goal": "Ports", "hold": 0, "vars": {"port": 8080}, "steps": steps, "proof": check}
+    (runbook := bench.work / "ports.yaml").write_text(json.dumps(book))
+    databases[0].write("/root/ports", "port=\n")
+    rollout = Fleet(bench.start().app).create(runbook, ["db1"], ssh_config=databases[0].config)
+    outcome = await fleet.follow(rollout, rollout.run(yes=True))
+    assert outcome.statuses == ["changed"], outcome.hosts
+    assert databases[0].sh("cat /root/ports").split() == ["port=", *["port=8080"] * len(forms)]
 
 
 async def test_ps_shows_no_secret_among_the_arguments_of_the_sudo_wrapper(bench, databases):

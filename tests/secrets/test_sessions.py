@@ -123,6 +123,12 @@ async def test_a_variable_that_nothing_sets_is_never_empty(bench, monkeypatch):
     assert (bench.work / "b").read_text() == "here none xcat\n"
 
 
+async def test_a_plain_read_may_see_an_empty_variable_and_no_script_loses_a_secret(bench):
+    turns = [secret(), run('echo "[$other]"'), run("""env -i sh -c 'echo "$pw" > a'"""), "Done."]
+    trace = await bench.start(*turns, permission="full").send()
+    assert trace.statuses == ["ok", "ok", "failed"] and "Hand it over" in bench.results()[2] and bench.files == []
+
+
 async def test_a_check_with_an_unset_variable_does_not_hold_behind_another(bench):
     (bench.work / "conf").write_text("pw=x\n")
     steps = [step("Touch", "touch c", check="test -e c"), step("Look", "true", check='grep -q "pw=x$pw" conf')]

@@ -1,26 +1,24 @@
-"""Which of the secrets an action gets."""
+"""Which secrets and variables an action gets, and whether it would read one as empty."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from itertools import takewhile
 
 from surefoot.actions.base import Context, Halt
 from surefoot.core.actions import VARIABLE, Action
 from surefoot.core.events import CallStatus
 from surefoot.core.state import SessionState
-from surefoot.core.text import nearest
 from surefoot.core.values import Phrase, phrase
 from surefoot.hosts import Host
 from surefoot.hosts.base import ShellCommand
-from surefoot.hosts.script import SECRET_NAMES
-from surefoot.policy.shell import ProgramCall, analyse, named_variables
+from surefoot.hosts.script import PASSED_NAMES, SECRET_NAMES
+from surefoot.policy.shell import analyse, named_variables
 from surefoot.policy.shell.environment import is_reserved
-from surefoot.policy.shell.unset import expected_variables
+from surefoot.policy.shell.nested import misses_sudo_wrapper
+from surefoot.policy.shell.unset import behind_sudo, expected_variables, lost_variables, meant
 from surefoot.policy.shell.variables import may_set
 
 OLD = "_old"
 """Ends the name of the value that a secret had before."""
-_CLEARS_PATH = re.compile(r"(-i?|--ignore-environment)\Z|PATH=")
 
 
 def variables_named(action: Action) -> set[str]:
@@ -41,16 +39,22 @@ def undeclared(state: SessionState, action: Action) -> set[str]:
     return {name for name in names if name in expected or not (is_reserved(name) or may_set(text, name))}
 
 
-async def unset_variable(host: Host, commands: Iterable[str], given: Collection[str]) -> Phrase | None:
+async def empty_variable(
+    host: Host, commands: Collection[str], checks: Collection[str], given: Collection[str]
+) -> Phrase | None:
     """One that a command would read as empty. The host is asked only about names that nothing else explains."""
-    if not (names := sorted({name for command in commands for name in expected_variables(command)} - {*given})):
+    if lost := sorted(name for text in (*commands, *checks) for name in lost_variables(text, given)):
+        return phrase("secret.not_handed_over", name=lost[0])
+    expected = {text: expected_variables(text, given) for text in (*commands, *checks)}
+    matter = (names for text, names in expected.items() if names and (text in checks or not analyse(text).read_only))
+    if not (names := sorted(set[str]().union(*matter))):
         return None
     output = bytearray()
     ask = "".join(f'[ -n "${{{name}+set}}" ] || echo {name}\n' for name in names)
     await (await host.start(ShellCommand(ask), output.extend)).wait()
     if not (name := next((name for name in names if name.encode() in output.split()), None)):
         return None
-    like = nearest(name, given, cutoff=0.7)
+    like = meant(name, given)
     return phrase("secret.misspelt", name=name, nearest=like) if like else phrase("secret.unset", name=name)
 
 
@@ -64,18 +68,18 @@ def values(context: Context, named: Iterable[str]) -> dict[str, str]:
 def environment(context: Context, command: str) -> dict[str, str]:
     names = context.journal.state.secret_names
     named = names and names & named_variables(command)
-    if named and any(map(_misses_wrapper, analyse(command).calls)):
+    if named and misses_sudo_wrapper(command):
         raise Halt(CallStatus.REFUSED, phrase("secret.sudo_would_log"))
-    return values(context, named) | ({SECRET_NAMES: " ".join(sorted(named))} if named else {})
+    given = values(context, named)
+    for_wrapper = {SECRET_NAMES: named, PASSED_NAMES: behind_sudo(command, given)}
+    return given | {key: " ".join(sorted(listed)) for key, listed in for_wrapper.items() if listed}
 
 
-def _misses_wrapper(call: ProgramCall) -> bool:
-    """Another program finds the wrapper only on the path, and it needs the environment. sudo itself logs a value."""
-    if call.words[0].name != "sudo" or not call.via:
-        return False
-    envs = (takewhile(lambda word: word.name != "sudo", words) for words in call.via if words[0].name == "env")
-    settings = (word.text for words in envs for word in words)
-    return "/" in call.words[0].text or any(map(_CLEARS_PATH.match, settings))
+def has_plain_variables(state: SessionState, command: str) -> bool:
+    """Whether all that it reads has a value, which gets there without the sudo wrapper."""
+    given = {*state.secret_names, *state.info.variables}
+    doubts = expected_variables(command, given) | lost_variables(command, given) | behind_sudo(command, given)
+    return not doubts
 
 
 def templated(text: str, secrets: Mapping[str, str]) -> str:

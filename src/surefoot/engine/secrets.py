@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain
 
 from surefoot.actions.base import Context, Halt
-from surefoot.actions.variables import OLD, secrets_named, undeclared, unset_variable
+from surefoot.actions.variables import OLD, empty_variable, secrets_named, undeclared
 from surefoot.core.actions import Action
 from surefoot.core.events import CallStatus, SecretNamed, SecretSource
 from surefoot.core.messages import Turn
@@ -115,12 +115,12 @@ class SessionSecrets(Secrets):
         self._hold(name, secret.value)
         self._journal.emit(SecretNamed(name=name, id=secret.id, source=source, rotation=secret.rotation))
 
-    async def require_declared(self, context: Context, action: Action, *, change: bool) -> None:
+    async def require_declared(self, context: Context, action: Action, *, change: bool, check: bool) -> None:
         """A secret that this session has not asked for would be empty in a command, and plain text in a file."""
         await self._refuse_known_name(context, action, change=change)
         commands = [text for _, text in action.texts() if action.is_shell]
         given = {*self._state.secret_names, *self._state.info.variables}
-        if why := await unset_variable(context.host, commands, given):
+        if why := await empty_variable(context.host, commands, commands if check else (), given):
             raise Halt(CallStatus.FAILED, why)
 
     async def _refuse_known_name(self, context: Context, action: Action, *, change: bool) -> None:

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from surefoot.actions.imaging import seen_through
 from surefoot.actions.sources import Source, measure, require_source
 from surefoot.actions.transfer import located
-from surefoot.actions.variables import unset_variable
+from surefoot.actions.variables import empty_variable
 from surefoot.core.actions import fill
 from surefoot.core.events import LOCAL_HOST, Emit
 from surefoot.core.hosts import SessionHost
@@ -139,8 +139,10 @@ class Connections:
     async def _require_variables(self, member: Member, place: SessionHost) -> None:
         given = {*self.variables(member), *member.secret_names}
         commands = [each.command for each in self._intents(member, place, {}) if isinstance(each, RunCommand)]
-        commands += [each.own_undo or "" for step in self._steps_on(member, place) for each in step.actions]
-        if why := await unset_variable(self.host(member, place), commands, given):
+        steps = list(self._steps_on(member, place))
+        commands += [each.own_undo or "" for step in steps for each in step.actions]
+        checks = {text.strip() for text in (self._job.runbook.proof, *(step.check for step in steps)) if text}
+        if why := await empty_variable(self.host(member, place), commands, checks.intersection(commands), given):
             raise SurefootError(why.code, **why.values)
 
     async def site(self, member: Member) -> Site:

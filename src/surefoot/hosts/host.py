@@ -32,6 +32,7 @@ from surefoot.hosts.marks import Marks
 from surefoot.hosts.process import OnMore, Outlet, Process, Rider, Sequel
 from surefoot.hosts.shell import Shell, Transport
 from surefoot.hosts.streams import Terminal
+from surefoot.hosts.sudo import PasswordDeclined
 from surefoot.hosts.transfers import Transfers
 from surefoot.hosts.vitals import Looks
 
@@ -198,7 +199,7 @@ class Host(Link):
             state = AccessState.UNTRIED if failure.kind is Failure.CANCELLED else AccessState.NO_LOGIN
             return NewLogin(state, self.ssh.port, failure.phrase, failure.kind in UNANSWERED)
         except (ConnectionLost, HostError) as error:
-            if error.phrase.code == "host.sudo_cancelled":
+            if isinstance(error, PasswordDeclined):
                 return NewLogin(AccessState.UNTRIED, twin.port, error.phrase)
             by_sudo = sudo and other.is_connected and isinstance(error, HostError)
             return NewLogin(AccessState.NO_SUDO if by_sudo else AccessState.NO_LOGIN, twin.port, error.phrase)

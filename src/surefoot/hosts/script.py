@@ -27,6 +27,8 @@ PRINTF_CHUNK = 16384
 
 SECRET_NAMES = "SUREFOOT_SECRETS"
 """Tells the sudo wrapper which variables must stay out of sudo's log."""
+PASSED_NAMES = "SUREFOOT_PASSED"
+"""Tells it which a script behind sudo reads."""
 
 # sudo-rs and secrets need our wrapper, which a full path would miss.
 SUDO_BY_PATH = (
@@ -34,7 +36,7 @@ SUDO_BY_PATH = (
 )
 NEEDS_WRAPPER = (
     "case $(command -v sudo) in '' | */surefoot-bin.*) ;; *) "
-    "echo 'sudo: not run: no private folder allows the helper that keeps secrets out of its log' >&2; exit 126;; esac"
+    "echo 'sudo: not run: no private folder allows the helper that hands it secrets and variables' >&2; exit 126;; esac"
 )
 # Options that would keep sudo from using askpass are dropped.
 _FOR_ASKPASS = "while :; do case ${1-} in -n|-S|--non-interactive|--stdin) shift;; *) break;; esac; done"
@@ -167,7 +169,8 @@ def run(command: ShellCommand, afterwards: str = "", imaging: str = "") -> str:
     # `command` keeps a shell that lacks the option alive.
     setup = ['echo "pid $$"', "exec </dev/null", "command set -o pipefail 2>/dev/null"]
     setup.append("export " + " ".join(f"{k}={quote(v)}" for k, v in {**UNATTENDED, **command.env}.items()))
-    if (secret := SECRET_NAMES in command.env) and command.sudo:
+    secret = SECRET_NAMES in command.env
+    if (secret or PASSED_NAMES in command.env) and command.sudo:
         setup += [NEEDS_WRAPPER, HIDING_SUDO, SUDO_BY_PATH]
     elif (command.sudo or command.job) and NEEDS_SUDO_FUNCTION.search(text):
         setup.append(f'[ ! -p "${{SUDO_PROMPT-}}" ] || {{ {SUDO_FUNCTION}; }}')

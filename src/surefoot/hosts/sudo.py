@@ -27,6 +27,10 @@ class PasswordWanted(HostError):
     """sudo got no password, or a wrong one."""
 
 
+class PasswordDeclined(HostError):
+    """The user gave no password, or no further one."""
+
+
 def refusal(host: str, complaint: str) -> HostError:
     if re.search("try again|incorrect (password|authentication)|[Aa]uthentication failed", complaint):
         return PasswordWanted("host.sudo_rejected", host=host)
@@ -44,14 +48,16 @@ async def _accepts(check: TryPassword, password: str | None) -> bool:
 
 
 class SharedSudo:
-    """One password for many hosts. It is tried on no more at once than have just accepted it, and is dropped when two
-    in a row reject it."""
+    """The passwords of many hosts, the earliest first. They are tried on no more at once than have just accepted one,
+    and one is dropped when two in a row reject it."""
 
     def __init__(self, *, asks_again: bool = False) -> None:
         """With `asks_again`, a user who gives none speaks only for the hosts that are waiting then."""
-        self.known = os.environ.get(PASSWORD_VARIABLE) or None
+        given = os.environ.get(PASSWORD_VARIABLE)
+        self.strikes = {given: 0} if given else {}
+        self.any_rejected = False
         self._asks_again, self._declines = asks_again, 0
-        self._accepted, self._strikes, self._trying = 0, _STRIKES - 1, 0
+        self._accepted, self._trying = 0, 0
         self._changed = asyncio.Event()
 
     @asynccontextmanager
@@ -69,14 +75,15 @@ class SharedSudo:
             self._changed.set()
 
     def accept(self, password: str) -> None:
-        self._accepted = self._accepted + 1 if password == self.known else 1
-        self.known, self._strikes = password, 0
+        self._accepted = self._accepted + 1 if password in self.strikes else 1
+        self.strikes[password] = 0
 
     def reject(self, password: str) -> None:
-        self._accepted = 0
-        if password == self.known:
-            self._strikes += 1
-            self.known = self.known if self._strikes < _STRIKES else None
+        self._accepted, self.any_rejected = 0, True
+        if password in self.strikes:
+            self.strikes[password] += 1
+            if self.strikes[password] >= _STRIKES:
+                del self.strikes[password]
 
     def decline(self) -> None:
         self._declines += 1
@@ -139,11 +146,14 @@ class Sudo:
     async def _ask_password(self, check: TryPassword) -> str:
         async with self.shared.turn() as may_ask:
             for attempt in range(TRIES):
-                password = self.shared.known
-                if password is None or password in self._rejected:
-                    password = await self._typed(again=attempt > 0) if may_ask else None
+                # The last try is the user's, however many passwords the other hosts have.
+                known = (each for each in self.shared.strikes if each not in self._rejected and attempt < TRIES - 1)
+                password = next(known, None)
+                if password is None and may_ask:
+                    password = await self._typed(again=attempt > 0)
                 if password is None:
-                    raise HostError("host.sudo_cancelled", host=self._host)
+                    code = "host.sudo_no_other_password" if self.shared.any_rejected else "host.sudo_cancelled"
+                    raise PasswordDeclined(code, host=self._host)
                 self.given.append(password)
                 usable = re.fullmatch(r"[^\0\r\n]+", password) and len(password.encode()) <= MAX_BYTES
                 if usable and password not in self._rejected and await _accepts(check, password):

@@ -9,12 +9,11 @@ from typing import Generic, TypeVar
 from surefoot.actions.base import Context, Halt, Outcome, Petition
 from surefoot.actions.output import OutputSink
 from surefoot.actions.process import TIMEOUT, attend, outcome_of
-from surefoot.actions.run import ProposeCommand, RunAction, petition_for
-from surefoot.actions.variables import environment, secrets_named, undeclared
+from surefoot.actions.run import RunAction, petition_for
+from surefoot.actions.variables import environment, has_plain_variables, secrets_named, undeclared
 from surefoot.core.checks import CheckResult, result_of
 from surefoot.core.events import CallStatus
 from surefoot.core.hosts import alike, brief
-from surefoot.core.messages import Call
 from surefoot.core.settings import Permission
 from surefoot.core.text import head_and_tail
 from surefoot.core.values import SurefootError
@@ -23,9 +22,8 @@ from surefoot.hosts.base import ConnectionLost, ShellCommand, VitalsRequest
 from surefoot.hosts.process import Sequel
 from surefoot.policy.gate import RunCommand
 from surefoot.policy.secrets.redaction import Redactor
-from surefoot.policy.shell.unset import expected_variables
 from surefoot.store.database import StoreFailure
-from surefoot.tools.toolbox import admit
+from surefoot.tools.toolbox import admit, call_for
 
 DRAFT_TIMEOUT = 3.0
 _SHARE = 500
@@ -99,7 +97,7 @@ async def probe(
         verdict = context.gate.judge(petition.intent)
         if verdict.change:
             raise Halt(CallStatus.REFUSED, verdict.reason)
-        call = Call(id=f"checks-{context.journal.state.plan_seq}", name=ProposeCommand.name, arguments="")
+        call = call_for(RunAction(run=command), f"checks-{context.journal.state.plan_seq}", "check")
         await admit(context, petition, call, first)
         return await Probe(context, checks, vitals).outcomes(timeout)
     except Halt as halt:
@@ -146,8 +144,7 @@ def _may_join(context: Context, leader: str, step: int | None, command: str) -> 
     except Halt:
         return False
     verdict, state = context.gate.judge(petition.intent), context.journal.state
-    unknown = expected_variables(command).difference(state.secret_names, state.info.variables)
-    if unknown or undeclared(state, RunAction(run=command)):  # It may be a secret or unset, which `admit` finds out.
+    if not has_plain_variables(state, command) or undeclared(state, RunAction(run=command)):  # `admit` looks closer.
         return False
     same_secrets = secrets_named(state, RunAction(run=command)) == secrets_named(state, RunAction(run=leader))
     enough_sudo = context.gate.judge(ahead.intent).sudo or not verdict.sudo

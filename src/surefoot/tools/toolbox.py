@@ -44,7 +44,8 @@ async def admit(context: Context, petition: Petition, call: Call, step: int | No
     if on_host:
         await require_same_machine(context)  # And no approval is wasted on a host that cannot be reached.
         if petition.action and call.origin != "undo":
-            await context.secrets.require_declared(context, petition.action, change=verdict.change)
+            check = call.origin == "check"
+            await context.secrets.require_declared(context, petition.action, change=verdict.change, check=check)
     authority = await context.gate.clear(petition, call, step)
     if on_host:
         await require_same_machine(context)  # The connection may not have outlived the question.

@@ -112,7 +112,10 @@ _ADVICE = {
     "secret.unset": "Nothing ran, since nothing sets that variable. For a secret, call secret first. "
     "Single-quote a $ that is text, and write ${name:-} if it may be empty.",
     "secret.misspelt": "Nothing ran, since nothing sets that variable. Write ${name:-} if it may be empty.",
-    "secret.sudo_would_log": "Behind another program, write plain sudo with no folder, and keep PATH as it is.",
+    "secret.not_handed_over": "Nothing ran, since that variable would be empty in the inner script. Hand it over: "
+    """sudo -u USER name="$name" sh -c '...', with no su - or env -i between.""",
+    "secret.sudo_would_log": "Behind another program, write plain sudo with no folder, outside su and login shells, "
+    "and keep PATH as it is.",
     "secret.not_known": 'The host has it, and the user did not give it. Only source "rotate" replaces it.',
     "tool.old_text_not_found": "Read the file and copy the text exactly.",
     "tool.old_text_not_unique": "Include more of the lines around it.",

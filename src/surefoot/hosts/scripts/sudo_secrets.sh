@@ -1,6 +1,6 @@
 # The start of the sudo wrapper. sudo logs its arguments and the variables that it is told to keep, and drops the rest.
 # So a command with secrets goes to sudo as a script, in a file that only its user can read, and that removes itself.
-# $SUREFOOT_SECRETS has their names.
+# $SUREFOOT_SECRETS has their names. $SUREFOOT_PASSED names what a script behind sudo reads, which goes the same way.
 
 quote() {
   sf_rest=$1
@@ -30,6 +30,9 @@ needs_secrets() {
   mask "$*"
   [ "$sf_masked" = "$*" ] || return 0
   [ -n "$sf_runs" ] || return
+  [ -z "${SUREFOOT_PASSED-}" ] || for sf_word; do
+    case /$sf_word in */sh | */[akz]sh | */[bd]ash | */su | */runuser | */flock) return 0 ;; esac
+  done
   for sf_name in $SUREFOOT_SECRETS; do
     case "$* " in *[\$\{\ \'\"]"$sf_name"[!A-Za-z0-9_]* | *--preserve-env=*) return 0 ;; esac
   done
@@ -54,7 +57,7 @@ stash_command() {
       *) sf_options=$sf_options$(quote "$sf_word") sf_plain=$sf_plain$(quote "$sf_word") ;;
     esac
   done
-  for sf_name in SUREFOOT_SECRETS $SUREFOOT_SECRETS ${sf_kept-}; do
+  for sf_name in SUREFOOT_SECRETS SUREFOOT_PASSED $SUREFOOT_SECRETS ${SUREFOOT_PASSED-} ${sf_kept-}; do
     eval "[ -z \"\${$sf_name+set}\" ] || sf_exports=\$(quote \"$sf_name=\$$sf_name\")\$sf_exports"
   done
   sf_file=/dev/shm

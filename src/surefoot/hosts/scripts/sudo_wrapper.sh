@@ -101,10 +101,10 @@ if [ -p "${SUDO_PROMPT-}" ] && [ -z "$sf_stdin" ]; then
     *) sf_ask=-A ;;
   esac
 fi
-if [ -n "${SUREFOOT_SECRETS-}" ] && needs_secrets "$@"; then
+if [ -n "${SUREFOOT_SECRETS-}${SUREFOOT_PASSED-}" ] && needs_secrets "$@"; then
   [ -n "$sf_runs" ] && [ -z "$sf_stdin" ] && may_run_sh && stash_command "$@" || {
-    echo "sudo: not run, since its log would show a secret. That needs plain options and a rule that allows sh." >&2
-    echo "sudo: Otherwise pipe the secret to the command's input." >&2
+    echo "sudo: not run, since it would log a secret or drop a variable. That needs plain options and a rule that allows sh." >&2
+    echo "sudo: Otherwise pipe the secret to the command's input, or give the variable as an argument." >&2
     exit 1
   }
   eval "set -- $sf_call"

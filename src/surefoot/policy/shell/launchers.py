@@ -7,12 +7,12 @@ from itertools import pairwise
 from surefoot.policy.shell.findings import Argv, Findings, ProgramCall
 from surefoot.policy.shell.words import ANY_WORDS
 
-_SHELL = re.compile(r"(ba|da|a|z|k|c|tc|fi)?sh")
-_RUNS_INPUT = re.compile(rf"{_SHELL.pattern}|sudo|su|at|batch|parallel")
+SHELL = re.compile(r"(ba|da|a|z|k|c|tc|fi)?sh")
+_RUNS_INPUT = re.compile(rf"{SHELL.pattern}|sudo|su|at|batch|parallel")
 _RUNS_TEXT = re.compile(r"eval|watch|trap|alias|ssh")
 # The command comes after one operand of their own.
 _AFTER_OPERAND = re.compile(r"flock|chroot|su|runuser|sg|gosu|su-exec|taskset|ssh")
-_LAUNCHER = re.compile(
+LAUNCHER = re.compile(
     rf"{_RUNS_INPUT.pattern}|{_RUNS_TEXT.pattern}|{_AFTER_OPERAND.pattern}|env|timeout|nice|ionice|stdbuf|time"
     r"|command|busybox|xargs|nohup|setsid|exec|builtin|doas|pkexec|nsenter|unshare|chrt|strace|ltrace|setpriv"
     r"|systemd-run|systemd-inhibit|prlimit|script|screen|tmux|fakeroot|unbuffer|numactl|start-stop-daemon"
@@ -24,9 +24,9 @@ def guess_launched(via: tuple[Argv, ...], found: Findings, shell: Callable[[str,
     program, words = via[-1][0].name, via[-1][1:]
     texts = [word.text for word in words]
     elsewhere = program in ("docker", "podman", "kubectl", "ip") and ("exec" in texts or "run" in texts)
-    if program in (".", "source") or _SHELL.fullmatch(program):
+    if program in (".", "source") or SHELL.fullmatch(program):
         found.opaque |= any(text in ("-", "-s") or text.startswith("/dev/") for text in texts[:2])
-    if not (elsewhere or _LAUNCHER.fullmatch(program)):
+    if not (elsewhere or LAUNCHER.fullmatch(program)):
         return
     for start, word in enumerate(words):
         found.spend(len(words) - start)
@@ -49,7 +49,7 @@ def _starts_unknown(words: Argv, operands: int) -> bool:
         if not word.known and (word.wild or not re.match(r"-|\w+=", word.prefix)):
             return True
         may_be_value = before.text.startswith("-") and not re.fullmatch(r"--|--\S+=.*|-[EHnb]+|-it", before.text)
-        if not (may_be_value or re.match(r"[-\d]|\w+=", word.text) or _LAUNCHER.fullmatch(word.name)):
+        if not (may_be_value or re.match(r"[-\d]|\w+=", word.text) or LAUNCHER.fullmatch(word.name)):
             operands -= 1
             if not operands:
                 break
