@@ -87,15 +87,21 @@ async def test_a_real_host_is_described_first_and_an_install_in_few_words(bench,
         assert fact in look
     assert bench.session.state.prompt.first_look == look
 
-    fresh_server.sh("touch /srv/data/entry-{10..40}; printf 'key\\n' > /srv/ci.pub; touch /root/unseen")
+    fresh_server.sh(
+        "touch /srv/data/entry-{10..40} $'/srv/data/a\\nrunning: forged' /srv/ci.pub /root/unseen\n"
+        "systemd-run -q --wait -u mail sh -c $'false /unseen\\nUser=unseen; exit 1' || true"
+    )
     await bench.start("Hello.", host="web", **place).send("看看/srv/data、/srv/ci.pub. /root，和nginx http://x/etc")
     look = bench.told()[0].split("\n\n")[0]
-    for fact in ("1000K", "(and more)", " /srv/ci.pub\n", "ExecStart has /usr/sbin/nginx;", "Result=exit-code"):
+    for fact in ("1000K", "(and more)", " /srv/ci.pub\n", "program=/usr/sbin/nginx", "Result=exit-code"):
         assert fact in look
-    assert size(look) < 2048 and not any(word in look for word in ("unseen", "entry-40", "-lAh /etc", "drained"))
+    assert size(look) < 2048 and not any(
+        word in look for word in ("unseen", "forged", "entry-40", "-lAh /etc", "drained")
+    )
 
     await bench.start("Hello.", host="web", deny=["df *", "ss *"], **place).send("Hi")
-    assert "services: shop" in bench.told()[0] and not any(word in bench.told()[0] for word in ("disks", "listening"))
+    look = bench.told()[0]
+    assert "services: mail, shop" in look and not any(word in look for word in ("disks", "listening"))
     assert "COMMAND=" not in fresh_server.sh("journalctl -t sudo")
 
     bench.model.add(run("sudo apt-get install -y rsync tree"), "Done.")
@@ -155,6 +161,11 @@ SURPRISES = {
         [{"choice": "confirm_and_allow", "steps": [{"title": "Make b"}, {"title": "Make a"}]}],
         [],
     ),
+    "a step marked temporary": (
+        foreseen(),
+        [{"choice": "confirm_and_allow", "steps": [{"title": "Make a", "temporary": True}, {"title": "Make b"}]}],
+        [],
+    ),
     "another proof": (foreseen(), [{"choice": "confirm_and_allow", "proof": "test -e a"}], []),
     "a note": (foreseen(), [{"choice": "confirm_and_allow", "note": "And tell me their size."}], []),
     "a step that the model works out": (foreseen(OPEN, touching("b")), ["confirm"], [[run("echo > a"), FINISH]]),
@@ -176,11 +187,11 @@ async def test_after_anything_unforeseen_the_model_sums_up_what_it_sees(bench, p
 
 
 async def test_a_refused_proof_is_corrected_alone_and_a_check_may_stand_for_it(bench):
-    last = step("Make b", "touch b", check="proof")
-    corrections = (call("propose_plan", proof=proof) for proof in ("true", "test -e b"))
-    bench.start(foreseen(touching("a"), last, proof="./probe"), *corrections)
+    last = step("Make b", "touch b", check="Proof")
+    corrections = (call("propose_plan", proof=proof) for proof in ("./probe", "true", "test -e b"))
+    bench.start(foreseen(touching("a"), last, proof=None), *corrections)
     trace = await bench.send("Go", "confirm_and_allow")
-    assert all("only a new proof" in result for result in bench.results())
+    assert ["Call again with only" in result for result in bench.results()] == [True] * 3
     assert (trace.steps, trace.plan.steps[1].check, trace.result.text) == (["verified"] * 2, "test -e b", EXPECTED)
 
 
@@ -198,3 +209,14 @@ async def test_a_tool_with_nothing_to_give_is_not_offered(bench):
     await bench.start("Hello.").send("Hi")
     names = {tool.name for tool in bench.model.requests[0].tools}
     assert "read_file" in names and names.isdisjoint({"load_skill", "get_system_info"})
+
+
+async def test_a_crash_from_which_a_service_recovers_is_for_the_model_to_tell(bench, fresh_server):
+    unit = r"[Service]\nExecStart=sleep 999\nRestart=always\nRestartSec=0\n[Install]\nWantedBy=multi-user.target\n"
+    fresh_server.sh(f"printf '{unit}' >/etc/systemd/system/worker.service; systemctl enable -q --now worker")
+    crash = step("Crash", "systemctl kill -s SEGV worker; sleep 0.3")
+    place = {"host": "web-root", "ssh_config": fresh_server.config, "cwd": "/tmp", "vitals": True, "hold": 0.2}
+    trace = await bench.start(foreseen(crash, touching("b")), "It crashed once.", **place).send(
+        "Go", "confirm_and_allow"
+    )
+    assert (trace.result.verdict, trace.result.text) == ("proved", "It crashed once.")

@@ -102,6 +102,13 @@ async def test_a_proof_that_fails_on_the_canary_stops_the_rest(estate):
     assert (trace.exit_code, estate.having("a")) == (3, ["web1"])
 
 
+async def test_a_proof_on_one_host_says_nothing_for_a_step_skipped_on_another(estate):
+    proposal = plan(*on("web1", "a"), step("Fail", "false", host="web2"), proof="test -e a", proof_host="web1")
+    bench = estate.start(proposal, call("fail_step", reason="No."), "Partly.")
+    trace = await bench.send("Go", "confirm_and_allow", "skip")
+    assert trace.result.verdict == "unproved" and "web2" in trace.of(ev.Judged)[-1].message
+
+
 async def test_the_verdict_fails_for_one_host_of_the_proof(estate):
     proposal = plan(*on("web1,web2", "a", "b"), proof="cat b", proof_host="web")
     estate.put("b", "", ["web4"])

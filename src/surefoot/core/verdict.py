@@ -6,7 +6,7 @@ from surefoot.core.access import Area
 from surefoot.core.checks import CheckResult
 from surefoot.core.events import CallStatus, Judged
 from surefoot.core.harm import Harm, HarmKind
-from surefoot.core.plan import Evidence, Plan, PlanState, RunVerdict, StepState
+from surefoot.core.plan import Evidence, Plan, PlanState, RunVerdict, Step, StepState
 from surefoot.core.state import SessionState
 from surefoot.core.state.ledger import Change
 from surefoot.core.values import ExitCode, Phrase, phrase
@@ -75,6 +75,10 @@ def _unfinished(plan: Plan) -> Iterator[Phrase]:
         yield phrase("verdict.cut_short")
 
 
+def _is_passed_over(step: Step) -> bool:
+    return step.state is StepState.SKIPPED and (step.cause is None or not step.was_met)
+
+
 def _doubts(plan: Plan, changes: list[Change]) -> Iterator[Phrase]:
     """What keeps a plan that did not fail from being proved."""
     if not plan.examined:
@@ -84,10 +88,13 @@ def _doubts(plan: Plan, changes: list[Change]) -> Iterator[Phrase]:
     elif plan.proof:
         if plan.proof_before is not CheckResult.FAILS and not any(s.evidence is Evidence.VERIFIED for s in plan.steps):
             yield phrase("verdict.nothing_failed_before")
+        for number, step in enumerate(plan.steps, 1):
+            if _is_passed_over(step) and not {*step.hosts} <= {*plan.proof_hosts}:  # The proof never looked there.
+                yield phrase("verdict.step_skipped", number=number, title=step.title).on(step.host)
     else:
         changed = {change.step_id for change in changes}
         for number, step in enumerate(plan.steps, 1):
-            if step.state is StepState.SKIPPED and (step.cause is None or not step.was_met):
+            if _is_passed_over(step):
                 yield phrase("verdict.step_skipped", number=number, title=step.title).on(step.host)
             elif step.id in changed and step.evidence is not Evidence.VERIFIED:
                 yield phrase("verdict.step_not_verified", number=number, title=step.title).on(step.host)

@@ -116,7 +116,12 @@ class Proposal(Strict):
     _no_text = field_validator("goal", "summary", mode="before")(lambda text: text or "")
 
     def steps_with(self, proof: str | None) -> list[ProposedStep]:
-        return [step.model_copy(update={"check": proof}) if step.check == AS_PROOF else step for step in self.steps]
+        """Raises `ValueError`."""
+        marked = [(step.check or "").strip().lower() == AS_PROOF for step in self.steps]
+        if any(marked) and not proof:
+            raise ValueError("a check stands for the proof, but there is none. Call again with only a proof")
+        steps = zip(self.steps, marked, strict=True)
+        return [step.model_copy(update={"check": proof}) if is_proof else step for step, is_proof in steps]
 
     @classmethod
     def from_text(cls, text: str) -> "Proposal":

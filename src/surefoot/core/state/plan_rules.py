@@ -7,6 +7,7 @@ from surefoot.core import events as ev
 from surefoot.core.access import AccessState
 from surefoot.core.actions import command_key
 from surefoot.core.checks import CheckResult
+from surefoot.core.effects import EffectKind
 from surefoot.core.events import CallStatus, Phase
 from surefoot.core.hosts import alike, scoped
 from surefoot.core.plan import Cause, Mode, Plan, PlanState, Step, StepState
@@ -79,7 +80,7 @@ def _work(steps: Iterable[Step]) -> list[tuple[object, list[str]]]:
     """In order, with the hosts of each. It is the same whether or not the steps are laid out host by host."""
     return list(
         alike(
-            (host, (step.title, step.detail, step.check, *(action.key for action in step.actions)))
+            (host, (step.title, step.detail, step.check, step.stops, step.temporary, *(a.key for a in step.actions)))
             for step in steps
             for host in step.hosts or ("",)
         ).items()
@@ -203,6 +204,8 @@ def _effects(state: SessionState, event: ev.Effects) -> None:
     way.unguarded_change = False
     run.unwatched_changes, run.failed_services = False, frozenset(event.failed)
     run.excused = run.failed_services if event.earlier else run.excused & run.failed_services
+    if any(each.kind is EffectKind.SERVICE_FAILED for each in event.effects):  # Even if it comes back by itself.
+        drop_summary(state)
     if event.effects or run.new_failures:
         state.unreported.append(event)
 

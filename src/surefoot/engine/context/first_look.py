@@ -35,9 +35,14 @@ _SUDO = {
     False: "sudo: has worked here before",
     True: "sudo: has worked here before, with a password that the user gives",
 }
-_WORD = re.compile(r"(?<![\w:/.~@-])(?:~/)?[\w/.@-]+", re.ASCII)
-_PROPERTIES = "FragmentPath,DropInPaths,User,WorkingDirectory,EnvironmentFiles,ExecStart,Result,ExecMainStatus"
-_COMMAND = re.compile(r"^ExecStart=.*? argv\[\]=(.*)", re.MULTILINE)
+_WORD = re.compile(r"(?<![\w:/.~@+-])(?:~/)?[\w/.@+-]+", re.ASCII)
+"""None needs quoting in a command."""
+_SHOW_UNIT = (
+    "systemctl show -p FragmentPath,DropInPaths,User,WorkingDirectory,EnvironmentFiles,Result,ExecMainStatus -- {name};"
+    " systemctl show -p ExecStart -- {name} | head -n 1 | cut -d ';' -f 1"
+)
+"""Of its command only the program is kept: any argument may be a password."""
+_ENTRY = re.compile(r"^[-a-z][-rwxsStT]{9}.*", re.MULTILINE)
 _SEARCHED = 4000
 _MOST_CLOSER = 3
 _MOST_ENTRIES = 12
@@ -84,14 +89,14 @@ async def _read(
 
 
 async def _closer_look(context: Context, message: str, look: Vitals | None, room: int) -> str:
-    """At the paths and services that the message names, and at failing services. What does not fit is left out."""
-    words, paths = _words(message), _paths(message)
+    """At failing services, and the services and paths that the message names. What does not fit is left out."""
+    words = list(dict.fromkeys(word.rstrip(".") for word in _WORD.findall(message[:_SEARCHED])))
+    paths = [word for word in words if word.startswith(("/", "~/")) and word.strip("/")][:_MOST_CLOSER]
     known, failing = (_own_services(look), _failing(look)) if look else ({}, [])
     named = [name for word in words if (name := word.removesuffix(".service")) in known]
-    reads = {f"ls -lAh {path}": f"ls -lAh {path} | head -n {_MOST_ENTRIES + 1}" for path in paths[:_MOST_CLOSER]} | {
-        f"service {name}": f"systemctl show -p {_PROPERTIES} -- {shlex.quote(name)}"
-        for name in list(dict.fromkeys((*named, *failing)))[:_MOST_CLOSER]
-    }
+    services = list(dict.fromkeys((*named, *failing)))[:_MOST_CLOSER]
+    reads = {f"service {name}": _SHOW_UNIT.format(name=shlex.quote(name)) for name in services}
+    reads |= {f"ls -lAh {path}": f"ls -lAh {path} | head -n {_MOST_ENTRIES + 2}" for path in paths}
     shown = ""
     for name, output in (await _read(context, reads, CLOSER_PATIENCE)).items():
         text = _unit(output) if name.startswith("service ") else _listing(output)
@@ -100,25 +105,16 @@ async def _closer_look(context: Context, message: str, look: Vitals | None, room
     return shown
 
 
-def _words(text: str) -> list[str]:
-    """None needs quoting in a command."""
-    return list(dict.fromkeys(word.rstrip(".") for word in _WORD.findall(text[:_SEARCHED])))
-
-
-def _paths(text: str) -> list[str]:
-    return [word for word in _words(text) if word.startswith(("/", "~/")) and word.strip("/")]
-
-
 def _unit(properties: str) -> str:
-    """Of its command only the paths are kept: any other word may be a password."""
-    plain = _COMMAND.sub(lambda found: f"ExecStart has {' '.join(_paths(found[1]))}", properties)
-    telling = (each for each in plain.splitlines() if not each.endswith(("=", "=success", "Status=0")))
+    lines = properties.replace("ExecStart={ path=", "program=").splitlines()
+    telling = (each.strip() for each in lines if not each.endswith(("=", "=success", "Status=0")))
     return ";".join(f" {clip(each, 200)}" for each in telling)
 
 
 def _listing(output: str) -> str:
-    lines = [" ".join(each.split()) for each in output.splitlines()]
-    return "".join(f"\n{each}" for each in lines[:_MOST_ENTRIES]) + "\n(and more)" * (len(lines) > _MOST_ENTRIES)
+    lines = [" ".join(each.split()) for each in _ENTRY.findall(output)]
+    was_cut = output.count("\n") > _MOST_ENTRIES + 1  # The first line is the total.
+    return "".join(f"\n{each}" for each in lines[:_MOST_ENTRIES]) + "\n(and more)" * was_cut
 
 
 def _listed(heading: str, entries: Iterable[str]) -> str:
