@@ -1,5 +1,6 @@
 """Files go back many at a time, and each as if it went back alone."""
 
+from surefoot.core import events as ev
 from tests.undo.kit import do, shown, told
 
 ROOT = "/srv/many"
@@ -47,3 +48,36 @@ async def test_a_full_disk_leaves_each_file_whole_and_the_next_undo_finishes(ben
     shop.sh("rm /srv/small/filler")
     assert ((await bench.undo()).exit_code, shop.sh(look)) == (0, before)
     shop.sh("umount /srv/small; rmdir /srv/small")
+
+
+async def test_a_file_that_is_written_in_place_is_not_torn_or_is_finished_later(bench, shop):
+    shop.sh(
+        "mkdir /srv/tight; mount -t tmpfs -o size=2m tmpfs /srv/tight; cd /srv/tight; seq 90000 | tee h >source; "
+        "ln h h2; touch /srv/point; mount --bind source /srv/point"
+    )
+    look = "cd /srv/tight; cksum h h2 source"
+    before = shop.sh(look)
+    await do(bench, shop, "echo new | sudo tee /srv/tight/h", "echo new | sudo tee /srv/point", vitals=False)
+    shop.sh("cd /srv/tight; cat /dev/zero >filler || truncate -s -200K filler")
+    torn = await bench.undo()  # The mounted file's draft lies on another disk, and so shows nothing.
+    assert [each.code for each in torn.of(ev.UndoEnded)[0].problems] == ["host.half_restored"]
+    shop.sh("truncate -s -1000K /srv/tight/filler")  # Room for one more copy of `h`, and not for two.
+    undone = await bench.undo()
+    assert (undone.exit_code, shop.sh(look)) == (0, before), told(undone)
+    shop.sh("umount /srv/point /srv/tight; rmdir /srv/tight; rm /srv/point")
+
+
+async def test_names_that_are_not_text_come_back_and_are_shown_on_one_line(bench, shop):
+    shop.sh(
+        r"""mkdir /srv/odd; cd /srv/odd; mkdir gone moved copied owned /etc/odd; name=$'\xc5\xe4\xd6\xc3'
+        for each in * /etc/odd; do echo a >$each/$name; echo b >$each/$'two\nlines'; done
+        cp /bin/true owned/$name.bin; setcap cap_net_raw=ep owned/$name.bin"""
+    )
+    look = r"find /srv/odd /etc/odd -printf '%p %U %s\n' | sort | cat -v; getcap -r /srv/odd | cat -v"
+    before = shop.sh(look)
+    commands = ["rm gone/* /etc/odd/*", "mv moved away", "cp -a copied copy", "chown -R ops owned"]
+    await do(bench, shop, *(f"cd /srv/odd && sudo {each}" for each in commands))
+    undone = await bench.undo()
+    assert (undone.exit_code, shop.sh(look)) == (0, before), told(undone)
+    assert {r"Bring back /etc/odd/\xc5\xe4\xd6\xc3", r"Bring back /etc/odd/two\nlines"} <= set(shown(undone))
+    shop.sh("rm -r /srv/odd /etc/odd")

@@ -17,6 +17,16 @@ def valid_text(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+def spelt_bytes(text: str) -> str:
+    r"""With `\xc5` for each byte of a file's name that is not UTF-8, which the store could not encode."""
+    return re.sub("[\udc80-\udcff]", lambda found: f"\\x{ord(found[0]) & 0xFF:x}", text)
+
+
+def spelt_path(path: str) -> str:
+    """To be shown on one line."""
+    return spelt_bytes(path).replace("\n", "\\n")
+
+
 def clip(text: str, characters: int) -> str:
     return text if len(text) <= characters else text[: characters - 1] + ELLIPSIS
 

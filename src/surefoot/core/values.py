@@ -5,6 +5,8 @@ from typing import ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
+from surefoot.core.text import spelt_bytes
+
 
 class Value(BaseModel):
     # Building validators on first use keeps start-up short.
@@ -29,7 +31,7 @@ class Phrase(Value):
 
 
 def phrase(code: str, /, **values: str | int) -> Phrase:
-    return Phrase(code=code, values=values)
+    return Phrase(code=code, values={k: spelt_bytes(v) if isinstance(v, str) else v for k, v in values.items()})
 
 
 class ExitCode(IntEnum):

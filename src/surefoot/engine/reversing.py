@@ -14,6 +14,7 @@ from surefoot.core.hosts import scoped
 from surefoot.core.messages import Call
 from surefoot.core.settings import Settings
 from surefoot.core.state.ledger import Undoable
+from surefoot.core.text import spelt_path
 from surefoot.core.undo import Reversibility, Role, UndoStatus
 from surefoot.core.values import Phrase, phrase
 from surefoot.core.vitals import Vitals
@@ -129,7 +130,8 @@ class Reversing:
             *{ended.call.id: _failure(r.command or r.name, ended) for r, ended in failed}.values()
         ]
         reasons += [item.phrase for item in after.items if item.role is Role.CONFLICT][:5]
-        reasons += [phrase("undo.not_back", name=r.name) for r in remaining if r.key in agreed and not failed][:5]
+        not_back = [each.name for each in remaining if each.key in agreed and not failed]
+        reasons += [phrase("undo.not_back", name=spelt_path(name)) for name in not_back[:5]]
         differences: tuple[Effect, ...] = ()
         if baseline and before:
             started = {each.name for each, _ in tried if each.stage is Stage.START and each.what != "reread"}

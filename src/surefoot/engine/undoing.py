@@ -14,7 +14,7 @@ from surefoot.core.questions import QuestionKind, question
 from surefoot.core.settings import Settings
 from surefoot.core.state import SessionState
 from surefoot.core.state.ledger import Change, Undoable
-from surefoot.core.text import digest
+from surefoot.core.text import digest, spelt_path
 from surefoot.core.undo import Role, UndoItem, UndoStatus
 from surefoot.core.values import Phrase, phrase
 from surefoot.engine.context import prompts
@@ -159,7 +159,7 @@ class Undo:
         items += [UndoItem(role=Role.STAYS, phrase=why) for why in _not_undoable(lasting)]
         kept = (phrase("hosts.drain_stays", title=each.step.title).on(each.step.host) for each in self._kept)
         items += [UndoItem(role=Role.STAYS, phrase=why) for why in kept]
-        moved = (each.name for part in self._parts for each in part.course.reversals if each.move)
+        moved = (spelt_path(each.name) for part in self._parts for each in part.course.reversals if each.move)
         commands = (*(each for part in self._parts for each in part.lasting), *(change.subject for change in lasting))
         preview = ev.UndoPreview(
             items=tuple(each.model_copy(update={"command": each.command and redact(each.command)}) for each in items),

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from shlex import join, quote
 
 from surefoot.core.undo import Gap
@@ -14,7 +15,7 @@ from surefoot.hosts.restoring import restoring
 from surefoot.hosts.shell import Message
 from surefoot.hosts.vitals import Looks
 from surefoot.policy.shell.touches import Touch
-from surefoot.policy.undo.model import FILE, FOLDER, LINK, Entry, Image, Move, Present, all_above
+from surefoot.policy.undo.model import FILE, FOLDER, LINK, Entry, Image, Move, Present, Stamp, all_above, folder_of
 
 Call = Callable[[str, bool], Awaitable[list[Message]]]
 """Runs a script as the login: in the working folder, or if that does not matter, anywhere."""
@@ -94,7 +95,7 @@ class Images:
         messages = await self._file_call(f"{library(listings, 'undo')}\n{body}observe", "/", sudo, False)
         texts = {message.word: os.fsdecode(message.data) for message in messages}
         return Present(
-            _entries(texts["children"], "") | _entries(texts["entries"], texts["sums"]),
+            _entries(texts["children"], "") | _with_births(_entries(texts["entries"], texts["sums"]), texts["births"]),
             set(texts["open"].split("\0")),
             {m.values[0]: os.fsdecode(m.data) for m in messages if m.word == "part" and m.values[1] == "0"},
         )
@@ -121,17 +122,32 @@ def _entries(listing: str, sums: str) -> dict[str, Entry]:
         digests[re.sub(r"\\(.)", lambda found: escapes[found[1]], name) if is_escaped else name] = digest  # noqa: B023
     entries: dict[str, Entry] = {}
     for record in filter(None, listing.split("\0")):
-        named, kind, mode, user, group, size, written, stamp = record.rsplit(" ", 7)
+        named, kind, mode, user, group, size, written, rest = record.rsplit(" ", 7)
         path, _, target = named.partition("//")
         keys = {FILE: digests.get(path, f"{size}@{written}"), LINK: target}
         key = None if size == "-" and kind != FOLDER else keys.get(kind, "")
         if key is not None or path not in entries:
-            entries[path] = Entry(kind, key, mode, f"{user}:{group}", int(stamp.partition(",")[2] or 1))
+            changed, names, inode, *_ = *rest.split(","), "", ""
+            stamp = Stamp(int(inode), float(written), float(changed)) if inode else None
+            entries[path] = Entry(kind, key, mode, f"{user}:{group}", int(names or 1), stamp)
+    return entries
+
+
+def _with_births(entries: dict[str, Entry], births: str) -> dict[str, Entry]:
+    """Where the host keeps no time of birth, a file is at least as old as the last change to its folder."""
+    for path, _, born in (record.partition("//") for record in births.split("\0")):
+        if (entry := entries.get(path)) and entry.stamp:
+            folder = entries.get(folder_of(path), entry).stamp
+            latest = folder.written if folder and entry.kind == FILE else 0
+            at = float(born) if re.fullmatch(r"[1-9][\d.]*", born) else latest
+            entries[path] = replace(entry, stamp=entry.stamp._replace(born=at))
     return entries
 
 
 def _image(folder: str, request: ImageRequest, files: Mapping[str, str]) -> Image:
     before, after = _entries(files["gone"], files["kept_sums"]), _entries(files["come"], files.get("sums", ""))
+    for path, entry in _entries(files.get("stamps", ""), "").items():
+        after[path] = replace(after[path], stamp=entry.stamp)
     kept, roots = set(files["kept"].split("\0")), defaultdict(set)
     for number, target in enumerate(request.targets):
         for root in filter(None, files.get(f"roots.{number}", "").split("\0")):

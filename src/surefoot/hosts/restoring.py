@@ -5,7 +5,18 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from shlex import join, quote
 
 from surefoot.hosts.script import key_word
-from surefoot.policy.undo.model import FILE, FOLDER, LINK, Entry, Image, Move, all_above, folder_of
+from surefoot.policy.undo.model import (
+    FILE,
+    FOLDER,
+    LINK,
+    Entry,
+    Image,
+    Move,
+    all_above,
+    folder_of,
+    is_relinked,
+    is_shared_write,
+)
 
 _WORDS_AT_ONCE = 400
 
@@ -19,6 +30,7 @@ def restoring(image: Image, moves: Sequence[Move]) -> Iterator[str]:
     yield from _in_bulk("attempt rmdir --", (move.path for move in going if move.old and move.old.kind == FOLDER))
     coming = {move.path: move.new for move in moves if move.new}
     there = {m.path for m in moves if m.old and m.new and m.old.kind == m.new.kind and m.new.key in (None, m.old.key)}
+    there -= {path for path in there if is_relinked(image.before.get(path), image.after.get(path))}
     folders = {path for path, entry in coming.items() if entry.kind == FOLDER}
     # A tree with a part that must be left out is rebuilt piece by piece.
     rebuilt = (folders - there) & all_above(image.before.keys() - coming.keys())
@@ -49,9 +61,18 @@ def _put_back(image: Image, entries: Mapping[str, Entry], replaced: set[str], dr
     files = [path for path, entry in entries.items() if entry.kind == FILE]
     sudoers = (path for path in files if path == "/etc/sudoers" or path.startswith("/etc/sudoers.d/"))
     yield from (f"attempt visudo -cqf {quote(drafts[path])}" for path in sudoers)
-    yield from _in_bulk("write_linked", (path for path in files if path in replaced))
+    overwritten = {path: entries[path] for path in files if path in replaced}
+    yield from _in_bulk("write_linked", _linked(image, overwritten))
     yield from (join(["move_in", folder, *names]) for folder, names in by_folder.items())
+    # What was written in place has its copy's owner and mode, which someone may have changed since.
+    yield from _set_rights({path: entry for path, entry in overwritten.items() if entry != image.before[path]})
     yield "clear_drafts"
+
+
+def _linked(image: Image, paths: Iterable[str]) -> Iterator[str]:
+    for path in paths:
+        if (old := image.before[path]).stamp and is_shared_write(old, image.after.get(path)):
+            yield f"{old.stamp.inode} {old.names} {path}"
 
 
 def _set_rights(entries: Mapping[str, Entry]) -> Iterator[str]:

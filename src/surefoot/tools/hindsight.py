@@ -1,8 +1,9 @@
 """Gathers what an undo goes by: the ledger, the before-images, and the host as it is now. It changes nothing."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from shlex import join
 
 from surefoot.actions.imaging import image_request
 from surefoot.core.actions import ABSENT
@@ -15,10 +16,10 @@ from surefoot.hosts.base import HostError
 from surefoot.hosts.imaging import listings_of
 from surefoot.policy.shell import analyse
 from surefoot.policy.shell.footprint import Footprint, Lasting, footprint
-from surefoot.policy.undo import ties
+from surefoot.policy.undo import capabilities, ties
 from surefoot.policy.undo.chains import transitions
 from surefoot.policy.undo.course import Evidence, may_have_lost_data, plan_course
-from surefoot.policy.undo.model import FILE, FOLDER, LINK, ROOTS_IMAGES, Course, Deed, Entry, Present
+from surefoot.policy.undo.model import FILE, FOLDER, LINK, ROOTS_IMAGES, Course, Deed, Entry, Image, Present
 from surefoot.policy.undo.services import stories
 from surefoot.tools.toolbox import Toolbox
 
@@ -39,6 +40,8 @@ class Hindsight:
         self.toolbox, self._context, self._changes, self._harmed = toolbox, toolbox.context, changes, harmed
         self._state = toolbox.context.journal.state
         self._evidence: Evidence | None = None
+        self._put_back: dict[str, str] = {}
+        """The digests of files that a file tool wrote later, and that undo has restored."""
 
     @property
     def deeds(self) -> Sequence[Deed]:
@@ -66,6 +69,7 @@ class Hindsight:
                 request.deliver(await self._context.host.images.seal(request, late=True))
         deeds = {change: self._deed(change) for change in (*self._changes, *after)}
         await self._read_images({change: deeds[change] for change in (*self._changes, *restarting)})
+        self._put_back = {c.subject: c.reverse.before for c in reversed(after) if c.reverse and not c.stands}
         own = [deeds[change] for change in self._changes]
         chains = transitions(own)
         lossy = (deed.position for change, deed in deeds.items() if change.stands and may_have_lost_data(deed))
@@ -139,19 +143,33 @@ class Hindsight:
         folders = [p for p, chain in evidence.chains.items() if any(t.after and t.after.kind == FOLDER for t in chain)]
         listings = listings_of([deed.footprint for deed in imaged], stories(deeds))
         sudo = any(map(needs_root, deeds))
-        listings |= ties.listings(evidence.deeds, evidence.chains)
+        listings |= ties.listings(evidence.deeds, evidence.chains) | capabilities.listings(evidence.deeds)
+        images = {f"torn.{deed.position}": deed.image for deed in imaged if deed.image}
+        listings |= {name: join(["list_torn", image.folder]) for name, image in images.items()}
         paths = {*evidence.chains, *ties.old_targets(evidence.chains).values()}
         # A tree that only changed hands may be of any size.
         hashed = {
             p for p, chain in evidence.chains.items() if any(t.deed.write or "content" in t.changes for t in chain)
         }
+        hashed |= paths & self._put_back.keys()
         present = await self._context.host.images.observe(paths, hashed, folders, listings, sudo=sudo)
         self._by_digest(present.entries)
+        self._allow_for_undos(present, images)
         for deed in (deed for deed in evidence.deeds if deed.write):
             key, chain = present.entries.get(deed.subject, Entry(FILE)).key or "", evidence.chains[deed.subject]
             if "@" in key and all(key != each.key for move in chain for each in (move.before, move.after) if each):
                 present.entries[deed.subject] = await self._entry(deed.subject, deed.sudo) or Entry(LINK)
         return present
+
+    def _allow_for_undos(self, present: Present, images: Mapping[str, Image]) -> None:
+        """What an earlier undo has half written, or has written as a new file, is nobody else's work."""
+        entries = present.entries
+        for name, image in images.items():
+            for path in entries.keys() & present.parts.get(name, "").split("\0"):
+                entries[path] = replace(entries[path], key=image.after[path].key)
+        for path, digest in self._put_back.items():
+            if path in entries and entries[path].key == digest:
+                entries[path] = replace(entries[path], stamp=None)
 
     async def _entry(self, path: str, sudo: bool) -> Entry | None:
         try:

@@ -13,6 +13,7 @@ from surefoot.core.actions import Action
 from surefoot.core.events import Authority, CallEnded, CallStatus, FileSettled
 from surefoot.core.messages import Call
 from surefoot.core.state.ledger import Change, by_path
+from surefoot.core.text import spelt_path
 from surefoot.policy.gate import RestoreFiles
 from surefoot.policy.undo.model import Course, Reversal, Stage
 from surefoot.tools.hindsight import Hindsight, needs_root
@@ -30,7 +31,7 @@ async def reverse(toolbox: Toolbox, changes: Sequence[Change], by: Authority) ->
 
 def _call(toolbox: Toolbox, path: str) -> Call:
     id, host = f"u{toolbox.context.journal.state.seq}", toolbox.context.place.name
-    return Call(id=id, name="undo", arguments=json.dumps({"path": path}), origin="undo", host=host)
+    return Call(id=id, name="undo", arguments=json.dumps({"path": spelt_path(path)}), origin="undo", host=host)
 
 
 def _ordered(operation: Operation, by: Authority, reverses: str | None = None) -> Operation:

@@ -6,7 +6,7 @@
 export LC_ALL=C
 most_bytes=67108864 spare_bytes=268435456 hashed_size=-8193k room=
 store=/var/tmp/surefoot-${sf_uid:=$(id -u)}
-whole='%p//%l %y %m %U %G %s %T@ %C@,%n\0' bare='%p// %y %m %U %G - - -\0'
+whole='%p//%l %y %m %U %G %s %T@ %C@,%n,%i\0' bare='%p// %y %m %U %G - - -\0'
 
 can_image() { [ -d /proc/self ] && has flock && find / -maxdepth 0 -printf '' && case $(cp --version) in *GNU*) ;; *) false ;; esac; }
 
@@ -133,11 +133,29 @@ make_store() {
 
 copy_in() { cd / && with_all "cp -af $crossing"' --parents --reflink=auto -t "$0" "$@"' "$sf_image/files"; }
 
+# Of the paths in the input, prints each with its digest and its capabilities.
+describe_programs() {
+  xargs -0r sh -c 'for p; do
+    [ -f "$p" ] && sum=$(sha256sum <"$p") || continue
+    said=$(getcap "$p")
+    printf "%s//%s %s\0" "$p" "${sum%% *}" "${said#"$p" }"
+  done' sh
+}
+
+# chown takes capabilities away. Few programs have any, so they are asked a hundred at a time.
+note_capabilities() {
+  has getcap || return 0
+  found=$sf_image/capabilities.before
+  sed -zn 's,// f [0-7]*[1357][0-7]* .*,,p' "$1" | xargs -0r -n 100 sh -c '[ -z "$(getcap "$@")" ] ||
+    for p; do [ -z "$(getcap "$p")" ] || printf "%s\0" "$p"; done' sh | describe_programs >>"$found"
+  [ -s "$found" ] || rm -f "$found"
+}
+
 # Lists and copies the target $1, or sets $gap.
 image_target() {
   measure "paths_$1"
   [ -n "$gap" ] || list_target <"$roots" >"$sf_image/listed.$1" || gap=unreadable
-  case $gap:$touch in ?*:* | :own*) ;; *) copy_in <"$roots" || gap=unreadable ;; esac
+  case $gap:$touch in ?*:*) ;; :own*) note_capabilities "$sf_image/listed.$1" ;; *) copy_in <"$roots" || gap=unreadable ;; esac
 }
 
 take_image() {
@@ -175,12 +193,14 @@ list_parts() {
 
 sums_of() { find_all -maxdepth 0 -type f -size $hashed_size -exec sha256sum {} +; }
 
-# Writes `gone`, `come` and `sums`, from the listings "$@" and `after`.
+# Writes `gone`, `come`, `sums` and `stamps`, from the listings "$@" and `after`.
 compare() {
   [ -e "$1" ] || { true >gone && true >come; return; }
   sort -zu -o before "$@" && sort -zu -o after after &&
     comm -z -23 before after >gone && comm -z -13 before after >come || return
   [ ! -s come ] || sed -zn '\,// f ,s,//.*,,p' come | sums_of >sums
+  # Where only owners and modes were listed, these will show whether it is still the same file.
+  [ ! -s come ] || sed -zn 's,//.* -$,,p' come | xargs -0r sh -c 'find "$@" -maxdepth 0 -printf "$0"' "$whole" >stamps
   return 0
 }
 
@@ -208,10 +228,11 @@ seal_image() {
     }
     targets
     list_parts after
+    [ ! -e capabilities.before ] || paths_of capabilities.before | describe_programs >capabilities.after
     compare listed.* && echo "$1" >sealed || { cd /; rm -rf "$sf_image"; echo gap no_room; return; }
     for each in files/* files/.[!.]* files/..?*; do [ ! -e "$each" ] && [ ! -L "$each" ] || { drop_unchanged; break; }; done
     set -- before after listed.*
-    for each in packages accounts; do [ ! -e $each.before ] || ! cmp -s $each.before $each.after || set -- "$@" $each.*; done
+    for each in packages accounts capabilities; do [ ! -e $each.before ] || ! cmp -s $each.before $each.after || set -- "$@" $each.*; done
     rm -f "$@"
   fi
   show_file gaps

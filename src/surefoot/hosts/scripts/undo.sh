@@ -5,7 +5,7 @@ take_turn() { [ ! -d "${1%/*}" ] || { exec 7<"${1%/*}" && flock 7; }; }
 
 show_image() {
   cd "$1" && [ -e sealed ] || return 0
-  for each in sealed gone come sums roots.* *.before *.after; do
+  for each in sealed gone come sums stamps roots.* *.before *.after; do
     [ ! -e "$each" ] || { cat "$each"; say file "$2" "$each"; }
   done
   cd files && { find . -type f -printf '/%P\0'; say file "$2" kept; }
@@ -19,6 +19,7 @@ observe() {
   { hashed; unread; parents; } | find_all -maxdepth 0 -printf "$whole"; say entries
   folders | find_all -mindepth 1 -maxdepth 1 -printf "$bare"; say children
   hashed | sums_of; say sums
+  unread | xargs -0r stat --printf '%n//%.9W\0'; say births
   { open_for_writing; hashed; unread; } | sort -z | uniq -zd; say open
 }
 
@@ -27,7 +28,7 @@ begin_restoring() {
   clear_drafts() { :; }
   trap '' HUP PIPE
   trap clear_drafts EXIT
-  failure=write_failed files=$1/files draft=$2
+  failure=write_failed files=$1/files writing=$1/writing draft=$2
   take_turn "$1"
 }
 
@@ -46,10 +47,35 @@ copy_out() {
   attempt cp -a -t "$folder/$draft" -- "$@"
 }
 
-# A file with several names is written where it is, so that all of them get the content.
+# The drafts have shown that there is room, and now give it up. A write that is cut short all the same is noted.
+write_in_place() {
+  [ $# != 0 ] || return 0
+  nul "$@" >>"$writing" || fail disk_full
+  for path; do rm -f "${path%/*}/$draft/${path##*/}"; done
+  for path; do
+    [ -w "$path" ] || attempt sh -c ': >>"$1"' sh "$path"
+    cp -a --no-preserve=links "$files$path" "$path" || fail half_restored
+  done
+  rm -f "$writing"
+}
+
+# Prints the files that hold only the start of their copy in the image $1, since a write in place was cut short.
+list_torn() {
+  [ ! -e "$1/writing" ] || xargs -0r sh -c 'for p; do
+    size=$(wc -c <"$p") && [ "$size" -lt "$(wc -c <"$0$p")" ] && cmp -s -n "$size" "$p" "$0$p" && printf "%s\0" "$p"
+  done; :' "$1/files" <"$1/writing"
+}
+
+# Each argument is a file's inode, its number of names and its path, as they were when it was written through them all.
+# Only if it is still that file, and has gained no name, is it written in place. Otherwise it is replaced.
 write_linked() {
-  attempt find "$@" -maxdepth 0 -type f -links +1 -exec sh -ec \
-    'for path; do ready=${path%/*}/$0/${path##*/}; cp -p "$ready" "$path"; rm -f "$ready"; done' "$draft" {} +
+  for each; do
+    shift
+    path=/${each#*/} links=${each#* }
+    [ -z "$(find "$path" -maxdepth 0 -type f -inum "${each%% *}" -links +1 ! -links "+${links%% *}" -printf x)" ] ||
+      set -- "$@" "$path"
+  done
+  write_in_place "$@"
 }
 
 # What is left over is a mount point, or else shows why it failed.
@@ -60,7 +86,7 @@ move_in() {
   mv -f -t "$folder/" -- "$@" && return
   for name; do
     if [ ! -e "$name" ] && [ ! -L "$name" ]; then :
-    elif [ -f "$name" ] && [ ! -L "$name" ] && mountpoint -q "$folder/$name"; then attempt cp -p -- "$name" "$folder/$name"
+    elif [ -f "$name" ] && [ ! -L "$name" ] && mountpoint -q "$folder/$name"; then write_in_place "$folder/$name"
     else attempt mv -fT -- "$name" "$folder/$name"
     fi
   done

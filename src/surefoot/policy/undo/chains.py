@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from surefoot.policy.shell.footprint import ACCOUNT_FILES
 from surefoot.policy.shell.touches import Facet, Touch
-from surefoot.policy.undo.model import EMPTY, FILE, FOLDER, Deed, Entry, above, folder_of
+from surefoot.policy.undo.model import EMPTY, FILE, FOLDER, Deed, Entry, above, folder_of, is_relinked
 from surefoot.policy.undo.packages import changed_packages
 
 # Caches, and what ufw's own commands put right.
@@ -32,11 +32,15 @@ class Transition:
         if self.before and self.after and self.before.kind == self.after.kind:
             old, new = _aspects(self.before), _aspects(self.after)
             self.changes = tuple(name for name in _ASPECTS if not _same(old[name], new[name]))
+            # Though the bytes are the same, to set its owner or mode would change the other file's.
+            if self.changes and "content" not in self.changes and is_relinked(self.before, self.after):
+                self.changes = ("content", *self.changes)
 
     @property
     def cuts_link(self) -> bool:
         """It removed or replaced one of a file's several names, as `sed -i` does. A copy is not that file again."""
-        names = self.after.names if self.after and self.after.kind == FILE else 1
+        is_kept = self.after and self.after.kind == FILE and not is_relinked(self.before, self.after)
+        names = self.after.names if self.after and is_kept else 1
         return bool(
             self.before and self.before.kind == FILE and "content" in self.changes and self.before.names > names
         )
@@ -71,7 +75,23 @@ def transitions(deeds: Sequence[Deed]) -> Chains:
             found[deed.subject].append(Transition(deed, *deed.write))
         for path, transition in _imaged(deed):
             found[path].append(transition)
+        if deed.image:
+            for path in deed.image.before.keys() & deed.image.after.keys() & found.keys():
+                _follow(found[path][-1], deed.image.before[path], deed.image.after[path])
     return dict(found)
+
+
+def _follow(last: Transition, before: Entry, after: Entry) -> None:
+    """A `sed -i` that matches nothing is no change, yet the file whose rights `last` set is then a new one."""
+    left = last.after
+    if (
+        "content" not in last.changes
+        and left
+        and left.stamp
+        and before.stamp
+        and left.stamp.inode == before.stamp.inode
+    ):
+        last.after = replace(left, stamp=after.stamp)
 
 
 def _imaged(deed: Deed) -> Iterator[tuple[str, Transition]]:
@@ -115,8 +135,6 @@ def _explains(touches: set[Touch], transition: Transition, writes: bool) -> bool
 
 def standing(chain: list[Transition], now: Entry | None) -> list[Transition] | None:
     """The transitions that still stand, or `None` if someone else has changed what they changed."""
-    if now is None and not any("content" in each.changes for each in chain):
-        return []  # Its owner and mode have gone with it.
     # A write that a crash kept from landing is passed over.
     later = [*(each.before for each in chain[1:]), now]
     chain = [
@@ -154,4 +172,4 @@ def stepped_back(transition: Transition, entry: Entry | None) -> Entry | None:
     if before is None or entry is None or before.kind != entry.kind:
         return before
     content, mode, owner = (before if name in changes else entry for name in _ASPECTS)
-    return Entry(content.kind, content.key, mode.mode, owner.owner)
+    return Entry(content.kind, content.key, mode.mode, owner.owner, content.names)

@@ -8,6 +8,7 @@ from surefoot.core.values import phrase
 from surefoot.policy.shell.footprint import Footprint, Lasting
 from surefoot.policy.shell.touches import Touch
 from surefoot.policy.undo.accounts import plan_accounts, plan_dials
+from surefoot.policy.undo.capabilities import plan_capabilities
 from surefoot.policy.undo.chains import Chains
 from surefoot.policy.undo.files import plan_files
 from surefoot.policy.undo.firewall import plan_firewall
@@ -61,6 +62,7 @@ class Evidence:
 def plan_course(evidence: Evidence, present: Present) -> Course:
     course, deeds = Course(), evidence.deeds
     plan_files(course, evidence.chains, present, evidence.lossy_at)
+    plan_capabilities(course, deeds, evidence.chains, present)
     for deed in reversed(deeds):
         _plan_own(course, deed)
     plan_firewall(course, deeds, present)

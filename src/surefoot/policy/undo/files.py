@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from surefoot.policy.undo.chains import Chains, Transition, standing, stepped_back
 from surefoot.policy.undo.grouping import going_back, left_alone
+from surefoot.policy.undo.identity import behind_links, linked_since, would_expose
 from surefoot.policy.undo.model import (
     EMPTY,
     FILE,
@@ -21,7 +22,8 @@ from surefoot.policy.undo.model import (
 )
 from surefoot.policy.undo.ties import BY_OTHERS, Ties
 
-_NO_CONFLICT = ("may_be_a_backup", "folder_in_use", "holds_new_data")
+_KEPT = ("may_be_a_backup", "folder_in_use", "holds_new_data")
+_NO_CONFLICT = (*_KEPT, "gone_since")
 
 
 def plan_files(course: Course, chains: Chains, present: Present, lossy_at: int) -> None:
@@ -40,7 +42,7 @@ def plan_files(course: Course, chains: Chains, present: Present, lossy_at: int) 
     course.reversals += [Reversal("path", move.path, Stage.FILES, (deed,), move=move) for deed, move in moves]
     course.unexplained |= {f"path {path}" for path in doubtful}
     course.conflicted |= {each.deed.id for path in conflicts for each in chains[path]}
-    course.kept |= {each.deed.id for path in left.keys() - conflicts for each in chains[path]}
+    course.kept |= {each.deed.id for path, why in left.items() if why in _KEPT for each in chains[path]}
     course.overtaken |= {each.deed.id for path, why in left.items() if why in BY_OTHERS for each in chains[path]}
     course.items += (*going_back(pending, now, doubtful), *left_alone(left, conflicts))
 
@@ -56,10 +58,19 @@ def _each_by_itself(
 ) -> tuple[Chains, dict[str, str]]:
     """What could be taken back, and why the other paths must be left."""
     pending, left = {}, {}
+    behind, linked = set(behind_links(chains, now)), set(linked_since(chains, now))
     for path, chain in chains.items():
         stands = standing(chain, now.get(path))
-        if stands is None:
+        if path in behind:
+            left[path] = "behind_link"
+        elif path not in now and not any("content" in each.changes for each in chain):
+            left[path] = "gone_since"
+        elif stands is None:
             left[path] = "changed_since"
+        elif stands and path in linked:
+            left[path] = "linked_since"
+        elif would_expose(chain, len(stands), now.get(path)):
+            left[path] = "replaced_since"
         elif stands and (reason := _hindrance(path, stands, present, lossy_at)):
             left[path] = reason
         elif stands:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from functools import cache
 from posixpath import dirname
 
+from surefoot.core.text import spelt_path
 from surefoot.core.undo import Role, UndoItem
 from surefoot.core.values import phrase
 from surefoot.policy.undo.chains import Chains, Transition
@@ -63,6 +64,6 @@ def _items(paths: Mapping[str, Fate]) -> list[UndoItem]:
         groups = folded
     items = []
     for (top, (role, what, doubtful)), members in groups.items():
-        name = members[0] if len(members) == 1 else f"{top}/ ({len(members)})"
+        name = spelt_path(members[0] if len(members) == 1 else f"{top}/ ({len(members)})")
         items.append(UndoItem(role=role, phrase=phrase(f"undo.{what}", name=name), unexplained=doubtful))
     return items

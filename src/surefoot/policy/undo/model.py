@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cache
+from typing import NamedTuple
 
 from surefoot.core.undo import Gap, Role, UndoItem
 from surefoot.core.values import phrase
@@ -14,6 +15,16 @@ FILE, FOLDER, LINK = "f", "d", "l"
 EMPTY = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 """The key of a file with nothing in it."""
 ROOTS_IMAGES = "/var/tmp/surefoot-0/"
+
+
+class Stamp(NamedTuple):
+    """Tells one file from another that has taken its name."""
+
+    inode: int
+    written: float
+    changed: float
+    born: float = 0
+    """At the latest. A new file often gets the inode of the one that was just removed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +38,23 @@ class Entry:
     owner: str | None = None
     names: int = field(default=1, compare=False)
     """Its hard links."""
+    stamp: Stamp | None = field(default=None, compare=False)
+
+
+def is_shared_write(before: Entry | None, after: Entry | None) -> bool:
+    """A file with several names was written where it is, so that all of them show the change."""
+    return _is_one_inode(before, after) is True and all(each and each.names > 1 for each in (before, after))
+
+
+def is_relinked(before: Entry | None, after: Entry | None) -> bool:
+    """The name was given to another file, which has other names too."""
+    return _is_one_inode(before, after) is False and bool(after and after.names > 1)
+
+
+def _is_one_inode(one: Entry | None, other: Entry | None) -> bool | None:
+    """`None` unless both are files that were looked at whole."""
+    inodes = [each.stamp.inode for each in (one, other) if each and each.kind == FILE and each.key and each.stamp]
+    return inodes[0] == inodes[1] if len(inodes) == 2 else None
 
 
 @dataclass

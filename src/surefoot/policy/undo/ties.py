@@ -8,7 +8,7 @@ from shlex import join as shell_join
 from surefoot.policy.undo.chains import Chains
 from surefoot.policy.undo.model import FILE, LINK, Deed, Present, above, below, folder_of
 
-BY_OTHERS = ("changed_since", "folder_in_use", "in_use")
+BY_OTHERS = ("changed_since", "folder_in_use", "in_use", "behind_link", "linked_since", "replaced_since")
 _MOST_NAMES = 200
 
 

@@ -1,0 +1,78 @@
+"""Undo tells the file that the plan changed from another that shares or has taken its name."""
+
+from surefoot.core import events as ev
+from surefoot.core.undo import Role
+from tests.support.harness import propose
+from tests.undo.kit import do, steps_of, told
+
+ROOT = "/srv/same"
+
+
+async def change(bench, shop, ground, *commands):
+    shop.sh(f"rm -rf {ROOT}; mkdir {ROOT}; cd {ROOT}; {ground}")
+    await do(bench, shop, *(f"cd {ROOT} && {each}" for each in commands), vitals=False)
+
+
+def inside(shop, command):
+    return shop.sh(f"cd {ROOT}; {command}").split()
+
+
+def left(trace, role=Role.CONFLICT):
+    phrases = (item.phrase for item in trace.of(ev.UndoPreview)[0].items if item.role is role)
+    return {each.values["name"].removeprefix(f"{ROOT}/"): each.code.removeprefix("undo.") for each in phrases}
+
+
+async def test_nothing_is_written_through_a_hard_link_that_the_file_did_not_have(bench, shop):
+    ground = """mkdir cur rel t; echo old | tee a b cur/f t/c t/d h g; echo new | tee a2 store rel/f; ln store b2
+        echo same | tee cur/same rel/same; chmod 600 rel/same; ln h h2; ln g g2"""
+    linking = "sudo ln -f a2 a && sudo mv b2 b && sudo cp -alf rel/. cur/"
+    await change(
+        bench, shop, ground, linking, "sudo sed -i s/old/new/ t/c; echo new | sudo tee t/d h g", "sudo ln h h3"
+    )
+    inside(shop, "cp -al t snap; ln g g3")
+    assert left(await bench.undo("undo", ask=True)) == {"g": "linked_since"}
+    assert inside(shop, "cat a b cur/f t/c t/d h h2") == ["old"] * 7
+    assert inside(shop, "cat a2 store b2 rel/f snap/c snap/d g g3") == ["new"] * 8
+    assert inside(shop, "stat -c %a cur/same rel/same") == ["644", "600"]
+
+
+async def test_old_rights_do_not_open_a_file_that_has_been_replaced(bench, shop):
+    ground = """mkdir -p t/folder own swap other; touch t/{new,moved,log,gone,same} own/{given,run}
+        touch swap/f other/f narrow; chmod 600 narrow other/f; chown ops own/*; chmod 4755 own/run
+        (umask 077; echo secret >older)"""
+    commands = ["sudo chmod -R go-rwx t", "sudo chown root own/*", "sudo chmod 600 swap/f; sudo chmod 644 narrow"]
+    commands[1] += "; sudo sed -i s/absent// t/same"
+    await change(bench, shop, ground, *commands)
+    inside(
+        shop,
+        """rm narrow; echo x >narrow; umask 077; rm t/new; echo secret >t/new; mv older t/moved; echo row >>t/log
+        rmdir t/folder; mkdir t/folder; rm t/gone; sed -i s/a/b/ own/given; echo x >>own/run
+        mv swap swap.old; ln -s other swap""",
+    )
+    undone = await bench.undo("undo", ask=True)
+    replaced = dict.fromkeys(["t/new", "t/moved", "t/folder", "own/given", "own/run"], "replaced_since")
+    assert (left(undone), left(undone, Role.STAYS)) == (replaced | {"swap/f": "behind_link"}, {"t/gone": "gone_since"})
+    modes = inside(shop, "stat -c %a t/new t/moved t/folder t/log narrow other/f own/run; stat -c %U own/given")
+    assert (undone.exit_code, modes) == (1, ["600", "600", "700", "644", "600", "600", "755", "root"])
+
+
+async def test_a_file_that_an_earlier_undo_has_put_back_is_the_same_file(bench, shop):
+    shop.sh(f"rm -rf {ROOT}; mkdir {ROOT}; cd {ROOT}; echo old | tee a b")
+    edits = [f"sudo sed -i s/old/new/ {ROOT}/a", {"write": {"path": f"{ROOT}/b", "content": "new", "sudo": True}}]
+    plans = (propose(*steps_of(f"sudo chmod 600 {ROOT}/a {ROOT}/b")), "Done.", propose(*steps_of(*edits)), "Done.")
+    bench.start(*plans, host=shop.name, ssh_config=shop.config, cwd="/home/ops", before_images=True)
+    for _ in range(2):
+        await bench.send("Go", "confirm_and_allow")
+    assert [(await bench.undo()).exit_code for _ in range(2)] == [0, 0]
+    assert inside(shop, "cat a b; stat -c %a a b") == ["old", "old", "644", "644"]
+
+
+async def test_capabilities_come_back_only_to_the_same_program(bench, shop):
+    ground = """for each in a 'b c' edited; do cp /bin/true "$each"; done; chown ops a
+        for each in *; do setcap 'cap_net_raw=p cap_kill=i' "$each"; done"""
+    await change(bench, shop, ground, f"sudo chown -R ops {ROOT}")
+    assert not inside(shop, "getcap *; echo more >>edited")
+    undone = await bench.undo("undo", ask=True)
+    assert left(undone) == {"edited": "capabilities_lost"}, told(undone)
+    had = ["cap_kill=i", "cap_net_raw+p"]
+    assert inside(shop, "getcap *") == ["a", *had, "b", "c", *had]
