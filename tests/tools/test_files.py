@@ -120,6 +120,14 @@ async def test_a_symlink_does_not_hide_a_secret_file(bench):
     assert "the-key" not in bench.results()[0]
 
 
+async def test_a_link_to_a_name_that_is_not_text_is_read_and_not_written(bench):
+    (bench.work / "\udcc5\udce4").write_text("the-text")
+    (bench.work / "link").symlink_to("\udcc5\udce4")
+    await bench.start(call("read_file", path="link"), call("write_file", path="link", content="x"), "Oh.").send("Go")
+    read, write = bench.results()
+    assert "the-text" in read and r"\xc5\xe4" in write and (bench.work / "link").read_text() == "the-text"
+
+
 async def test_undo_restores_bytes_and_keeps_a_later_mode(bench):
     originals = {"gbk": GBK, "crlf": b"a\r\nb\r\n", "target": b"old\n"}
     for name, content in originals.items():

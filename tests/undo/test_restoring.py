@@ -76,8 +76,20 @@ async def test_names_that_are_not_text_come_back_and_are_shown_on_one_line(bench
     look = r"find /srv/odd /etc/odd -printf '%p %U %s\n' | sort | cat -v; getcap -r /srv/odd | cat -v"
     before = shop.sh(look)
     commands = ["rm gone/* /etc/odd/*", "mv moved away", "cp -a copied copy", "chown -R ops owned"]
-    await do(bench, shop, *(f"cd /srv/odd && sudo {each}" for each in commands))
+    await do(bench, shop, " && sudo ".join(["cd /srv/odd", *commands]))
     undone = await bench.undo()
     assert (undone.exit_code, shop.sh(look)) == (0, before), told(undone)
     assert {r"Bring back /etc/odd/\xc5\xe4\xd6\xc3", r"Bring back /etc/odd/two\nlines"} <= set(shown(undone))
     shop.sh("rm -r /srv/odd /etc/odd")
+
+
+async def test_the_next_undo_finishes_a_restore_that_was_killed_on_the_host(bench, shop):
+    shop.sh("mkdir /srv/cut; cd /srv/cut; mkdir a b c; echo x | tee {a,b,c}/{1,2}")
+    look = "find /srv/cut -printf '%p %m %y\n' | sort"
+    before = shop.sh(look)
+    await do(bench, shop, "sudo rm /srv/cut/*/*", vitals=False)
+    # This `mv` kills the restoring shell at the second folder.
+    shop.sh(r"""printf '#!/bin/sh\ncase $PWD in /srv/cut/b/*) rm $0; kill -9 $PPID; exit 1; esac; exec /bin/mv "$@"' \
+        >/usr/local/sbin/mv; chmod +x /usr/local/sbin/mv""")
+    assert (await bench.undo()).exit_code == 1 and shop.sh("cd /srv/cut; echo */*") == "a/1 a/2\n"
+    assert ((await bench.undo()).exit_code, shop.sh(look)) == (0, before)

@@ -33,7 +33,7 @@ from surefoot.hosts.process import OnMore, Outlet, Process, Rider, Sequel
 from surefoot.hosts.shell import Shell, Transport
 from surefoot.hosts.streams import Terminal
 from surefoot.hosts.sudo import PasswordDeclined
-from surefoot.hosts.transfers import Transfers
+from surefoot.hosts.transfers import Transfers, path_as_text
 from surefoot.hosts.vitals import Looks
 
 if TYPE_CHECKING:
@@ -214,7 +214,7 @@ class Host(Link):
     async def read_file(self, path: str, *, sudo: bool = False) -> FileState:
         """A whole regular file, for changing it."""
         reply = await self._file_call(f'read_file "$1" {MAX_FILE_BYTES}', path, sudo)
-        resolved, content = os.fsdecode(reply["file"].data), reply["end"].data
+        resolved, content = path_as_text(reply["file"].data), reply["end"].data
         if not reply["file"].values:
             return FileState(resolved, None, missing_folders=int(reply["missing"].values[0]))
         if len(content) > MAX_FILE_BYTES:

@@ -55,7 +55,7 @@ def _put_back(image: Image, entries: Mapping[str, Entry], replaced: set[str], dr
         copies[folder, "" if entry == image.before[path] else name].append(name)
         drafts[path] = f"{folder}/{draft}/{name}"
     folders = join(f"{folder}/{draft}" for folder in by_folder)
-    yield f"clear_drafts() {{ cd /; rm -rf -- {folders}; }}; clear_drafts; attempt mkdir -m 700 -- {folders}"
+    yield f"clear_drafts() {{ cd /; rm -rf -- {folders}; }}; clear_drafts; make_drafts {folders}"
     yield from (join(["copy_out", folder, *names]) for (folder, _), names in copies.items())
     yield from _set_rights({drafts[path]: entry for path, entry in entries.items() if entry.kind != FOLDER})
     files = [path for path, entry in entries.items() if entry.kind == FILE]

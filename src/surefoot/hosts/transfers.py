@@ -71,13 +71,21 @@ def kept_path(old: Sighting, session: str, call: str) -> str:
     return f"/var/tmp/surefoot-{old.login}/images/{script.job_word(session)}/{script.job_word(call)}/files{old.path}"
 
 
+def path_as_text(resolved: bytes) -> str:
+    """A file tool's path is recorded, to be used again, so it must be text. A link may lead to one that is not."""
+    try:
+        return resolved.decode()
+    except UnicodeDecodeError:
+        raise HostError("host.name_not_text", path=os.fsdecode(resolved)) from None
+
+
 class Transfers:
     def __init__(self, call: FileCall) -> None:
         self._call = call
 
     async def look(self, path: str, *, sudo: bool) -> Sighting:
         reply = await self._call(f'{_library()}look_at "$1"', path, sudo)
-        resolved, login = os.fsdecode(reply["file"].data), reply["login"].values[0]
+        resolved, login = path_as_text(reply["file"].data), reply["login"].values[0]
         if not reply["file"].values:
             return Sighting(resolved, login, missing_folders=int(reply["missing"].values[0]))
         mode, owner, links, size, digest = reply["file"].values
@@ -87,7 +95,7 @@ class Transfers:
     async def find(self, path: str, *, sudo: bool) -> tuple[str, int]:
         """Where a file really is, and its size."""
         found = (await self._call(f'{_library()}find_file "$1"', path, sudo))["file"]
-        return os.fsdecode(found.data), int(found.values[0])
+        return path_as_text(found.data), int(found.values[0])
 
     async def ids(self, owner: str, path: str) -> str:
         """`user:group` in numbers. A part that is left out stays empty. An error names `path`."""

@@ -13,7 +13,7 @@ from surefoot.actions.text import SECRET_LINES, as_text, is_utf8, printable
 from surefoot.core.actions import Strict
 from surefoot.core.events import CallStatus, FileRead
 from surefoot.core.messages import Call
-from surefoot.core.text import clip_bytes, digest, size, split_lines
+from surefoot.core.text import clip_bytes, digest, size, spelt_bytes, split_lines
 from surefoot.core.values import phrase
 from surefoot.hosts.base import Excerpt, ShellCommand
 from surefoot.policy.gate import Decision, ListPath, ReadPath
@@ -63,7 +63,8 @@ class ReadFile(Tool[ReadArguments]):
             # A rewrite would lose the bytes that are not UTF-8, so such a file does not count as seen.
             if "\ufffd" in shown and not is_utf8(as_text(excerpt.content)[: -3 if excerpt.clipped else None]):
                 return Outcome(output=shown, phrase=phrase("tool.not_utf8"), remark=_unseen(shown))
-            context.journal.emit(FileRead(path=excerpt.path, digest=digest(excerpt.content) if complete else None))
+            whole = digest(excerpt.content) if complete else None
+            context.journal.emit(FileRead(path=spelt_bytes(excerpt.path), digest=whole))
             part = phrase(
                 "tool.part_of_file",
                 offset=arguments.offset,

@@ -28,8 +28,15 @@ begin_restoring() {
   clear_drafts() { :; }
   trap '' HUP PIPE
   trap clear_drafts EXIT
-  failure=write_failed files=$1/files writing=$1/writing draft=$2
+  failure=write_failed files=$1/files writing=$1/writing drafts=$1/drafts draft=$2
   take_turn "$1"
+  [ ! -s "$drafts" ] || xargs -0r rm -rf -- <"$drafts"
+}
+
+# Their folders are noted in the image, so that the next undo clears away those of one that was killed.
+make_drafts() {
+  nul "$@" >"$drafts"
+  attempt mkdir -m 700 -- "$@"
 }
 
 # chown takes a program's capabilities away, so what has the owner $1 already is spared.
