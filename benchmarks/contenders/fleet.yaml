@@ -1,6 +1,7 @@
 surefoot: 1
 goal: Release version 2
 vars: {folder: /srv}
+hold: 0
 steps:
   - title: Create the release folder
     check: test -d "$folder/$surefoot_host/releases/v2"

@@ -106,3 +106,12 @@ async def test_a_program_that_is_no_service_must_stay_up_too(bench, shared_serve
     place = {"host": "web", "ssh_config": shared_server.config, "cwd": "/tmp", "vitals": True, "hold": 1.5}
     bench.start(call("propose_plan", steps=steps, proof="test -e up"), **place)
     assert (await bench.send("Go", "confirm_and_allow", "abort")).result.verdict == "failed"
+
+
+async def test_a_service_that_goes_down_a_moment_after_the_last_command_is_harm(fresh_server):
+    program = "sh -c 'while test -d /srv/spool; do sleep 0.05; done; sleep 0.5; exit 1'"
+    unit = f"[Service]\nExecStart={program}\n[Install]\nWantedBy=multi-user.target\n"
+    fresh_server.sh(f"cat >/etc/systemd/system/spooler.service <<END\n{unit}END")
+    fresh_server.sh("mkdir /srv/spool; systemctl enable -q --now spooler")
+    ending = await play(fresh_server, "rollout", [do("sudo rmdir /srv/spool", check="test ! -e /srv/spool")], hold=1)
+    assert ending.exit_code == 1 and "verdict.harm_failed" in ending.why

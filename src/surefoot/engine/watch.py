@@ -19,6 +19,8 @@ from surefoot.policy.shell.lifecycle import Lifecycle, lifecycle_of
 
 MOST_HOLDS = 4
 CANARY_HOLD = 10.0
+SETTLE = 1.0
+"""Seconds for a service to show that a command has brought it down. A step's own look comes too soon for that."""
 START_PATIENCE = 100.0
 """Seconds that a service may take to start or stop. By default systemd gives up after 90."""
 RECONNECT_DELAYS = (0.5, 1.5, 3)
@@ -173,10 +175,21 @@ class Watch:
         """After a proof that ran on another host."""
         return self._harm(self.held, await self._look(anew=True)) if self.held else ()
 
+    def _ran_a_command(self) -> bool:
+        since = self._run.baseline.seq if self._run.baseline else 0
+        changes = self._state.ledger.on(self._place.name)
+        return any(each.started.seq > since and each.action and each.action.is_shell for each in changes)
+
     async def _hold(self, baseline: Vitals, life: Lifecycle, hold: float, midway: bool) -> tuple[Harm, ...]:
         await self.after_changes()
-        earlier = now = await self._look()
-        if hold and (life.detaches or needs_hold(baseline, now, life.starts)):
+        now = await self._look()
+        must_hold = life.detaches or needs_hold(baseline, now, life.starts)
+        if hold and not must_hold and self._ran_a_command():
+            await asyncio.sleep(min(hold, SETTLE))
+            now = await self._look(anew=True)
+            must_hold = needs_hold(baseline, now, life.starts)
+        earlier = now
+        if hold and must_hold:
             self._context.emit(Progress(phrase=phrase("verdict.holding", seconds=f"{hold:g}")))
             for holds in count(1):
                 await asyncio.sleep(hold)
