@@ -1,9 +1,17 @@
+import os
+import time
+
 import pytest
 from playwright.sync_api import sync_playwright
 
 from surefoot.web import STATIC
 from tests.support.model_server import ModelServer
 from tests.web.workbench import CHROMIUM, Server, Workbench, launch
+
+
+def pytest_runtest_setup():
+    if time.time() > float(os.environ.get("SUREFOOT_PAGE_TESTS_UNTIL", "inf")):
+        pytest.skip("CI's time is up: scripts/test runs all of the page's tests")
 
 
 @pytest.fixture(scope="session")
