@@ -317,7 +317,7 @@ async def test_a_change_takes_its_check_and_the_vitals_along_once_it_is_stored(b
     monkeypatch.setattr(ShellPool, "send", note)
     trace = await bench.start(plan_with(touching("x")), "Summary.", vitals=True).send("Go", GO)
     assert (trace.steps, len(trace.of(ev.Effects))) == (["verified"] * 3, 3)
-    assert sent == [1, 2, 3, "other"]  # The last is for the checks at the end.
+    assert sent == [1, 2, 3, "other", "other"]  # The look once all has settled, and the checks at the end.
 
 
 @pytest.mark.parametrize(
