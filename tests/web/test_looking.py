@@ -1,6 +1,6 @@
 """What the page relies on when it looks at a session without driving it."""
 
-import filelock
+import fcntl
 
 from surefoot import Surefoot
 from surefoot.core import events as ev
@@ -33,6 +33,6 @@ async def test_the_last_runs_alone_give_a_crashed_step_the_question_that_resume_
 def test_a_process_knows_its_own_locks_without_waiting_on_them(tmp_path, monkeypatch):
     locks = Locks(tmp_path)
     with locks.hold("one"), monkeypatch.context() as patch:
-        patch.delattr(filelock, "FileLock")
+        patch.delattr(fcntl, "flock")
         assert locks.is_held("one")
     assert not locks.is_held("one")

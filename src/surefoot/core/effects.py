@@ -68,7 +68,7 @@ def _bounded(found: list[Effect]) -> list[Effect]:
 def _differences(
     old: Mapping[str, str] | None, new: Mapping[str, str] | None
 ) -> list[tuple[str, str | None, str | None]]:
-    if old is None or new is None:
+    if old is None or new is None or old == new:
         return []
     return [(key, old.get(key), new.get(key)) for key in sorted({key for key, _ in old.items() ^ new.items()})]
 

@@ -1,5 +1,6 @@
 """A toolbox for each of a session's hosts: its connection, its gate, and questions that say where they are from."""
 
+from collections import ChainMap
 from collections.abc import Mapping
 from functools import partial
 
@@ -23,7 +24,7 @@ def wire(
     journal: Journal,
     ask: Ask,
     redactor: Redactor,
-    variables: Mapping[str, str],
+    variables: ChainMap[str, str],
     secrets: SecretOwner,
     opened: Mapping[str, Host],
 ) -> Toolbox:

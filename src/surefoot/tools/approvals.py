@@ -1,7 +1,7 @@
 """The one gate: a verdict, then a grant or a question."""
 
 import asyncio
-from collections.abc import Mapping
+from collections import ChainMap
 from dataclasses import dataclass, field, replace
 
 from surefoot.actions.base import Halt, Petition
@@ -35,7 +35,7 @@ class Approvals:
         ask: Ask,
         settings: Settings,
         protected: tuple[str, ...],
-        variables: Mapping[str, str],
+        variables: ChainMap[str, str],
         queue: Queue,
     ) -> None:
         self._place, self._queue = place, queue
@@ -55,7 +55,7 @@ class Approvals:
             cautious=state.loop.phase is Phase.CAUTIOUS or self._journal.unrecorded is not None,
             protected=self._protected,
             cwd=self._place.folder,
-            variables=dict(self._variables),
+            variables={name: value for each in reversed(self._variables.maps) for name, value in each.items()},
         )
 
     def judge(self, intent: Intent) -> Verdict:

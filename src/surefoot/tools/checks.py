@@ -139,13 +139,15 @@ async def holds_unasked(context: Context, command: str) -> bool:
 
 def _may_join(context: Context, leader: str, step: int | None, command: str) -> bool:
     """They share one environment and one sudo."""
+    action, state = RunAction(run=command), context.journal.state
     try:
-        ahead, petition = (petition_for(RunAction(run=each)) for each in (leader, command))
+        petition = petition_for(action)
     except Halt:
         return False
-    verdict, state = context.gate.judge(petition.intent), context.journal.state
-    if not has_plain_variables(state, command) or undeclared(state, RunAction(run=command)):  # `admit` looks closer.
+    verdict = context.gate.judge(petition.intent)
+    if verdict.change or (verdict.sudo and not context.gate.judge(RunCommand(leader)).sudo):
         return False
-    same_secrets = secrets_named(state, RunAction(run=command)) == secrets_named(state, RunAction(run=leader))
-    enough_sudo = context.gate.judge(ahead.intent).sudo or not verdict.sudo
-    return same_secrets and enough_sudo and not verdict.change and context.gate.authority(petition, step) is not None
+    if not has_plain_variables(state, command) or undeclared(state, action):  # `admit` looks closer.
+        return False
+    same_secrets = secrets_named(state, action) == secrets_named(state, RunAction(run=leader))
+    return same_secrets and context.gate.authority(petition, step) is not None

@@ -40,7 +40,7 @@ class Redactor:
         self._scanned = lru_cache(maxsize=2)(self._scan_anew)
 
     def redact(self, text: str) -> str:
-        return self._scan(text)[0]
+        return text and self._scan(text)[0]
 
     def redact_literals(self, text: str) -> str:
         return _replace(text, known_spans(text, self._literals()), self.placeholder)

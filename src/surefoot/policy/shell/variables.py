@@ -1,6 +1,7 @@
 """How a command uses variables. Any quoted text may be a script for another shell, so it counts too."""
 
 import re
+from functools import lru_cache
 
 from surefoot.policy.shell import syntax
 from surefoot.policy.shell.parser import parse
@@ -24,6 +25,7 @@ _ARITHMETIC = re.compile(
 )
 
 
+@lru_cache(maxsize=256)
 def named_variables(command: str) -> frozenset[str]:
     """Those that it expands, or asks for by name, as `printenv NAME` does. Printing them all names none."""
     text = _unquoted(command)
