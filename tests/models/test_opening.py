@@ -11,7 +11,8 @@ from keyring.backends import null
 
 from surefoot.core.settings import Settings
 from surefoot.core.values import UsageError
-from surefoot.models import KEY_VARIABLES, model_choices, open_model, remote, save_key
+from surefoot.models import KEY_VARIABLES, open_model, remote, save_key
+from surefoot.models.choices import model_choices
 from surefoot.models.providers import find_endpoint
 from tests.models.wire import KEY, ask, frames_for, sse
 from tests.support.script import fail

@@ -6,9 +6,10 @@ from contextlib import suppress
 from surefoot.api.client import Surefoot
 from surefoot.core.messages import Said
 from surefoot.core.values import SurefootError, UsageError
-from surefoot.models import Choice as Choice
-from surefoot.models import model_choices, open_model, save_key
+from surefoot.models import open_model, save_key
 from surefoot.models.base import Request
+from surefoot.models.choices import Choice as Choice
+from surefoot.models.choices import model_choices
 from surefoot.models.embedded import EmbeddedModel
 from surefoot.store.config import save_settings
 

@@ -16,7 +16,7 @@ _THEME = Theme({"amber": "yellow", "grey": "dim", "markdown.code": "cyan"})
 _NEVER_WRAP = 10**7
 _WIDE = "\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff00-\uff60"
 # Chinese has no spaces: a line may end after any character, but not before its punctuation.
-_WORD = re.compile(rf"[（“《]?(?:[{_WIDE}]|[^\s{_WIDE}]+)[，。、；：！？）”》]*\s*|\s+")
+_WORD = rf"[（“《]?(?:[{_WIDE}]|[^\s{_WIDE}]+)[，。、；：！？）”》]*\s*|\s+"
 
 
 class _Console(Console):
@@ -55,7 +55,7 @@ def wrap(text: Text, width: int, *, exact: bool = False) -> Iterable[Text]:
     if cell_len(plain) <= width:
         return [text]
     breaks, position, used = [], 0, 0
-    for word in [plain] if exact else _WORD.findall(plain):
+    for word in [plain] if exact else re.findall(_WORD, plain):
         for piece in [word] if cell_len(word.rstrip()) <= width and not exact else chop_cells(word, width):
             if used and used + cell_len(piece if exact else piece.rstrip()) > width:
                 breaks.append(position)

@@ -34,7 +34,7 @@ from surefoot.engine.wiring import wire
 from surefoot.engine.workspace import Workspace
 from surefoot.hosts import Host
 from surefoot.hosts.base import ConnectionLost
-from surefoot.models.embedded import EMBEDDED
+from surefoot.models.base import EMBEDDED
 from surefoot.policy.secrets.redaction import Redactor
 from surefoot.policy.shell import analyse
 from surefoot.store.attachments import check_count

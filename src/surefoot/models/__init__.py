@@ -2,18 +2,19 @@
 
 from surefoot.core.settings import Settings
 from surefoot.core.values import UsageError
-from surefoot.models.base import Model
-from surefoot.models.choices import Choice, model_choices
-from surefoot.models.embedded import EMBEDDED, EmbeddedModel
+from surefoot.models.base import EMBEDDED, Model
 from surefoot.models.keys import header_secrets, save_key
 from surefoot.models.providers import KEY_VARIABLES, find_endpoint
-from surefoot.models.remote import RemoteModel
 
-__all__ = ["KEY_VARIABLES", "Choice", "header_secrets", "model_choices", "open_model", "save_key"]
+__all__ = ["KEY_VARIABLES", "header_secrets", "open_model", "save_key"]
 
 
 def open_model(settings: Settings, key: str | None = None) -> Model:
     """Returns at once: whatever is slow waits for `Model.load`."""
+    # A rollout has no model, and does without these.
+    from surefoot.models.embedded import EmbeddedModel
+    from surefoot.models.remote import RemoteModel
+
     name = (settings.model or "").strip()
     if not name:
         raise UsageError("model.not_set")

@@ -8,6 +8,8 @@ from surefoot.core.events import Emit
 from surefoot.core.messages import Message, Reply, ToolSpec
 from surefoot.core.values import SurefootError
 
+EMBEDDED = "embedded"
+
 
 @dataclass(frozen=True)
 class Request:

@@ -4,6 +4,7 @@ import contextlib
 
 from surefoot.core.values import UsageError, Value
 from surefoot.models import embedded, ollama
+from surefoot.models.base import EMBEDDED
 from surefoot.models.keys import stored_key
 from surefoot.models.providers import OLLAMA, PROVIDERS, Endpoint
 
@@ -28,5 +29,5 @@ def model_choices() -> list[Choice]:
     with contextlib.suppress(UsageError):  # a bad OLLAMA_HOST must not hide the others
         choices += [Choice(name=f"ollama:{name}", provider=OLLAMA.label) for name in ollama.installed_models()]
     if embedded.is_installed():
-        choices.append(Choice(name=embedded.EMBEDDED, provider=embedded.DEFAULT_SOURCE.partition("/")[2]))
+        choices.append(Choice(name=EMBEDDED, provider=embedded.DEFAULT_SOURCE.partition("/")[2]))
     return sorted(choices, key=lambda choice: not choice.ready)

@@ -126,7 +126,8 @@ class PlainGrid(Renderer[Rollout, RolloutEvent]):
         elif isinstance(event, RolloutResult):
             lines = [line(self._advice)] if event.exit_code is ExitCode.WAITING else []
             lines += _closing_lines(self.job.grid(0), words)
-        write(self.invocation.console, lines)
+        if lines:
+            write(self.invocation.console, lines)
 
     def _transfer_lines(self, event: HostChanged) -> list[Line]:
         host = event.host

@@ -2,7 +2,7 @@
 log=$SUREFOOT_SSH_FOLDER/log
 # ssh lets go of its output once it has logged in and listens on its socket, or has given up.
 ssh "$@" </dev/null 2>"$log" | {
-    cat
+    while read -r _; do :; done
     printf '\000%ssettled:\000' "$SUREFOOT_SSH_MARK" >"$log"
 } &
 read -r _

@@ -14,13 +14,12 @@ from typing import Any
 from surefoot.core.events import Emit, Notice, Progress, ReplyDropped, Text
 from surefoot.core.messages import Reply, Said, Usage
 from surefoot.core.values import UsageError, phrase
-from surefoot.models.base import ContextOverflow, ModelError, Request
+from surefoot.models.base import EMBEDDED, ContextOverflow, ModelError, Request
 from surefoot.models.embedded import notation, prompt
 from surefoot.models.embedded.looking import first_look
 from surefoot.models.faults import brief
 from surefoot.models.keys import known_keys
 
-EMBEDDED = "embedded"
 DEFAULT_SOURCE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_WINDOW = 8192
 # With -P, a file in the working folder cannot pose as a module.

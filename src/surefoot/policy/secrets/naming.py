@@ -12,8 +12,8 @@ _WORD = r"pass(?:word|phrase|wd)|\bpw\b|token|secret|api[ _-]?key|密码|口令|
 _VALUE = (
     r"""(?:(["'`])(?P<quoted>[^\s"'`]{6,200})\1|(?P<bare>(?![/~.$<(\["'`-])[!-~]{7,200}?)(?=[.,;)]?(?:[^!-~]|\Z)))"""
 )
-_IN_PROSE = [
-    re.compile(rf"(?i:{_WORD}){between}{_VALUE}")
+_IN_PROSE = [  # Slow to compile, so that waits for their first use.
+    rf"(?i:{_WORD}){between}{_VALUE}"
     for between in (
         r"(?:(?:\s+\S+){0,4}?\s+(?i:to|is|be|as)\s+|\s+|[^\n，。]{0,12}?[为成是]\s*)",
         r"(?: +\S{1,40}){1,4}?(?:: +|： *)",
@@ -43,7 +43,7 @@ def recognised(text: str, redactor: Redactor) -> Iterator[Span]:
 
 def _in_prose(text: str) -> Iterator[Span]:
     """As in "set the password to …", which no program's output has."""
-    for found in (found for pattern in _IN_PROSE for found in pattern.finditer(text)):
+    for found in (found for pattern in _IN_PROSE for found in re.finditer(pattern, text)):
         value = found[found.lastgroup or ""]
         kinds = sum(re.search(kind, value) is not None for kind in ("[A-Za-z]", r"\d", r"[!#$%&*+?^@]."))
         if kinds > 1 and not (_NO_SECRET.fullmatch(value) or VARIABLE.search(value)):

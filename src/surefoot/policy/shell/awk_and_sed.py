@@ -12,7 +12,7 @@ def _sed_regex(delimiter: str) -> str:
 _PATTERN = rf"/{_sed_regex('/')}|\\\|{_sed_regex('[|]')}|\\%{_sed_regex('%')}"
 _ADDRESS = rf"(?:\d++(?:~\d++)?|\$|[+~]\d++|(?:{_PATTERN})[IM]*+)"
 _END = r"[ \t]*+(?=[;\n}]|\Z)"
-_SED_COMMAND = re.compile(
+_SED_COMMAND = (  # Slow to compile, so that waits for the first script.
     rf"[\s;]*+(?:{_ADDRESS}(?:[ \t]*+,[ \t]*+{_ADDRESS})?)?[ \t!]*+(?:\{{|\}}|[aic#][^\n]*+|\Z"
     rf"|(?:[pPdDnNgGhHxz=F]|[qQl][ \t]*+\d*+|[:btT][ \t]*+\w*+"
     rf"|s(?P<s>[/|#,:@!%_~+=;]){_sed_regex('(?P=s)')}(?:\\.|(?!(?P=s))[^\\\n])*+(?P=s)[gpiImM\d]*+"
@@ -35,7 +35,7 @@ _AWK_BEFORE_EITHER = frozenset({"++", "--", "length", "getline", "header", "$"})
 def sed_only_prints(script: str) -> bool:
     at = 0
     while at < len(script):
-        command = _SED_COMMAND.match(script, at)
+        command = re.compile(_SED_COMMAND).match(script, at)
         if not command:
             return False
         at = command.end()

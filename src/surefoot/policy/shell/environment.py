@@ -44,8 +44,9 @@ def is_reserved(name: str) -> bool:
 
 
 def require_harmless(name: str, value: Word, *, exported: bool) -> None:
+    if not (exported or _INFLUENTIAL.fullmatch(name)) and name.isascii() and name.isidentifier():
+        return
     for names, values in _EXPORTABLE.items():
         if re.fullmatch(names, name) and not value.glob and re.fullmatch(values, value.text):
             return
-    if exported or _INFLUENTIAL.fullmatch(name) or not (name.isascii() and name.isidentifier()):
-        raise Unproven("shell.variable", name=name)
+    raise Unproven("shell.variable", name=name)
