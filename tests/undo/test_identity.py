@@ -3,7 +3,7 @@
 from surefoot.core import events as ev
 from surefoot.core.undo import Role
 from tests.support.harness import propose
-from tests.undo.kit import do, steps_of, told
+from tests.undo.kit import begin, do, marks, shown, steps_of, told
 
 ROOT = "/srv/same"
 
@@ -76,3 +76,49 @@ async def test_capabilities_come_back_only_to_the_same_program(bench, shop):
     assert left(undone) == {"edited": "capabilities_lost"}, told(undone)
     had = ["cap_kill=i", "cap_net_raw+p"]
     assert inside(shop, "getcap *") == ["a", *had, "b", "c", *had]
+
+
+async def drafted(bench, shop, ground, *commands, login="-root"):
+    """The kinds of each command's gaps, with its mark."""
+    shop.sh(f"rm -rf {ROOT}; mkdir {ROOT}; cd {ROOT}; {ground}")
+    trace = await begin(bench, shop, *(f"cd {ROOT} && {each}" for each in commands), login=login).send("Go")
+    plan = trace.of(ev.PlanProposed)[0].plan
+    kinds = ([str(gap.kind) for gap in plan.gaps_of(step.actions[0], "")] for step in plan.steps)
+    return [(*each, mark) for each, mark in zip(kinds, marks(trace), strict=True)]
+
+
+async def test_the_draft_says_what_links_keep_from_coming_back(bench, shop):
+    ground = "mkdir tree; echo old | tee alone >linked; ln linked twin; ln -s ../alone tree/link"
+    expected = {
+        "sed -i s/old/new/ linked": ("linked", "partly"),
+        "sed -i s/old/new/ alone; chmod 600 linked": ("reversible",),
+        "cp -a tree copy && echo x >>copy/link": ("behind_link", "partly"),
+        "cp -a tree copy && rm copy/link && echo x >copy/new": ("reversible",),
+        "cp tree/link plain && chmod 600 plain": ("reversible",),
+    }
+    assert await drafted(bench, shop, ground, *expected) == [*expected.values()]
+
+
+async def test_the_draft_says_that_only_root_brings_capabilities_back(bench, shop):
+    ground = "cp /bin/true able; cp /bin/true plain; chown -R ops .; setcap cap_net_raw=p able"
+    expected = {
+        "rm able": ("capabilities", "partly"),
+        "rm plain": ("reversible",),
+        "sudo rm able": ("unseen", "partly"),
+    }
+    assert await drafted(bench, shop, ground, *expected, login="") == [*expected.values()]
+
+
+async def test_without_getcap_the_draft_and_the_undo_say_that_capabilities_stay_lost(bench, shop):
+    shop.sh(f"rm -rf {ROOT}; mkdir {ROOT}; cd {ROOT}; cp /bin/true able; touch text; setcap cap_net_raw=p able")
+    commands = (
+        f"{each} {ROOT}/{name}" for each, name in [("chown ops", "able"), ("chown ops", "text"), ("chmod 750", "able")]
+    )
+    shop.sh("mv /usr/sbin/getcap /root/")
+    try:
+        done, undone = await do(bench, shop, *commands, login="-root", vitals=False), await bench.undo()
+    finally:
+        shop.sh("mv /root/getcap /usr/sbin/")
+    assert marks(done) == ["partly", "reversible", "reversible"]
+    assert [each.split(",")[0] for each in shown(undone, "stays")] == ["The host lacks getcap"]
+    assert inside(shop, "getcap able; stat -c '%U %a' able") == ["root", "755"]

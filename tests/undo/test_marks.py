@@ -1,11 +1,13 @@
 """What a draft says of a command, from its text alone."""
 
+import itertools
+import os
 import random
 import subprocess
 
 import pytest
 
-from surefoot.core.text import reversed_diff, unified_diff
+from surefoot.core.text import reversed_diff, spelt_names, spelt_path, unified_diff
 from surefoot.policy.shell.footprint import footprint
 from surefoot.policy.undo.course import way_back
 
@@ -77,3 +79,22 @@ def test_a_preview_shows_the_diff_that_leads_back(seed, tmp_path):
         ["git", "apply"], cwd=tmp_path, input=reversed_diff(unified_diff("a/f", old, new)), text=True, check=True
     )
     assert file.read_text() == old
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("ln -sfn v2 now && touch now/ready", "partly"),
+        ("ln -s a b && echo x >b", "partly"),
+        ("touch now/last && ln -sfn v2 now && chown -h ops now", "reversible"),
+    ],
+)
+def test_what_lies_behind_a_new_link_is_not_promised(command, expected):
+    assert mark(command) == expected
+
+
+def test_no_two_names_are_spelt_alike():
+    pieces = [b"\\", b"\xc5", b"\xe4", b"xc5", b"n", b"\n", "名".encode(), "\ufffd".encode()]
+    names = {b"".join(each) for length in range(5) for each in itertools.product(pieces, repeat=length)}
+    assert len({spelt_path(os.fsdecode(name)) for name in names}) == len(set(map(spelt_names, names))) == len(names)
+    assert spelt_names(rb"/etc/systemd/a\x2db.mount") == r"/etc/systemd/a\x2db.mount"

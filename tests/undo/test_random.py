@@ -9,7 +9,7 @@ import pytest
 from surefoot.core import events as ev
 from surefoot.core.undo import Role
 from tests.access import test_rules as rules
-from tests.undo.kit import EVERYTHING, begin, do, portrait, shown, told
+from tests.undo.kit import EVERYTHING, begin, do, marks, portrait, shown, told
 from tests.undo.test_jobs import JOBS
 
 ROOT = "/srv/play"
@@ -125,3 +125,51 @@ async def test_random_rule_changes_go_back_and_others_rules_stay(bench, shop, se
     left = shop.sh(rules.SHOW)
     print(*changes, *(item.command for preview in undone.of(ev.UndoPreview) for item in preview.items), left, sep="\n")
     assert (undone.exit_code, rules.in_order(left)) == (0, rules.in_order(expected)), expected
+
+
+TREES = """for top in A B C; do mkdir -p $top/in; for name in f in/g $top; do echo $top $name >$top/$name; done; done
+    echo file >file; ln -s A link; chmod 750 B"""
+PLACES = ["A", "B", "C", "D", "E", "A/in", "B/f", "D/in", "D/f", "file", "link"]
+PROGRAMS = [
+    *["mv {a} {b}", "cp -a {a} {b}"] * 3,
+    "rm -r {a}",
+    "cp -rL {a}/. {b}",
+    "chown -R ops: {a}",
+    "chmod -R o-r {a}",
+    "mkdir -p {a}",
+    "echo {b} >{a}",
+    "tar -cf {b} {a}",
+    "ln -sfn {b} {a}",
+]
+KNOWN = [
+    "rm -r C && mv A D && cp -a B E && chown -R ops: E",
+    "rm -r C && mv A C && cp -a B A && chown -R ops: A",
+    "cp -a A D && cp -a A E && echo done >note",
+]
+
+
+def compound(dice):
+    chosen = ((dice.choice(PROGRAMS), *dice.sample(PLACES, 2)) for _ in range(5))
+    return "; ".join(f"{program.format(a=a, b=b)} || true" for program, a, b in chosen)
+
+
+@pytest.mark.parametrize("seed", range(40 if EVERYTHING else 1))
+async def test_several_programs_in_one_command_go_back_exactly_if_so_marked(bench, shop, seed):
+    """Each command has a folder of its own, with a digit for a name."""
+    dice = random.Random(seed)
+    commands = [compound(dice) for _ in range(6)] if seed else [*KNOWN, compound(dice)]
+    shop.sh(f"rm -rf {ROOT}; for n in $(seq 0 5); do mkdir -p {ROOT}/$n; cd {ROOT}/$n; {TREES}; done")
+    before = look(shop)
+    placed = (f"cd {ROOT}/{n} && {{ {each}; }}" for n, each in enumerate(commands))
+    promised = marks(await do(bench, shop, *placed, login="-root", vitals=False))
+    undone = await bench.undo("undo", ask=True)
+    inexact = {int(path[0]) for (path, _), _ in look(shop).items() ^ before.items()}
+    assert not [commands[n] for n in inexact if promised[n] == "reversible"], shown(undone)
+    assert seed or (undone.exit_code, inexact) == (0, set())
+
+
+async def test_a_copy_stays_if_one_of_several_sources_has_lost_a_file(bench, shop):
+    shop.sh(f"rm -rf {ROOT}; mkdir {ROOT}; cd {ROOT}; {TREES}")
+    await do(bench, shop, f"cd {ROOT} && sudo cp -a A D && sudo cp B/f E", vitals=False)
+    shop.sh(f"rm {ROOT}/A/f")
+    assert (await bench.undo()).exit_code == 1 and shop.sh(f"cat {ROOT}/D/f") == "A f\n"

@@ -76,7 +76,9 @@ async def test_names_that_are_not_text_come_back_and_are_shown_on_one_line(bench
     look = r"find /srv/odd /etc/odd -printf '%p %U %s\n' | sort | cat -v; getcap -r /srv/odd | cat -v"
     before = shop.sh(look)
     commands = ["rm gone/* /etc/odd/*", "mv moved away", "cp -a copied copy", "chown -R ops owned"]
-    await do(bench, shop, *(f"cd /srv/odd && sudo {each}" for each in commands))
+    done = await do(bench, shop, *(f"cd /srv/odd && sudo {each}" for each in commands))
+    assert r"/etc/odd/\xc5\xe4\xd6\xc3" in {each.name for found in done.of(ev.Effects) for each in found.effects}
+    assert r"/srv/odd/gone/\xc5\xe4\xd6\xc3" in done.of(ev.Imaged)[0].paths
     undone = await bench.undo()
     assert (undone.exit_code, shop.sh(look)) == (0, before), told(undone)
     assert {r"Bring back /etc/odd/\xc5\xe4\xd6\xc3", r"Bring back /etc/odd/two\nlines"} <= set(shown(undone))

@@ -43,7 +43,9 @@ def seen_through(gaps: Sequence[Gap], sudo: bool) -> list[Gap]:
     if not sudo:
         return [gap for gap in gaps if gap.kind is not GapKind.UNSEEN]
     unseen = (
-        gap.model_copy(update={"kind": GapKind.UNSEEN}) if gap.kind is GapKind.UNREADABLE else gap for gap in gaps
+        gap.model_copy(update={"kind": GapKind.UNSEEN}) if gap.kind is GapKind.UNREADABLE else gap
+        for gap in gaps
+        if gap.kind is not GapKind.CAPABILITIES
     )
     return [gap for gap in unseen if not (gap.kind is GapKind.UNSEEN and gap.path.startswith("/etc/"))]
 

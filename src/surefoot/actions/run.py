@@ -131,7 +131,8 @@ async def _with_way_back(context: Context, petition: Petition, action: RunAction
     ):
         drafted = state.the_plan().gaps_of(action, context.place.name)
         gaps = await survey(context, action.run, approved=True)
-        news = [gap for gap in gaps if gap.kind is not GapKind.UNSEEN and all(gap.path != old.path for old in drafted)]
+        known = {old.path for old in drafted if old.is_total or old.kind is GapKind.UNSEEN}
+        news = [gap for gap in gaps if gap.is_total and gap.path not in known]
         surprise = phrase("undo.no_longer_reversible") if news else None
     else:
         return petition

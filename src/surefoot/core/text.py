@@ -24,7 +24,17 @@ def spelt_bytes(text: str) -> str:
 
 def spelt_path(path: str) -> str:
     """To be shown on one line."""
-    return spelt_bytes(path).replace("\n", "\\n")
+    return _spelt_apart(path).replace("\n", "\\n")
+
+
+def spelt_names(listing: bytes) -> str:
+    """Lines with the names of files."""
+    return _spelt_apart(listing.decode(errors="surrogateescape"))
+
+
+def _spelt_apart(text: str) -> str:
+    """A name's own backslashes are doubled where they could be read as a spelt byte or line break."""
+    return spelt_bytes(re.sub(r"\\+(?=x[89a-f][0-9a-f]|[n\n\udc80-\udcff])", r"\g<0>\g<0>", text))
 
 
 def clip(text: str, characters: int) -> str:

@@ -19,14 +19,26 @@ class GapKind(StrEnum):
     NO_TOOLS = "no_tools"
     TURNED_OFF = "turned_off"
     GONE = "gone"
+    BEHIND_LINK = "behind_link"
     UNSEEN = "unseen"  # only root could tell whether there will be an image
+    LINKED = "linked"  # files with several names, which may come back apart
+    NO_GETCAP = "no_getcap"  # nothing can note the capabilities that chown takes
+    CAPABILITIES = "capabilities"  # an image that is not root's cannot hold them
+
+
+_CAVEATS = (GapKind.UNSEEN, GapKind.LINKED, GapKind.NO_GETCAP, GapKind.CAPABILITIES)
 
 
 class Gap(Value):
-    """A path that has no before-image, or will have none."""
+    """What a path's before-image lacks, or will lack."""
 
     kind: GapKind
     path: str = ""
+
+    @property
+    def is_total(self) -> bool:
+        """There is no image at all."""
+        return self.kind not in _CAVEATS
 
     @property
     def phrase(self) -> Phrase:

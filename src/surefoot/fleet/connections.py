@@ -193,16 +193,19 @@ class Connections:
         commands = (
             action.subject for step in self._steps_on(member, place) for action in step.actions if action.is_shell
         )
-        targets = (target for command in commands for target in footprint(command, variables).targets)
         at_risk = [
             each
-            for each in targets
-            if each.touch is Touch.REMOVE or (each.touch is Touch.WRITE and each.pattern[:5] != "/etc/")
+            for found in (footprint(command, variables) for command in commands)
+            for each in found.targets
+            if each.touch in (Touch.REMOVE, Touch.WRITE)
+            or each.via
+            or (found.chowns and each.touch.startswith(Touch.OWN))
         ]
         if not (at_risk and self._workspace.settings.before_images):
             return ()
         sudo = self._needs_sudo[member.name, place.name]
-        gaps = await self.host(member, place).images.survey(ImageRequest("", "", Footprint(at_risk), sudo), sudo=sudo)
+        request = ImageRequest("", "", Footprint(at_risk, chowns=True), sudo)
+        gaps = await self.host(member, place).images.survey(request, sudo=sudo)
         return tuple(seen_through(gaps, sudo))
 
     async def connect(self, member: Member, *, sudo: bool) -> None:

@@ -6,6 +6,7 @@ from shlex import join, quote
 from typing import Literal
 
 from surefoot.core.access import FILES, SERVICES
+from surefoot.core.text import spelt_names
 from surefoot.hosts import script
 from surefoot.hosts.shell import Message
 from surefoot.policy.firewall import OTHERS_RULES
@@ -92,7 +93,7 @@ class Timer:
     async def _ask(self, body: str) -> Report:
         reply = await self._call(f"{self._library}\n{body}")
         report = Report(self._name)
-        for word, _, rest in (line.partition(" ") for line in reply["exit"].data.decode(errors="replace").split("\n")):
+        for word, _, rest in (line.partition(" ") for line in spelt_names(reply["exit"].data).split("\n")):
             if word == "phase":
                 report.phases.add(rest.partition(" ")[0])
             elif word == "port" and rest.isdecimal():

@@ -15,7 +15,19 @@ from surefoot.hosts.restoring import restoring
 from surefoot.hosts.shell import Message
 from surefoot.hosts.vitals import Looks
 from surefoot.policy.shell.touches import Touch
-from surefoot.policy.undo.model import FILE, FOLDER, LINK, Entry, Image, Move, Present, Stamp, all_above, folder_of
+from surefoot.policy.undo.model import (
+    FILE,
+    FOLDER,
+    LINK,
+    Entry,
+    Image,
+    Move,
+    Present,
+    Source,
+    Stamp,
+    all_above,
+    folder_of,
+)
 
 Call = Callable[[str, bool], Awaitable[list[Message]]]
 """Runs a script as the login: in the working folder, or if that does not matter, anywhere."""
@@ -148,10 +160,13 @@ def _image(folder: str, request: ImageRequest, files: Mapping[str, str]) -> Imag
     before, after = _entries(files["gone"], files["kept_sums"]), _entries(files["come"], files.get("sums", ""))
     for path, entry in _entries(files.get("stamps", ""), "").items():
         after[path] = replace(after[path], stamp=entry.stamp)
-    kept, roots = set(files["kept"].split("\0")), defaultdict(set)
+    kept, roots, sources = set(files["kept"].split("\0")), defaultdict(set), []
     for number, target in enumerate(request.targets):
-        for root in filter(None, files.get(f"roots.{number}", "").split("\0")):
+        own = list(filter(None, files.get(f"roots.{number}", "").split("\0")))
+        for root in own:
             roots[root].add(target.touch)
+        if own and target.touch is Touch.SOURCE:
+            sources.append(Source(own, len(files.get(f"tally.{number}", ""))))
     names = (name.removesuffix(".before") for name in files if name.endswith(".before"))
     return Image(
         folder,
@@ -160,5 +175,6 @@ def _image(folder: str, request: ImageRequest, files: Mapping[str, str]) -> Imag
         after=after,
         lost={path for path, entry in before.items() if entry.kind == FILE and entry.key and path not in kept},
         roots=dict(roots),
+        sources=sources,
         parts={name: (files[f"{name}.before"], files[f"{name}.after"]) for name in names if f"{name}.after" in files},
     )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from shlex import join, quote
 
+from surefoot.core.text import spelt_names
 from surefoot.core.undo import Gap, GapKind
 from surefoot.hosts import script
 from surefoot.hosts.base import ImageRequest, Sealed
@@ -22,15 +23,17 @@ def definitions(request: ImageRequest) -> str:
     numbered = list(enumerate(request.targets))
     calls = "".join(f"target {n} {each.touch}; " for n, each in numbered if each.touch is not Touch.SHRED)
     shreds = "".join(f"shred_copies paths_{n}; " for n, each in numbered if each.touch is Touch.SHRED)
+    detours = "".join(f"detour {n} {' '.join(map(_glob, each.via))}; " for n, each in numbered if each.via)
     functions = "\n".join(line for number, target in numbered for line in _functions(number, target))
     return (
-        f"{library(listings)}\nsf_name={name} sf_base=$PWD\n{functions}\n"
+        f"{library(listings)}\nsf_name={name} sf_base=$PWD sf_chowns={request.footprint.chowns:d}\n{functions}\n"
         f"parts() {{ {parts}:; }}; targets() {{ {calls}:; }}; shreds() {{ {shreds}:; }}\n"
+        f"detours() {{ {detours}:; }}\n"
     )
 
 
 def read_report(request: ImageRequest, report: bytes) -> Sealed:
-    lines = re.findall(r"^(gap|image|path|part) (.*)", report.decode(errors="replace"), re.MULTILINE)
+    lines = re.findall(r"^(gap|image|path|part) (.*)", spelt_names(report), re.MULTILINE)
     found = {word: [rest for each, rest in lines if each == word] for word in ("gap", "image", "path", "part")}
     gaps = (gap.partition(" ") for gap in dict.fromkeys(found["gap"]))
     return Sealed(
@@ -66,6 +69,8 @@ def _functions(number: int, target: Target) -> Iterator[str]:
     sources = " ".join(map(_glob, target.sources))
     paths = f'for each in {word}; do place_into "$each" {sources}; done' if sources else f"place_all {word}"
     yield f'paths_{number}() {{ cd "$sf_base" && {paths}; }}'
+    if target.touch is Touch.SOURCE:
+        yield f'tally_{number}() {{ cd "$sf_base" && tally {word}; }}'
     folder, slash, name = target.pattern.rpartition("/")
     slashed = f"/{name}"
     if "*" in name and "*" not in folder and target.touch in (Touch.WRITE, Touch.NEW, Touch.LINK, Touch.RELINK):

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from shlex import quote
 
-from surefoot.core.text import digest
+from surefoot.core.text import digest, spelt_names
 from surefoot.core.vitals import Service, ServiceRole, ServiceState, Vitals, service_name
 from surefoot.hosts import script
 from surefoot.hosts.base import VitalsRequest
@@ -108,7 +108,10 @@ class Looks:
 
 def read_vitals(messages: Iterable[Message], same: Mapping[str, dict[str, str]] = {}) -> Vitals:
     """`same` has the parts that the host left out, since they are as at the last look."""
-    parts = {message.word: message.data.decode(errors="replace") for message in messages if message.values == ["0"]}
+    found = {message.word: message.data for message in messages if message.values == ["0"]}
+    parts = {
+        word: spelt_names(data) if word == "etc" else data.decode(errors="replace") for word, data in found.items()
+    }
     # Some `date`s know no %N.
     clock = re.match(r"(\d+) (\d+(\.\d+)?)", parts.get("clock", ""))
     packages = same.get("packages") or _packages(parts.get("packages", ""))

@@ -51,6 +51,12 @@ place() {
 
 place_all() { for each; do place "$each"; done; }
 
+# Prints a byte for each file at or below "$@". Only a folder takes a process.
+tally() {
+  for each; do [ ! -d "$each" ] || { find -H "$@" -type f -printf x; return; }; done
+  for each; do [ ! -f "$each" ] || printf x; done
+}
+
 # $1 is the destination of cp, mv or ln, and the rest are the sources.
 place_into() {
   case $1 in /*) into=$1 ;; *) into=$sf_base/$1 ;; esac
@@ -68,12 +74,13 @@ free_room() { echo $(($(stat -f -c '%a * %S' /var/tmp) + 0)); }
 
 # Sets $gap to why the paths that the function $1 prints cannot be imaged, and $bytes to their size.
 measure() {
-  gap= format='%y %s\n'
-  case $touch in own* | links) format='- 0\n' ;; esac
+  gap= format='%y %s %M %n\n'
+  case $touch in own* | links) format='- 0 %M\n' ;; esac
   set -- "$1" $({ ("$1") | list_all "$format" || echo x; } | awk -v most=$most_bytes '
-    $1 == "x" { failed = 1; next } $1 == "f" { files = 1; total += $2 } { total += 512 } total > most { exit }
-    END { printf "%.0f %d %d", total, files, failed }')
-  bytes=$2
+    $1 == "x" { failed = 1; next } $1 == "f" { files = 1; total += $2; if ($4 > 1) linked = 1 }
+    $3 ~ /^-.*[xst]/ { programs = 1 } { total += 512 } total > most { exit }
+    END { printf "%.0f %d %d %d %d", total, files, failed, linked, programs }')
+  bytes=$2 has_linked=$5 has_programs=$6
   if [ "$bytes" -gt $most_bytes ]; then gap=too_large
   elif [ "$4" = 1 ]; then gap=unreadable
   elif [ "$3" = 0 ]; then :
@@ -83,6 +90,23 @@ measure() {
   then gap=in_use
   fi
   [ -z "$room" ] || room=$((room - bytes))
+}
+
+# Says so if programs in the target $1, just measured, may lose capabilities for good. Only root can give them.
+doubt_capabilities() {
+  case $has_programs:$touch:$sf_chowns in 1:own*:1) ;; *:own* | *:etc:* | 0:*) return ;; *) [ "$sf_uid" != 0 ] || return 0 ;; esac
+  if ! has getcap; then
+    case $touch in own*) echo "gap no_getcap $1" ;; *) echo "gap capabilities $1" ;; esac
+  elif [ "$sf_uid" != 0 ] && [ -n "$("paths_$1" | find_all $limits -type f -perm /111 -exec getcap {} +)" ]; then
+    echo "gap capabilities $1"
+  fi
+}
+
+# `detours` calls it with a target's number, and with what would lead that elsewhere if it is a link.
+detour() {
+  number=$1
+  shift
+  for each; do [ ! -L "$each" ] || echo "gap behind_link $number"; done
 }
 
 # Only root can change much of /etc, or read all of it.
@@ -103,11 +127,14 @@ list_target() {
 # Says what an image would lack, and changes nothing. `targets` calls `target` with a number and a touch for each.
 survey() {
   can_image || { echo gap no_tools; return; }
+  detours
   target() {
     enter_target "$2" && [ "$touch" != etc ] && [ "$touch" != source ] || return 0
     measure "paths_$1"
-    [ -z "$gap" ] || echo "gap $gap $1"
-    [ -n "$gap" ] || [ "$sf_uid" = 0 ] || case $touch in own* | links) ;; *)
+    [ -z "$gap" ] || { echo "gap $gap $1"; return; }
+    [ "$has_linked" = 0 ] || echo "gap linked $1"
+    doubt_capabilities "$1"
+    [ "$sf_uid" = 0 ] || case $touch in own* | links) ;; *)
       [ -z "$("paths_$1" | find_all -path /etc/\* -prune -o -type f -print -quit)" ] || echo "gap unseen $1"
     esac
   }
@@ -144,7 +171,7 @@ describe_programs() {
 
 # chown takes capabilities away. Few programs have any, so they are asked a hundred at a time.
 note_capabilities() {
-  has getcap || return 0
+  [ "$sf_chowns$has_programs" = 11 ] && has getcap || return 0
   found=$sf_image/capabilities.before
   sed -zn 's,// f [0-7]*[1357][0-7]* .*,,p' "$1" | xargs -0r -n 100 sh -c '[ -z "$(getcap "$@")" ] ||
     for p; do [ -z "$(getcap "$p")" ] || printf "%s\0" "$p"; done' sh | describe_programs >>"$found"
@@ -156,6 +183,7 @@ image_target() {
   measure "paths_$1"
   [ -n "$gap" ] || list_target <"$roots" >"$sf_image/listed.$1" || gap=unreadable
   case $gap:$touch in ?*:*) ;; :own*) note_capabilities "$sf_image/listed.$1" ;; *) copy_in <"$roots" || gap=unreadable ;; esac
+  [ -n "$gap" ] || doubt_capabilities "$1" >>"$sf_image/gaps"
 }
 
 take_image() {
@@ -164,11 +192,12 @@ take_image() {
   [ -d "${sf_image%/*}" ] || can_image || { echo gap no_tools; return; }
   make_store && echo begun >"$sf_image/gaps" || { rm -rf "$sf_image"; echo gap no_room; return; }
   exec 8<"$sf_image" && flock 8
+  detours >>"$sf_image/gaps"
   target() {
     enter_target "$2" || return 0
     roots=$sf_image/roots.$1 gap=
     if (is_there=; "paths_$1"; [ -n "$is_there" ]) >"$roots"; then
-      [ "$touch" = source ] || image_target "$1"
+      if [ "$touch" = source ]; then "tally_$1" >"$sf_image/tally.$1"; else image_target "$1"; fi
     else
       [ "$touch" = source ] || true >"$sf_image/listed.$1" || gap=unreadable
     fi

@@ -3,7 +3,7 @@
 import glob
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import lru_cache
@@ -40,6 +40,10 @@ class Target:
     """A glob. It starts at the working folder unless it starts with `/` or `~`."""
     sources: tuple[str, ...] = ()
     """If `pattern` is a folder, the targets are the names of these inside it."""
+    carried: tuple[str, ...] = ()
+    """Moved or copied here, and still links if they are links."""
+    via: tuple[str, ...] = ()
+    """If one of these is a link, the command brings it into this path's way, and the path then leads elsewhere."""
 
 
 @dataclass
@@ -58,6 +62,8 @@ class Footprint:
     lasting: dict[Lasting, str] = field(default_factory=dict)
     only_reloads: bool = False
     """Running it again is its own way back, once the files are restored."""
+    chowns: bool = False
+    """Which takes their capabilities from programs."""
     is_script: bool = False
     """It runs something that may change anything, so the whole of `/etc` and all services are compared."""
 
@@ -86,6 +92,7 @@ def _footprint(command: str, variables: tuple[tuple[str, str], ...]) -> Footprin
         found.lasting[Lasting.PROGRAM], found.is_script = "sh", True
     for written in analysis.written:
         _add(found, written, Touches(paths=[(Touch.WRITE, written.words[0], ())]))
+    redirected = len(found.targets)
     calls = [call for call in analysis.calls if not (call.read or call.guessed)]
     if calls and not (found.targets or found.lasting) and all(touches(call).reloads for call in calls):
         return replace(found, only_reloads=True)
@@ -99,12 +106,38 @@ def _footprint(command: str, variables: tuple[tuple[str, str], ...]) -> Footprin
     found.facets |= {Facet.SERVICES} if found.units else set()
     found.facets |= {Facet.FIREWALL} if found.units & _FIREWALL_UNITS else set()
     found.facets |= {Facet.SERVICES, Facet.PACKAGES, Facet.ACCOUNTS, Facet.FIREWALL} if found.is_script else set()
-    links = [f"{each.pattern}/" for each in found.targets if each.touch is Touch.LINK]
-    through_new_link = (each for each in found.targets if any(map(each.pattern.startswith, links)))
-    for target in (*through_new_link, *found.targets[MOST_TARGETS:]):
+    for target in found.targets[MOST_TARGETS:]:
         found.lasting.setdefault(Lasting.PATH, target.pattern)
     del found.targets[MOST_TARGETS:], found.sources[MOST_TARGETS:]
+    _follow_links(found, redirected)
     return found
+
+
+def _follow_links(found: Footprint, redirected: int) -> None:
+    """Paths are imaged before the command runs, and so not through a link that it makes, moves or copies.
+
+    The first targets are `redirected` to, at any time. The others stand in their order.
+    """
+    for number, target in enumerate(found.targets):
+        for placed in found.targets[redirected : None if number < redirected else number]:
+            if placed.touch in (Touch.LINK, Touch.RELINK) and (
+                target.pattern.startswith(f"{placed.pattern}/")
+                or (target.pattern == placed.pattern and target.touch is Touch.WRITE)
+            ):
+                found.lasting.setdefault(Lasting.PATH, target.pattern)
+            found.targets[number] = target = replace(target, via=(*target.via, *_origins(target, placed)))
+
+
+def _origins(target: Target, placed: Target) -> Iterator[str]:
+    """Where each name on the way from `placed` to `target` lay before it was carried there."""
+    top = placed.pattern.rstrip("/")
+    if not f"{target.pattern}/".startswith(f"{top}/"):
+        return
+    names = target.pattern.removeprefix(top).split("/")[1:]
+    for source in placed.carried:
+        inner = names[1:] if names[:1] == [posixpath.basename(source)] else names  # It was put into a folder.
+        depths = len(inner) + (target.touch not in (Touch.REMOVE, Touch.RELINK))
+        yield from ("/".join((source, *inner[:depth])) for depth in range(depths))
 
 
 def is_firewall_unit(name: str) -> bool:
@@ -125,6 +158,7 @@ def _add_call(found: Footprint, call: ProgramCall) -> None:
     found.units |= touched.units
     found.dials += [dial for dial in touched.dials if dial not in found.dials]
     found.is_script |= touched.anything
+    found.chowns |= call.words[0].name in ("chown", "chgrp")
     if touched.lasts:
         found.lasting.setdefault(Lasting(touched.lasts), call.words[0].name)
     _add(found, call, touched)
@@ -152,7 +186,8 @@ def _add(found: Footprint, call: ProgramCall, touched: Touches) -> None:
             names = [_pattern(source, call) for source in sources]
             # With a name that is not known, anything in the folder may be meant.
             inside = tuple(name for name, _ in names) if all(name and is_exact for name, is_exact in names) else ()
-            if (target := Target(touch, pattern, inside)) not in found.targets:
+            carried = (_pattern(each, call)[0] for each in touched.carries if word is touched.paths[-1][1])
+            if (target := Target(touch, pattern, inside, tuple(filter(None, carried)))) not in found.targets:
                 found.targets.append(target)
             if touch is Touch.SHRED:
                 found.lasting.setdefault(Lasting.SHREDDED, word.shown)

@@ -41,6 +41,8 @@ class Touches:
     lasts: str = ""
     """A value of `Lasting`, if some of its work cannot be taken back."""
     anything: bool = False
+    carries: Sequence[Word] = ()
+    """What it moves or copies to its last path in such a way that a link stays a link."""
     reloads: bool = False
     """It only has a program read its files again, in a way that the service manager does not see."""
 
@@ -209,6 +211,8 @@ def _places(options: Options) -> Touches:
     taken = Touch.REMOVE if program == "mv" else Touch.SOURCE
     found = _each(taken, () if program == "ln" else sources, lasts="path" * options.has("-b --backup -S"))
     found.paths.append((touch, target, () if whole else sources))
+    copies_links = options.has("-a -d -P -r -R --archive --recursive") and not options.has("-L --dereference")
+    found.carries = sources if program == "mv" or (program == "cp" and copies_links) else ()
     return found
 
 

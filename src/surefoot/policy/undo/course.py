@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from surefoot.core.undo import Gap, GapKind, Reversibility, Role, UndoItem, WayBack
+from surefoot.core.undo import Gap, Reversibility, Role, UndoItem, WayBack
 from surefoot.core.values import phrase
 from surefoot.policy.shell.footprint import Footprint, Lasting
 from surefoot.policy.shell.touches import Touch
@@ -26,23 +26,22 @@ def way_back(footprint: Footprint, gaps: Iterable[Gap] = (), *, has_undo: bool =
     stays = (*(phrase(f"undo.lasts_{why}", name=name) for why, name in lasting.items()), *(gap.phrase for gap in gaps))
     if not stays:
         return WayBack(mark=Reversibility.FULL)
-    if not has_undo and (footprint.may_lose_data or any(gap.kind is not GapKind.UNSEEN for gap in gaps)):
+    lost = {gap.path for gap in gaps if gap.is_total}
+    if not has_undo and (footprint.may_lose_data or lost):
         stays += (phrase("undo.backups_stay"),)
-    lost = {gap.path for gap in gaps if gap.kind is not GapKind.UNSEEN}
-    no_image = any(gap.kind is not GapKind.UNSEEN and not gap.path for gap in gaps)
     imaged = [each for each in footprint.targets if each.pattern not in lost and each.touch is not Touch.SHRED]
     # A move that cannot be taken back leaves its destination alone too.
     files = imaged and not (lost and any(each.touch is Touch.REMOVE for each in footprint.targets))
     others = Lasting.PACKAGE_DATA in lasting or (
         footprint.facets and not footprint.is_script and Lasting.UPGRADE not in lasting
     )
-    partly = has_undo or (not no_image and (files or others or footprint.dials))
+    partly = has_undo or ("" not in lost and (files or others or footprint.dials))
     return WayBack(mark=Reversibility.PARTLY if partly else Reversibility.NONE, stays=stays)
 
 
 def may_have_lost_data(deed: Deed) -> bool:
     has_way = deed.undo is not None and deed.is_made
-    return not (deed.write or has_way) and (deed.footprint.may_lose_data or bool(deed.gaps))
+    return not (deed.write or has_way) and (deed.footprint.may_lose_data or any(gap.is_total for gap in deed.gaps))
 
 
 @dataclass(frozen=True)

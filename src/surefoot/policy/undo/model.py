@@ -57,6 +57,14 @@ def _is_one_inode(one: Entry | None, other: Entry | None) -> bool | None:
     return inodes[0] == inodes[1] if len(inodes) == 2 else None
 
 
+class Source(NamedTuple):
+    """What one word of a command named to be copied."""
+
+    roots: Sequence[str]
+    files: int
+    """How many they held before the command."""
+
+
 @dataclass
 class Image:
     folder: str
@@ -67,6 +75,7 @@ class Image:
     lost: set[str] = field(default_factory=set)
     """Files whose copy is gone."""
     roots: dict[str, set[Touch]] = field(default_factory=dict)
+    sources: list[Source] = field(default_factory=list)
     parts: dict[str, tuple[str, str]] = field(default_factory=dict)
     """Listings from before and after the command."""
 
@@ -100,14 +109,14 @@ class Deed:
         return self.image.parts.get(name) if self.image else None
 
     @property
-    def sources(self) -> list[str]:
-        return [root for root, touches in (self.image.roots if self.image else {}).items() if Touch.SOURCE in touches]
+    def sources(self) -> Sequence[Source]:
+        return self.image.sources if self.image else ()
 
     @property
     def deleted_for_good(self) -> list[str]:
         """What it deleted or moved without an image."""
         removed = {target.pattern for target in self.footprint.targets if target.touch is Touch.REMOVE}
-        return [] if self.undo else [gap.path for gap in self.gaps if gap.path in removed]
+        return [] if self.undo else [gap.path for gap in self.gaps if gap.is_total and gap.path in removed]
 
     @property
     def has_root_image(self) -> bool:

@@ -1,12 +1,12 @@
 """Paths that nobody has touched since, and that must stay all the same, because something else depends on them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from posixpath import dirname, join, normpath
 from shlex import join as shell_join
 
-from surefoot.policy.undo.chains import Chains
-from surefoot.policy.undo.model import FILE, LINK, Deed, Present, above, below, folder_of
+from surefoot.policy.undo.chains import Chains, Transition
+from surefoot.policy.undo.model import FILE, LINK, Deed, Entry, Present, Source, above, below, folder_of
 
 BY_OTHERS = ("changed_since", "folder_in_use", "in_use", "behind_link", "linked_since", "replaced_since")
 _MOST_NAMES = 200
@@ -20,8 +20,11 @@ def old_targets(chains: Chains) -> dict[str, str]:
 
 def listings(deeds: Sequence[Deed], chains: Chains) -> dict[str, str]:
     """What `Ties` must know of the host besides the paths: how much is left of each source, and later mentions."""
-    copies = (deed for deed in deeds if deed.sources)
-    found = {f"source.{deed.position}": f"{shell_join(['find', *deed.sources])} -type f | wc -l" for deed in copies}
+    found = {
+        name: f"{shell_join(['find', *source.roots])} -type f | wc -l"
+        for deed in deeds
+        for name, source in _sources(deed)
+    }
     created = {path for path, chain in chains.items() if chain[0].before is None}
     names = [path for path in created if path.startswith("/etc/") or folder_of(path) not in created][:_MOST_NAMES]
     if names and (image := next((deed.image for deed in deeds if deed.image), None)):
@@ -31,14 +34,22 @@ def listings(deeds: Sequence[Deed], chains: Chains) -> dict[str, str]:
     return found
 
 
+def _sources(deed: Deed) -> Iterator[tuple[str, Source]]:
+    """Each with the name of its listing."""
+    return ((f"source.{deed.position}.{number}", source) for number, source in enumerate(deed.sources))
+
+
+def _is_file(entry: Entry | None) -> bool:
+    return entry is not None and entry.kind == FILE
+
+
 class Ties:
     def __init__(self, chains: Chains, present: Present) -> None:
         self._chains, self._present = chains, present
         self._created = {path: chain[0].deed for path, chain in chains.items() if chain[0].before is None}
         self._data = {path: deed for path, deed in self._created.items() if not path.startswith("/etc/")}
         self._movers, self._named = self._removers(chains), self._named_since()
-        files = (deed for path, deed in self._data.items() if (new := chains[path][0].after) and new.kind == FILE)
-        self._files = Counter(files)
+        self._files = Counter(deed for path, deed in self._data.items() if _is_file(chains[path][0].after))
 
     def held(self, pending: Chains, left: Mapping[str, str]) -> dict[str, str]:
         """Some of the paths that would still be taken back, each with the reason."""
@@ -63,22 +74,33 @@ class Ties:
 
     def _removers(self, paths: Iterable[str]) -> set[Deed]:
         steps = (each for path in paths for each in self._chains[path])
-        return {each.deed for each in steps if each.before and each.before.kind == FILE and each.after is None}
+        return {each.deed for each in steps if _is_file(each.before) and each.after is None}
 
     def _only_copy(self, pending: Chains, left: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         """A copy whose source has gone, or half of a move whose other half cannot go back."""
-        absent = pending.keys() - self._present.entries.keys() if any(deed.sources for deed in self._files) else ()
-        coming = Counter(top for path in absent for top in (path, *above(path)))
-        short = {deed for deed, files in self._files.items() if self._left_of_sources(deed, coming) < files}
-        lacking = short | self._removers(left)
+        lacking = {*self._short_of_sources(pending), *self._removers(left)}
         return ((path, "only_copy") for path, deed in self._data.items() if deed in lacking)
 
-    def _left_of_sources(self, deed: Deed, coming: Counter[str]) -> float:
-        """The number of files, once the undo has brought its own back. `coming` counts those at and below a path."""
-        counted, sources = self._present.parts.get(f"source.{deed.position}"), set(deed.sources)
-        if counted is None or any(source in self._created for source in sources):
-            return float("inf")
-        return int(counted) + sum(coming[source] for source in sources.difference(below(sources, sources)))
+    def _short_of_sources(self, pending: Chains) -> Iterator[Deed]:
+        """With the undo as far back as the deed, a source has fewer files than it had, and than the deed made."""
+        roots = {root for deed in self._files for source in deed.sources for root in source.roots}
+        inside = defaultdict(list)
+        for path in {*below(pending, roots), *roots & pending.keys()}:
+            for root in roots.intersection((path, *above(path))):
+                inside[root].append(path)
+        for deed, made in self._files.items():
+            for name, source in _sources(deed):
+                if name in self._present.parts and self._created.keys().isdisjoint(source.roots):
+                    paths = (path for root in source.roots for path in inside[root])
+                    gained = sum(self._gain(path, pending[path], deed) for path in paths)
+                    if int(self._present.parts[name]) + gained < min(source.files, made):
+                        yield deed
+
+    def _gain(self, path: str, chain: Sequence[Transition], deed: Deed) -> int:
+        """In files, by taking the path back to before the deed."""
+        now = self._present.entries.get(path)
+        then = next((each.before for each in chain if each.deed.position >= deed.position), now)
+        return _is_file(then) - _is_file(now)
 
     def _dangling(self, pending: Chains) -> Iterator[tuple[str, str]]:
         for path, target in old_targets(pending).items():
