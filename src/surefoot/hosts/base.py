@@ -105,6 +105,11 @@ class ShellCommand:
     vitals: VitalsRequest | None = None
     image: ImageRequest | None = None
 
+    @property
+    def may_sudo(self) -> bool:
+        is_plain = self.image is not None and self.image.footprint.only_files and "sudo" not in self.text
+        return self.sudo or (self.job is not None and not is_plain)
+
 
 @dataclass(frozen=True)
 class JobRecord:

@@ -30,6 +30,7 @@ _STARTS_A_SHELL = re.compile(
     r"(?:(?:sudo|env|timeout|busybox|docker|podman|kubectl) (?:.* )?)?"
     r"(?:\S*/)?(?:ba|da|a)?sh(?: -\w+| pipefail)* -\w*c"
 )
+_EXPANDS_ACTIVELY = re.compile(r"`|\$[(\[?_]|\$\{(?![a-zA-Z]\w*\})|[<>]\(|<<")
 _NEGATION = re.compile(r"""(?:^|[;&|({"'\n]|\b(?:then|do|if|else)\s)\s*!\s""")
 
 
@@ -46,7 +47,23 @@ def check_parts(text: str, required: bool = True) -> tuple[str, str]:
         code, body = check.with_free_descriptors, check.result()
     except (syntax.Unparsed, RecursionError):
         return "", f"(eval {quote(text)}); echo 'cannot tell: the check could not be parsed' >&2; exit 125"
-    return code(library("stages") + library("checks")), f'sf_body() {{ eval {quote(body)}; }}; sf_check "$@"'
+    runner = "sf_check_in_place" if _only_calls_programs(text, check.script) else "sf_check"
+    return code(library("stages") + library("checks")), f'sf_body() {{ eval {quote(body)}; }}; {runner} "$@"'
+
+
+def _only_calls_programs(text: str, script: syntax.Script) -> bool:
+    """One after another, with plain words, as most checks do."""
+    pipelines = [pipeline for chain in script for pipeline in chain.pipelines]
+    if _EXPANDS_ACTIVELY.search(text) or any(chain.background for chain in script):
+        return False
+    return all(len(each.stages) == 1 and _is_a_program(each.stages[0]) for each in pipelines)
+
+
+def _is_a_program(command: syntax.Statement) -> bool:
+    if not isinstance(command, syntax.Simple) or command.assignments or not command.words:
+        return False
+    texts = (word.literal or word.source for word in command.words)
+    return command.words[0].literal is not None and not _IN_SHELL.match(" ".join(texts))
 
 
 def _answers_instead(fallback: syntax.Pipeline, chain: syntax.Chain) -> bool:

@@ -33,8 +33,7 @@ Call = Callable[[str, bool], Awaitable[list[Message]]]
 """Runs a script as the login: in the working folder, or if that does not matter, anywhere."""
 FileCall = Callable[[str, str, bool, bool], Awaitable[list[Message]]]
 """Runs a script about a path, with sudo or not, as a change or not."""
-_NAME_LOGIN = ': "${sf_login:=$(id -un)}"'
-_LOGIN = _NAME_LOGIN + """; case $HOME$sf_login in *\\'*) HOME=/nonexistent sf_login= ;; esac"""
+_NO_QUOTES = """case $HOME$sf_login in *\\'*) HOME=/nonexistent sf_login= ;; esac"""
 
 
 class Images:
@@ -44,7 +43,7 @@ class Images:
     def _script(self, body: str, sudo: bool) -> str:
         """`$sf_imaging` holds the definitions. They are sent once, since a command needs them twice."""
         text = f'''"sf_home='$HOME' sf_login='$sf_login'; ${{sf_imaging}}{body}; :"'''
-        return f"{_LOGIN}; {'as_root_or_login' if sudo and self._looks.may_sudo else 'eval'} {text}"
+        return f"{_NO_QUOTES}; {'as_root_or_login' if sudo and self._looks.may_sudo else 'eval'} {text}"
 
     def around(self, request: ImageRequest) -> str:
         """The variables by which `run_command` takes the image before a command, and seals it afterwards."""
@@ -53,8 +52,7 @@ class Images:
             "shreds; take_image", request.sudo
         )
         after = self._script("seal_image prompt", request.sudo)
-        variables = f"sf_imaging={quote(definitions(request))} sf_before={quote(before)} sf_seal={quote(after)}"
-        return f"{variables}; {_NAME_LOGIN}"  # The shell keeps the name for later images.
+        return f"{_variables(request)} sf_before={quote(before)} sf_seal={quote(after)}"
 
     def after(self, request: ImageRequest) -> tuple[str, Callable[[list[Message]], None]]:
         """What reports on the image once its command has ended, and what reads that."""
@@ -67,7 +65,7 @@ class Images:
         return "report_image", deliver
 
     async def _report(self, request: ImageRequest, body: str, *, anywhere: bool) -> Sealed:
-        messages = await self._call(f"sf_imaging={quote(definitions(request))}; {body}", anywhere)
+        messages = await self._call(f"{_variables(request)}; {body}", anywhere)
         self._looks.note_refusal(messages)
         return read_report(request, b"\n".join(message.data for message in messages))
 
@@ -125,6 +123,11 @@ class Images:
         )
         if sudo:
             await self._file_call(forget, "/", True, False)
+
+
+def _variables(request: ImageRequest) -> str:
+    """Only a crontab goes by the login's name."""
+    return f"sf_login={'$(id -un)' * bool(request.footprint.dials)} sf_imaging={quote(definitions(request))}"
 
 
 def _entries(listing: str, sums: str) -> dict[str, Entry]:

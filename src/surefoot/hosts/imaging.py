@@ -12,6 +12,7 @@ from surefoot.policy.shell.footprint import Footprint, Target
 from surefoot.policy.shell.touches import Facet, Touch
 from surefoot.policy.undo.accounts import dial_part
 
+MOST_PATHS = 50
 _FIREWALL = {"nft": "list_nft", "ufw": "list_ufw", "iptables": "list_iptables ip", "ip6tables": "list_iptables ip6"}
 _UNIT = re.compile(r"[\w*?][\w@:.*?\\-]*", re.ASCII)
 
@@ -33,12 +34,12 @@ def definitions(request: ImageRequest) -> str:
 
 
 def read_report(request: ImageRequest, report: bytes) -> Sealed:
-    lines = re.findall(r"^(gap|image|path|part) (.*)", spelt_names(report), re.MULTILINE)
+    lines = re.findall(r"^\0?(gap|image|path|part) (.*)", spelt_names(report), re.MULTILINE)
     found = {word: [rest for each, rest in lines if each == word] for word in ("gap", "image", "path", "part")}
     gaps = (gap.partition(" ") for gap in dict.fromkeys(found["gap"]))
     return Sealed(
         next(iter(found["image"]), None),
-        tuple(found["path"]),
+        tuple(sorted({*found["path"]})[:MOST_PATHS]),
         tuple(found["part"]),
         tuple(Gap(kind=GapKind(kind), path=at and request.targets[int(at)].pattern) for kind, _, at in gaps),
     )

@@ -73,7 +73,7 @@ def prelude() -> bytes:
     wrapper = load("sudo_secrets", "sudo_wrapper")
     return encode(
         "exec 2>/dev/null 5>&1; set +aefu\n"
-        "unset CDPATH IFS TMOUT sf_password sf_script sf_uid sf_login sf_held sf_hashed sf_behind\n"
+        "unset CDPATH IFS TMOUT sf_password sf_script sf_uid sf_held sf_hashed sf_behind\n"
         "sf_lc_all=${LC_ALL-}; LC_ALL=C\n"
         f"sf_start=$PWD sf_library={quote(load('common', 'processes', 'locks', 'files'))}\n"
         f"sf_wrapper={quote(wrapper)} sf_helpers_name=surefoot-bin.{key_word(wrapper)}\n"
@@ -172,7 +172,7 @@ def run(command: ShellCommand, afterwards: str = "", imaging: str = "") -> str:
     secret = SECRET_NAMES in command.env
     if (secret or PASSED_NAMES in command.env) and command.sudo:
         setup += [NEEDS_WRAPPER, HIDING_SUDO, SUDO_BY_PATH]
-    elif (command.sudo or command.job) and NEEDS_SUDO_FUNCTION.search(text):
+    elif command.may_sudo and NEEDS_SUDO_FUNCTION.search(text):
         setup.append(f'[ ! -p "${{SUDO_PROMPT-}}" ] || {{ {SUDO_FUNCTION}; }}')
     if command.strict:
         setup.append("set -e")
@@ -181,6 +181,6 @@ def run(command: ShellCommand, afterwards: str = "", imaging: str = "") -> str:
     job = "" if command.job is None else f"{job_word(command.job)} sf_twin={key_word(command.text)}"
     unicode = not script.isascii() or "$'" in command.text
     flags = f"sf_job={job} sf_sudo={'1' * command.sudo} sf_unicode={'1' * unicode} sf_day={date.today()}"
-    flags += f" sf_secret={'1' * secret}"
+    flags += f" sf_secret={'1' * secret} sf_may_sudo={'1' * command.may_sudo}"
     flags += f" sf_after={quote(afterwards)} {imaging or 'sf_before= sf_seal='}"
     return f"sf_script={quote(script)} {flags}; run_command"

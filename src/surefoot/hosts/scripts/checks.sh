@@ -6,10 +6,13 @@
 #   closed FROM TO    the programs in that stretch only met a closed pipe
 # AT, FROM and TO are offsets into the check's text. Functions that stand between its lines pass `$?` on.
 
-sf_newline=$(printf '\n.')
-sf_newline=${sf_newline%.}
+# A new shell's IFS is a space, a tab and a newline.
+sf_newline=${IFS#??}
 
-sf_note() { printf '%s %s %.2000s\n' "$1" "$2" "${3%%"$sf_newline"*}" >&9; }
+sf_note() {
+  set -- "$1" "$2" "${3%%"$sf_newline"*}"
+  if [ -n "$sf_in_place" ]; then sf_take_note "$@"; else printf '%s %s %.2000s\n' "$@" >&9; fi
+}
 
 sf_tell() {
   set -- $? "$@"
@@ -23,15 +26,18 @@ sf_if_failed() {
 
 sf_if_passed() { sf_return $? && sf_note "$@"; }
 
+sf_is_denied() { case $(export LC_ALL=C; exec ls -dL -- "$@" 2>&1 >/dev/null)$sf_newline in *"Permission denied$sf_newline"*) ;; *) return 1 ;; esac; }
+
 # Doubts each path that cannot be reached, or with $2 as -r, read. `test -e` alone takes a denial for absence.
 sf_look() {
-  sf_seen=$? sf_at=$1 sf_need=$2
+  sf_seen=$? sf_at=$1 sf_need=$2 sf_any=
   shift 2
   for sf_path in "$@"; do
     if [ -e "$sf_path" ]; then
       test "$sf_need" "$sf_path" && continue
     else
-      case $(export LC_ALL=C; exec ls -dL -- "$sf_path" 2>&1) in *'Permission denied') ;; *) continue ;; esac
+      [ -n "$sf_any" ] || if sf_is_denied "$@"; then sf_any=yes; else sf_any=no; fi
+      [ $sf_any = yes ] && sf_is_denied "$sf_path" || continue
     fi
     sf_note doubt "$sf_at" "$sf_path: Permission denied"
   done
@@ -40,15 +46,13 @@ sf_look() {
 
 # Runs a program, and sees its errors whatever the check does with them. $2 lists what is known about it.
 sf_run() {
-  sf_at=$1 sf_traits=$2 sf_errors=.126
+  sf_at=$1 sf_traits=$2 sf_errors= sf_code=126
   shift 2
   case $sf_traits in *,unnamed,*) case $(LC_ALL=C; type "${1-:}" 2>&1) in *' builtin' | *' function'*) "$@"; return ;; esac ;; esac
-  { sf_errors=$("$@" 2>&1 >&7 7>&- 8>&- 9>&- && echo .0 || echo ".$?"); } 7>&1
-  sf_code=${sf_errors##*.}
-  sf_errors=${sf_errors%.*}
+  { sf_errors=$(exec 2>&1 >&7 7>&- 8>&- 9>&-; "$@") && sf_code=0 || sf_code=$?; } 7>&1
   case $sf_code$sf_traits in 127*,lookup,*) sf_code=1 ;; esac
   sf_weigh "$@" || :
-  [ -z "$sf_errors" ] || printf %s "$sf_errors" >&2 || :
+  [ -z "$sf_errors" ] || printf '%s\n' "$sf_errors" >&2 || :
   return "$sf_code"
 }
 
@@ -110,31 +114,39 @@ sf_wrote() {
   return "$5"
 }
 
-sf_conclude() {
+sf_take_note() {
+  case $1 in
+    forget | closed)
+      sf_old=$sf_notes sf_notes=
+      for sf_key in $sf_old; do
+        case $1$sf_key in forget* | closedunsure*) [ "${sf_key#*_}" -ge "$2" ] && [ "${sf_key#*_}" -lt "$3" ] && continue ;; esac
+        sf_notes="$sf_notes $sf_key"
+      done ;;
+    failed | unsure | doubt)
+      case $2 in *[!0-9]*) return ;; esac
+      case "$sf_notes " in *" ${1}_$2 "*) return ;; esac
+      sf_notes="$sf_notes ${1}_$2"
+      eval "sf_${1}_$2=\$3" ;;
+  esac
+}
+
+sf_read_notes() {
   sf_notes= sf_code=125
   while read -r sf_kind sf_at sf_rest; do
-    case $sf_kind in
-      end) sf_code=$sf_at; break ;;
-      forget | closed)
-        sf_old=$sf_notes sf_notes=
-        for sf_key in $sf_old; do
-          case $sf_kind$sf_key in forget* | closedunsure*) [ "${sf_key#*_}" -ge "$sf_at" ] && [ "${sf_key#*_}" -lt "$sf_rest" ] && continue ;; esac
-          sf_notes="$sf_notes $sf_key"
-        done ;;
-      failed | unsure | doubt)
-        case $sf_at in *[!0-9]*) continue ;; esac
-        case "$sf_notes " in *" ${sf_kind}_$sf_at "*) continue ;; esac
-        sf_notes="$sf_notes ${sf_kind}_$sf_at"
-        eval "sf_${sf_kind}_$sf_at=\$sf_rest" ;;
-    esac
+    [ "$sf_kind" != end ] || { sf_code=$sf_at; break; }
+    sf_take_note "$sf_kind" "$sf_at" "$sf_rest"
   done
+  sf_conclude
+}
+
+sf_conclude() {
   for sf_kind in doubt failed unsure; do
     for sf_key in $sf_notes; do
       [ "${sf_key%_*}" = $sf_kind ] || continue
       eval "sf_why=\$sf_$sf_key"
       [ $sf_kind = doubt ] || [ "$sf_code" = 0 ] || return "$sf_code"
       [ $sf_kind != failed ] || return "$sf_why"
-      printf 'cannot tell: %s\n' "$sf_why" >&2
+      printf 'cannot tell: %.2000s\n' "$sf_why" >&2
       return 125
     done
   done
@@ -144,6 +156,15 @@ sf_conclude() {
 # Runs sf_body as a check.
 sf_check() {
   sf_carry_on
-  sf_was=0
-  { { sf_apart "$@" 9>&1 >&7 7>&- 8>/dev/null; echo "end $sf_code"; } | sf_conclude; } 7>&1
+  sf_was=0 sf_in_place=
+  { { sf_apart "$@" 9>&1 >&7 7>&- 8>/dev/null; echo "end $sf_code"; } | sf_read_notes; } 7>&1
+}
+
+# The same without three subshells, for a body that has none itself and cannot change or end this shell.
+sf_check_in_place() {
+  case $- in *e*) sf_check "$@"; return ;; esac
+  sf_notes= sf_in_place=1
+  sf_body "$@" 8>/dev/null
+  sf_code=$?
+  sf_conclude
 }

@@ -8,6 +8,7 @@ hold_claims() {
   for claim in $sf_claims; do
     take "${claim%.*}" "${claim#*.}" 3
     case $? in
+      0) enter "$claim.have.$sf_self" || : ;;
       1) say refused claimed "$sf_rival"; return 1 ;;
       2) say refused no_room_for_claim; return 1 ;;
     esac

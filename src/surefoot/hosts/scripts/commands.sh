@@ -187,7 +187,7 @@ prepare_command() {
     fi
     ! held "$sf_twin.*.job" || (refuse_orphaned_twin) || return
   fi
-  [ -z "$sf_sudo$sf_job" ] || prepare_sudo || return
+  [ -z "$sf_may_sudo" ] || prepare_sudo || return
   [ -n "$sf_job" ] && in_private_folder create_record || return 0
   [ -z "$sf_before" ] || (eval "$sf_before") </dev/null >"$sf_record.image" 3<&- 5>&- 9>&-
   return 0

@@ -30,7 +30,8 @@ resolve() {
 
 # Sets $mode, $owner, $links and $size.
 inspect() {
-  set -- $(stat -c '%a %u:%g %h %s' "$1" || stat -f '%Mp%Lp %u:%g %l %z' "$1")
+  said=$(stat -c '%a %u:%g %h %s' "$1") || said=$(stat -f '%Mp%Lp %u:%g %l %z' "$1")
+  set -- $said
   [ $# = 4 ] || fail read_failed stat
   mode=$1 owner=$2 links=$3 size=$4
 }

@@ -31,8 +31,6 @@ list_all() {
   find_all $limits -path '/var/tmp/surefoot-*' -prune -o -path /etc/.git -prune -o -type s -o "$@" -printf "$sf_format"
 }
 
-paths_of() { sed -z 's,//.*,,' "$@"; }
-
 # Prints where $1 really is, or else the first folder above it that is missing. It starts no process.
 # It sets $is_there if that exists.
 place() {
@@ -154,8 +152,9 @@ written_lately() {
 
 make_store() {
   { [ -e "$store" ] || mkdir -m 700 "$store"; } && [ -d "$store" ] && [ ! -L "$store" ] && [ -O "$store" ] || return
-  find "$store/images" -mindepth 1 -maxdepth 1 -mtime +30 -exec rm -rf {} +
-  (umask 077; mkdir -p "$store/images/$sf_name/files")
+  [ -d "$store/images/${sf_name%/*}" ] || find "$store/images" -mindepth 1 -maxdepth 1 -mtime +30 -exec rm -rf {} +
+  umask 077
+  mkdir -p "$store/images/$sf_name/files"
 }
 
 copy_in() { cd / && with_all "cp -af $crossing"' --parents --reflink=auto -t "$0" "$@"' "$sf_image/files"; }
@@ -209,27 +208,41 @@ take_image() {
 }
 
 # $1 is the moment. `parts` calls `part` for each listing, with its name, the moment and what prints it.
+# It sets $sf_useless to those that could not be read, or whose stamp shows that they are as before.
 list_parts() {
-  sf_unread=
+  sf_useless=
   part() {
-    sf_file=$sf_image/$1.$2
+    sf_part=$sf_image/$1 sf_moment=$2
+    if has "stamp_of_$1" && sf_stamp=$("stamp_of_$1") && [ -n "$sf_stamp" ]; then
+      [ "$2" = after ] || put "$sf_stamp$newline" >"$sf_part.stamp"
+      [ "$2" = before ] || [ "$sf_stamp" != "$(show_file "$sf_part.stamp")" ] || {
+        sf_useless="$sf_useless $sf_part.before"
+        return
+      }
+    fi
     shift 2
-    ("$@") >"$sf_file" || sf_unread="$sf_unread $sf_file"
+    ("$@") >"$sf_part.$sf_moment" || sf_useless="$sf_useless $sf_part.$sf_moment"
   }
   parts "$1"
-  [ -z "$sf_unread" ] || rm -f $sf_unread
+  [ -z "$sf_useless" ] || rm -f $sf_useless
 }
 
 sums_of() { find_all -maxdepth 0 -type f -size $hashed_size -exec sha256sum {} +; }
 
-# Writes `gone`, `come`, `sums` and `stamps`, from the listings "$@" and `after`.
+# Writes `gone`, `come`, `sums` and `stamps`, from the listings "$@" and `after`. `report` names the first paths.
 compare() {
-  [ -e "$1" ] || { true >gone && true >come; return; }
-  sort -zu -o before "$@" && sort -zu -o after after &&
-    comm -z -23 before after >gone && comm -z -13 before after >come || return
-  [ ! -s come ] || sed -zn '\,// f ,s,//.*,,p' come | sums_of >sums
+  true >gone && true >come && true >report && true >before || return
+  for each; do [ ! -s "$each" ] || { sort -zu -o before "$@" || return; break; }; done
+  [ -s before ] || [ -s after ] || return 0
+  sort -zu -o after after && comm -z -3 before after >differing || return
+  [ -s differing ] || return 0
+  # comm puts a tab before what has come.
+  sed -zn -e '1,100 { h; s,//.*,,; s/\n/?/g; s/^\t*\(.*\)/path \1\n/w report' -e 'g; }' \
+    -e '/^\t/! { w gone' -e 'd; }' -e 's/^\t//w come' \
+    -e '\,// f , { h; s,//.*,,w to_hash' -e 'g; }' -e 's,//.* -$,,w to_stamp' differing || return
+  [ ! -s to_hash ] || sums_of <to_hash >sums
   # Where only owners and modes were listed, these will show whether it is still the same file.
-  [ ! -s come ] || sed -zn 's,//.* -$,,p' come | xargs -0r sh -c 'find "$@" -maxdepth 0 -printf "$0"' "$whole" >stamps
+  [ ! -s to_stamp ] || xargs -0r sh -c 'find "$@" -maxdepth 0 -printf "$0"' "$whole" <to_stamp >stamps
   return 0
 }
 
@@ -257,18 +270,17 @@ seal_image() {
     }
     targets
     list_parts after
-    [ ! -e capabilities.before ] || paths_of capabilities.before | describe_programs >capabilities.after
+    [ ! -e capabilities.before ] || sed -z 's,//.*,,' capabilities.before | describe_programs >capabilities.after
     compare listed.* && echo "$1" >sealed || { cd /; rm -rf "$sf_image"; echo gap no_room; return; }
     for each in files/* files/.[!.]* files/..?*; do [ ! -e "$each" ] && [ ! -L "$each" ] || { drop_unchanged; break; }; done
-    set -- before after listed.*
+    set -- before after listed.* differing to_hash to_stamp *.stamp
     for each in packages accounts capabilities; do [ ! -e $each.before ] || ! cmp -s $each.before $each.after || set -- "$@" $each.*; done
     rm -f "$@"
   fi
   show_file gaps
   for each in *.before; do [ ! -e "$each" ] || cmp -s "$each" "${each%.*}.after" || echo "part ${each%.*}"; done
   echo "image $sf_image"
-  [ -s gone ] || [ -s come ] || return 0
-  paths_of gone come | sort -zu | sed -z 's/\n/?/g; s/^/path /; 50q' | tr '\0' '\n'
+  show_file report
 }
 
 # A shredded file must not live on in any image.

@@ -79,7 +79,7 @@ take() {
   stamp $$
   sf_self=$stamp sf_turn=0 sf_taken=0
   while enter "$1.$2.want.$sf_self"; do
-    held "$1.*.*" "$2" || { enter "$1.$2.have.$sf_self"; return 0; }
+    held "$1.*.*" "$2" || return 0
     retract "$1.$2.want.$sf_self"
     sf_rival=$holder
     if held "$1.*.job" "$2" || held "$1.*.have" "$2"; then sf_rival=$holder sf_taken=$((sf_taken + 1)); fi

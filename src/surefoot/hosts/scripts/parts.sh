@@ -11,6 +11,8 @@ list_packages() {
   echo "kernel|$(uname -r)"
 }
 
+stamp_of_packages() { stat -c '%i %s %y %z' /var/lib/dpkg/status /var/lib/dpkg/updates /var/lib/apt; }
+
 list_accounts() { [ -r /etc/shadow ] && (cd /etc && grep -a '' passwd group shadow); }
 
 list_nft() { [ "$sf_uid" = 0 ] && has nft && { ! has_nftables || nft -a -s list ruleset; }; }

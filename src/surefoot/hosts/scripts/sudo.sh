@@ -59,13 +59,13 @@ make_fifo() { mkfifo -m 600 "$1/askpass.$sf_mark" && sf_fifo=$1/askpass.$sf_mark
 
 install_helpers() {
   set -- "$1/$sf_helpers_name"
-  mkdir -p "$1" || return
+  [ -d "$1" ] || mkdir -p "$1" || return
   for helper in "$1/askpass" "$1/sudo"; do
     [ -s "$helper" ] || {
       put "#!/bin/sh$newline$sf_wrapper$newline" >"$helper.$$" && chmod 700 "$helper.$$" && mv -f "$helper.$$" "$helper"
     } || return
   done
-  SUDO_PROMPT=/dev/null "$1/askpass" && sf_helpers=$1
+  SUDO_PROMPT= "$1/askpass" && sf_helpers=$1
 }
 
 prepare_sudo() {
@@ -77,7 +77,7 @@ prepare_sudo() {
 }
 
 export_sudo_settings() {
-  [ -z "$sf_helpers" ] || [ -z "$sf_sudo$sf_job" ] || PATH=$sf_helpers:$PATH
+  [ -z "$sf_helpers" ] || [ -z "$sf_may_sudo" ] || PATH=$sf_helpers:$PATH
   [ -n "$sf_fifo" ] || return 0
   # Where no folder allows programs, the original sudo still works: it turns to askpass if DISPLAY is
   # set at all, and passes it the prompt, so that `head FIFO` serves.

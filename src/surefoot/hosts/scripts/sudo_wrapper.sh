@@ -1,7 +1,7 @@
 # Stands first on a command's PATH as `sudo`, so that it also serves behind `xargs` and inside scripts.
 # Under the name `askpass`, it prints the password.
 
-case $0 in */askpass) head -n 1 "$SUDO_PROMPT" | LC_ALL=C cut -d "$(printf '\r')" -f 1; exit ;; esac
+case $0 in */askpass) [ -z "$SUDO_PROMPT" ] || head -n 1 "$SUDO_PROMPT" | LC_ALL=C cut -d "$(printf '\r')" -f 1; exit ;; esac
 
 # A command that has secrets passes the arguments in the environment, which `ps` does not show. Behind xargs or in
 # a script it cannot, so this starts again without them.

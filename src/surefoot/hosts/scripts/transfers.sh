@@ -84,8 +84,8 @@ receive_file() {
   before_swap() {
     [ -n "$old_mode" ] || return 0
     kept=$sf_kept
-    make_store && (umask 077; mkdir -p "${kept%/*}" && { { [ -n "$by_link" ] && ln -f "$path" "$kept"; } ||
-      { cp -f "$path" "$kept" && sync "$kept"; }; }) || fail no_room_for_old_file
+    make_store && mkdir -p "${kept%/*}" && { { [ -n "$by_link" ] && ln -f "$path" "$kept"; } ||
+      { cp -f "$path" "$kept" && sync "$kept"; }; } || fail no_room_for_old_file
   }
   replace_file "$@" && say_stamp
 }

@@ -154,7 +154,9 @@ look_at_services() {
     put "$enabled"; say enabled 0
     unless_known services "$(stamp_services)" "$sf_services"
   fi
-  echo "$uid $(date +%s.%N)"; say clock 0
+  put "$uid "
+  if runs_systemd; then date +%s.%N; else echo 0; fi
+  say clock 0
   show_crashes; say crashes $?
 }
 

@@ -76,6 +76,11 @@ class Footprint:
         return bool(self.units) or self.only_reloads
 
     @property
+    def only_files(self) -> bool:
+        """Its programs are all known, and touch nothing but these paths."""
+        return bool(self.targets) and not (self.facets or self.dials or self.lasting or self.is_script)
+
+    @property
     def is_imaged(self) -> bool:
         return bool(self.targets or self.facets or self.dials or self.is_script or self.only_reloads)
 
