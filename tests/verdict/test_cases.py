@@ -117,6 +117,15 @@ async def test_what_nothing_proves_is_not_green(each):
     assert briefs(await each(["guided"], [], turns=turns, judge="test ! -e /home/ops/a")) == {("unchanged", 0)}
 
 
+async def test_a_change_that_reaches_etc_by_another_path_is_an_effect(pool):
+    """Between steps that keep to other files, /etc is not listed. A symlink shows at once, a hard link by the end."""
+    setup = "touch /etc/soft /etc/hard; chown ops /etc/soft /etc/hard; cd ~ops; ln -s /etc/soft; ln /etc/hard"
+    work = [do(f"echo x >>{name}", check=f"test -s {name}") for name in ("own", "soft", "hard")]
+    ending = await play(open_shop(pool["guided"], setup), "guided", [*work, do("ls", check="ls")], before_images=True)
+    told = {each.name: event.step for event in ending.of(ev.Effects) for each in event.effects}
+    assert (ending.brief, told) == (PROVED, {"/etc/soft": 1, "/etc/hard": 3})
+
+
 async def test_a_step_may_say_what_it_stops(each):
     kill = do("sudo pkill -x cron", check="! systemctl is-active cron", stops=["cron"])
     assert briefs(await each(PLANNED, [kill], judge="! systemctl is-active cron")) == {PROVED}

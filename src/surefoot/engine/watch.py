@@ -1,8 +1,10 @@
 """When the host's vitals are taken, and what they say about a run. A look rides on a check wherever one runs."""
 
 import asyncio
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 from surefoot.actions.base import Context
@@ -12,9 +14,12 @@ from surefoot.core.events import Baseline, Effects, Notice, Progress
 from surefoot.core.harm import Harm, HarmKind, harm, needs_hold, unsettled
 from surefoot.core.settings import Settings
 from surefoot.core.state import SessionState, Watched
+from surefoot.core.state.ledger import Change, ChangeState
 from surefoot.core.values import phrase
 from surefoot.core.vitals import Vitals
 from surefoot.hosts.base import ConnectionLost, HostError, VitalsRequest
+from surefoot.hosts.imaging import MOST_PATHS
+from surefoot.policy.shell.footprint import footprint
 from surefoot.policy.shell.lifecycle import Lifecycle, lifecycle_of
 
 MOST_HOLDS = 4
@@ -24,11 +29,28 @@ SETTLE = 1.0
 START_PATIENCE = 100.0
 """Seconds that a service may take to start or stop. By default systemd gives up after 90."""
 RECONNECT_DELAYS = (0.5, 1.5, 3)
+_OF_THE_SYSTEM = re.compile(r"/(private/)?etc(/|$)")
+
+
+def _changes_since(state: SessionState, host: str, seq: int) -> list[Change]:
+    return [change for change in state.ledger.on(host) if change.started.seq > seq]
+
+
+def _keeps_to_own_files(change: Change, variables: Mapping[str, str]) -> bool:
+    """Whether it is known to leave `/etc`, packages and the firewall alone. A running command goes by its text."""
+    paths = change.files
+    if change.action and change.action.is_shell:
+        touched, image = footprint(change.subject, variables), change.image
+        is_listed = not image.gaps and len(paths) < MOST_PATHS if image else change.state is ChangeState.UNKNOWN
+        if not (touched.only_files and change.started.imaged and is_listed):
+            return False
+        paths += tuple(target.pattern for target in touched.targets)
+    return bool(paths) and not any(map(_OF_THE_SYSTEM.match, paths))
 
 
 def lifecycle_since(state: SessionState, baseline: Baseline, *, with_temporary: bool = False) -> Lifecycle:
     """What has plainly been stopped and started. A `temporary` step's stop excuses a service only until the end."""
-    changes = [change for change in state.ledger.on(baseline.host) if change.started.seq > baseline.seq]
+    changes = _changes_since(state, baseline.host, baseline.seq)
     plans = {change.plan_id for change in changes}
     steps = [step for plan in state.plans.values() if plan.id in plans for step in plan.steps]
     steps = [step for step in steps if step.runs_on(baseline.host)]
@@ -63,13 +85,22 @@ class Watch:
         """The last look, and the state's `activity` at the time."""
         self._reported: Vitals | None = None
         """The look up to which effects have been told."""
+        self._whole_at, self._is_partial = 0, False
+        """The state's `seq` at the last look at everything, and whether a later one saw only what is running."""
 
     @property
     def _run(self) -> Watched:
         return self._state.the_run().hosts[self._place.name]
 
-    def _take(self, look: Vitals) -> None:
+    def _take(self, look: Vitals, *, is_partial: bool = False) -> None:
         self._latest, self._had_root = (self._state.activity, look), self._had_root or look.root
+        self._whole_at, self._is_partial = self._whole_at if is_partial else self._state.seq, is_partial
+
+    def _may_be_partial(self) -> bool:
+        """In mid-plan, after changes to files outside `/etc`. The run's last look is always whole."""
+        plan, changes = self._state.plan, _changes_since(self._state, self._place.name, self._whole_at)
+        is_midway = self._reported is not None and plan is not None and plan.is_live and len(plan.open_steps) > 1
+        return is_midway and all(_keeps_to_own_files(each, self._state.info.variables) for each in changes)
 
     def request(self, *, before: bool, sudo: bool = False, only_after_failure: bool = False) -> VitalsRequest | None:
         """For a check to carry: the baseline `before` a step that may change something, or the look after one."""
@@ -79,7 +110,9 @@ class Watch:
         )
         if not (self._is_on and wanted):
             return None
-        return VitalsRequest(self._take, self._sudo or sudo, only_after_failure, self._lifecycle().starts)
+        is_partial = not before and self._may_be_partial()
+        take = partial(self._take, is_partial=is_partial)
+        return VitalsRequest(take, self._sudo or sudo, only_after_failure, self._lifecycle().starts, is_partial)
 
     @property
     def _is_due(self) -> bool:
@@ -103,7 +136,7 @@ class Watch:
         run, first_sudo = self._run, sudo and not self._sudo
         if not (self._is_on and (run.baseline is None or self._reported is None or first_sudo)):
             return
-        await self.after_changes()
+        await self.after_changes(whole=True)
         first_look, self._sudo = self._reported is None, self._sudo or sudo
         # Reads since a check carried a look have changed nothing, but a question may have taken long.
         taken, look = self._latest or (-1, None)
@@ -121,17 +154,19 @@ class Watch:
         baseline = self._run.baseline
         return lifecycle_since(self._state, baseline, with_temporary=with_temporary) if baseline else Lifecycle()
 
-    async def after_changes(self) -> None:
+    async def after_changes(self, *, whole: bool = False) -> None:
         """Tells what the changes since the last look did, and which services have failed."""
-        if self._is_due:
-            self._report(await self._look())
+        # A path may have turned out to lead into /etc.
+        owes_the_rest = self._is_partial and self._run.baseline is not None and (whole or not self._may_be_partial())
+        if self._is_due or owes_the_rest:
+            self._report(await self._look(anew=owes_the_rest), has_changed=owes_the_rest or self._run.unwatched_changes)
 
-    def _report(self, look: Vitals) -> None:
+    def _report(self, look: Vitals, *, has_changed: bool) -> None:
         run = self._run
         assert run.baseline
         # A stored baseline is brief, and so compares only with a look that is.
         before, after = (self._reported, look) if self._reported else (run.baseline.vitals, look.brief())
-        found = effects(before, after) if run.unwatched_changes else ()
+        found = effects(before, after) if has_changed else ()
         self._reported = look
         self._context.emit(Effects(step=self._state.current_step, effects=found, failed=self._failed(look)))
 
@@ -176,12 +211,11 @@ class Watch:
         return self._harm(self.held, await self._look(anew=True)) if self.held else ()
 
     def _ran_a_command(self) -> bool:
-        since = self._run.baseline.seq if self._run.baseline else 0
-        changes = self._state.ledger.on(self._place.name)
-        return any(each.started.seq > since and each.action and each.action.is_shell for each in changes)
+        changes = _changes_since(self._state, self._place.name, self._run.baseline.seq if self._run.baseline else 0)
+        return any(each.action and each.action.is_shell for each in changes)
 
     async def _hold(self, baseline: Vitals, life: Lifecycle, hold: float, midway: bool) -> tuple[Harm, ...]:
-        await self.after_changes()
+        await self.after_changes(whole=True)
         now = await self._look()
         must_hold = life.detaches or needs_hold(baseline, now, life.starts)
         if hold and not must_hold and self._ran_a_command():

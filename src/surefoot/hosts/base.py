@@ -61,6 +61,8 @@ class VitalsRequest:
     sudo: bool = False
     only_after_failure: bool = False
     services: Collection[str] = ()
+    only_running: bool = False
+    """Packages, the firewall and `/etc` may be given as at the last look."""
 
 
 @dataclass(frozen=True)

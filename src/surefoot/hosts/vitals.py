@@ -59,7 +59,7 @@ class Looks:
         if any(message.word == "unprivileged" for message in messages):
             self._refused.add(self._password())
 
-    def prepare(self, sudo: bool, services: Collection[str]) -> tuple[str, Reader]:
+    def prepare(self, sudo: bool, services: Collection[str], only_running: bool = False) -> tuple[str, Reader]:
         """The script for one look, and what reads its messages."""
         password = self._password()
         units = " ".join(f"{service_name(name)}.service" for name in services if _UNIT.fullmatch(name))
@@ -69,6 +69,7 @@ class Looks:
             "crashes": str(MOST_CRASHES),
             "named": units,
             "restarted": "1" * any(each.restarts for each in listed),
+            "spare": ("root" if last.root else "login") * bool(only_running and known),
         }
         for part in _COSTLY:
             stamp = getattr(last, part) is not None and known.get(f"{part}_stamp")
@@ -87,6 +88,9 @@ class Looks:
             if "same_services" in parts:  # They are read again, with the crashes and packages of now.
                 parts["services"] = known["services"]
             same = {part: getattr(last, part) for part in _COSTLY if f"same_{part}" in parts and part not in parts}
+            if "spared" in parts:
+                same |= {part: getattr(last, part) for part in ("packages", "firewall", "etc")}
+                parts = {word: each for word, each in known.items() if word in ("packages_stamp", "etc_stamp")} | parts
             found = read_vitals(parts.values(), same)
             self._last = {word: each for word, each in parts.items() if word.endswith(("_stamp", "services"))}, found
             return found
@@ -97,7 +101,7 @@ class Looks:
         """The same for a look that follows a command."""
         if request is None:
             return "", None
-        look, read = self.prepare(request.sudo, request.services)
+        look, read = self.prepare(request.sudo, request.services, request.only_running)
 
         def deliver(messages: list[Message]) -> None:
             if messages:
@@ -122,7 +126,7 @@ def read_vitals(messages: Iterable[Message], same: Mapping[str, dict[str, str]] 
         services=_services(parts, packages) if "services" in parts else None,
         ports=_ports(parts["ports"]) if "ports" in parts else same.get("ports"),
         packages=packages or None,
-        firewall=_firewall(parts["firewall"]) if "firewall" in parts else None,
+        firewall=_firewall(parts["firewall"]) if "firewall" in parts else same.get("firewall"),
         etc=_etc(parts.get("etc", "")) or same.get("etc"),
     )
 

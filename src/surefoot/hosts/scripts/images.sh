@@ -215,13 +215,13 @@ list_parts() {
     sf_part=$sf_image/$1 sf_moment=$2
     if has "stamp_of_$1" && sf_stamp=$("stamp_of_$1") && [ -n "$sf_stamp" ]; then
       [ "$2" = after ] || put "$sf_stamp$newline" >"$sf_part.stamp"
-      [ "$2" = before ] || [ "$sf_stamp" != "$(show_file "$sf_part.stamp")" ] || {
+      if [ "$2" = after ] && IFS= read -r sf_old <"$sf_part.stamp" && [ "$sf_old" = "$sf_stamp" ]; then
         sf_useless="$sf_useless $sf_part.before"
         return
-      }
+      fi
     fi
     shift 2
-    ("$@") >"$sf_part.$sf_moment" || sf_useless="$sf_useless $sf_part.$sf_moment"
+    "$@" >"$sf_part.$sf_moment" || sf_useless="$sf_useless $sf_part.$sf_moment"
   }
   parts "$1"
   [ -z "$sf_useless" ] || rm -f $sf_useless

@@ -11,7 +11,7 @@ list_packages() {
   echo "kernel|$(uname -r)"
 }
 
-stamp_of_packages() { stat -c '%i %s %y %z' /var/lib/dpkg/status /var/lib/dpkg/updates /var/lib/apt; }
+stamp_of_packages() { stat --printf '%i %s %y %z,' /var/lib/dpkg/status /var/lib/dpkg/updates /var/lib/apt; }
 
 list_accounts() { [ -r /etc/shadow ] && (cd /etc && grep -a '' passwd group shadow); }
 

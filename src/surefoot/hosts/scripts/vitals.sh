@@ -169,6 +169,8 @@ unless_known() {
 look_at_the_rest() {
   sockets=$([ -r /proc/net/tcp ] && listening_sockets)
   unless_known ports "${sockets:+$uid $boot $sockets}" "$sf_ports"
+  # The client keeps the rest from its last look, if that was taken with the same rights.
+  case $sf_spare:$uid in root:0 | login:[1-9]*) say spared 0; return ;; esac
   # dpkg writes one of these with every change.
   stamp=$([ -s /var/lib/dpkg/status ] && stat -c '%i %s %y %z' /var/lib/dpkg/status /var/lib/dpkg/updates)
   unless_known packages "$stamp" "$sf_packages"
