@@ -227,6 +227,21 @@ def test_a_check_keeps_its_output_and_says_why_it_cannot_tell(shell):
     assert shell(as_check("! test -e closed/file")).stderr == "cannot tell: closed/file: Permission denied\n"
 
 
+def test_a_plain_check_says_the_same_without_its_subshells(shell):
+    programs = ["grep -q x file", "grep y file", "grep -s x unreadable", "cat missing closed/file", "no-such-program"]
+    programs += ["test -e closed/file", "test -e missing", "test -f file", "false", "cat <unreadable", "ls closed/*"]
+    programs += ["cat file >closed/new", "ls $nothing 2>&1", "exit 0", "cd closed", ": <missing"]
+    chance, in_place = random.Random(shell.name), 0
+    for _ in range(30):
+        words = (chance.choice(["", "", "! "]) + each for each in chance.choices(programs, k=3))
+        check = "".join(each + chance.choice([" && ", " || ", "\n"]) for each in words) + chance.choice(programs)
+        text = as_check(check)
+        if (apart := text.replace('sf_check_in_place "$@"', 'sf_check "$@"')) != text:
+            one, other, in_place = shell(text), shell(apart), in_place + 1
+            assert (one.returncode, one.stdout, one.stderr) == (other.returncode, other.stdout, other.stderr), check
+    assert in_place > 4
+
+
 def test_a_chain_ends_at_the_first_check_that_does_not_hold(shell):
     done = shell(script.chain(["echo a | cat", "! grep -s x unreadable", "echo c"], "/"))
     assert (result_of(done.returncode), done.stdout) == (CANNOT_TELL, "a\n/")
