@@ -270,7 +270,8 @@ async def test_terminal(kind, host, tmp_path, monkeypatch, nohup):
     monkeypatch.setenv("SHELL", "/bin/sh")
     terminal = await host.open_terminal(80, 24)
     terminal.resize(101, 33)
-    terminal.write(b"stty size </dev/tty; pwd; exit\n")
+    # Over SSH, the keys can overtake the new size.
+    terminal.write(b'while [ "$(stty size)" = "24 80" ]; do sleep 0.02; done; stty size </dev/tty; pwd; exit\n')
     output = await read_to_end(terminal)
     assert b"33 101" in output and bytes(tmp_path) in output
     await terminal.close()

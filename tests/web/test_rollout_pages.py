@@ -82,6 +82,7 @@ def test_a_finished_plan_is_saved_rolled_out_and_reported(web, site, sshd):
         web.press("Roll it out")
         expect(dialog.last).to_contain_text("goal: Half written")
         web.press(choice)
+    expect(dialog).to_have_count(0)  # Its text has the same label as the form's field.
     expect(web.page.get_by_label("Runbook", exact=True)).to_have_value(saved)
     expect(web.page.get_by_label("Typed hosts")).to_have_value("")
     expect(web.page.get_by_label("box2", exact=True)).not_to_be_checked()
