@@ -1,3 +1,4 @@
+import gc
 import os
 
 pytest_plugins = ["tests.support.harness", "tests.support.sshd", "tests.support.servers"]
@@ -8,3 +9,9 @@ os.environ["SUREFOOT_VITALS"] = "off"
 os.environ.setdefault("SUREFOOT_BEFORE_IMAGES", "off")
 # The test sshd leads to this machine, whose access settings no timer may touch.
 os.environ["SUREFOOT_LOCKOUT_TIMER"] = "0"
+
+gc.set_threshold(50_000)  # Collecting the tests makes many objects and no garbage.
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each full collection walks every library and every test.

@@ -1,9 +1,9 @@
 """What the host tests share."""
 
 import asyncio
+import os
 import secrets
-import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -79,7 +79,12 @@ def unique_sleep():
 
 
 def command_lines():
-    return subprocess.check_output(["/bin/ps", "-A", "-ww", "-o", "args="], text=True).splitlines()
+    """What `ps` shows, without a process for each look."""
+    lines = []
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{pid}/cmdline", "rb", buffering=0) as arguments:
+            lines.append(arguments.read().replace(b"\0", b" ").decode(errors="replace").strip())
+    return lines
 
 
 def running(command):

@@ -22,7 +22,8 @@ from tests.hosts.kit import run
 
 HOLDS, FAILS, CANNOT_TELL = CheckResult
 SHELLS = {"bash": "bash", "old_bash": f"{sys.prefix}/bash44/bin/bash", "dash": "dash", "busybox": "busybox"}
-NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+# Given a `user`, Python would copy this whole process for each command.
+NOBODY = [shutil.which("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
 
 
 class Pages(BaseHTTPRequestHandler):
@@ -65,10 +66,10 @@ def shell(request, addresses):
             program, path = folder / "bin/sh", f"{folder}/bin:{path}"
 
         def shell(text, options=""):
-            command = [program, "-c", f'command set -o pipefail 2>/dev/null; :; {options} eval "$text"']
+            command = [*NOBODY, program, "-c", f'command set -o pipefail 2>/dev/null; :; {options} eval "$text"']
             environment = {"PATH": path, "text": text, **addresses}
             return subprocess.run(
-                command, cwd=folder, env=environment, input="", capture_output=True, text=True, timeout=60, **NOBODY
+                command, cwd=folder, env=environment, input="", capture_output=True, text=True, timeout=60
             )
 
         shell.folder, shell.name = folder, request.param

@@ -29,6 +29,7 @@ def test_the_wheel_runs_the_main_job_and_serves_the_page(bench, tmp_path):
     uv("pip", "install", "--python", "empty", "-c", ROOT / "requirements/test.txt", *tmp_path.glob("dist/*.whl"))
     with ModelServer(propose(*map(touching, "abc")), "Done.") as server:
         environment = Executable(bench.home, bench.work, server).env
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # Or both starts would compile every library.
 
         def start(*arguments):
             pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)

@@ -13,7 +13,7 @@ from tests.mcp.kit import THREE, Person, in_process, over_stdio, speak
 from tests.support.harness import follow, step, touching, until
 from tests.support.model_server import ModelServer
 from tests.support.servers import PASSWORD
-from tests.web.workbench import CHROMIUM, Server, launch
+from tests.web.workbench import CHROMIUM, HEADLESS_SHELL, Server, launch
 
 SITE = "/etc/nginx/conf.d/checkout.conf"
 BROKEN = """server { listen 127.0.0.1:8701; location / { return 200 "checkout\\n"; } }
@@ -123,7 +123,7 @@ async def test_a_502_is_mended_and_undone_on_the_page(bench, shop):
         async with serving(bench, shop) as agent, async_playwright() as playwright:
             await diagnose(agent)
             await agent("propose_plan", **MEND)
-            page = await (await launch(playwright)).new_page(locale="en")
+            page = await (await launch(playwright, HEADLESS_SHELL)).new_page(locale="en")
             await page.goto(f"{web.url}#/sessions/{agent.id}")
             await page.get_by_role("button", name="Confirm and allow").wait_for()
             await page.get_by_role("button", name="Confirm and allow").click()

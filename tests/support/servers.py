@@ -24,7 +24,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.sshd import generate_key
+from tests.support.sshd import KEY_EXCHANGE, generate_key
 
 PASSWORD = "tulip-42-rain"
 LOGINS = {"": "ops", "-pw": "dev", "-plain": "guest", "-root": "root"}
@@ -32,6 +32,8 @@ RECIPE = Path(__file__).parents[2] / "scripts/server-image"
 PATIENCE = 90
 ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/root", "LANG": "C.UTF-8"}
 NAMESPACES = ["unshare", "--mount", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+# Networks made below this one get a small table of sockets. Otherwise each `ss` there walks the whole machine's.
+FEW_SOCKETS = ["unshare", "--net", "sh", "-c", 'sysctl -qe net.ipv4.tcp_child_ehash_entries=1024; exec "$@"', "sh"]
 
 # The first process of the namespaces. It boots the server at each line of input, and takes it along at the end.
 KEEPER = """
@@ -96,8 +98,12 @@ def _remove_cgroup(path):
             os.rmdir(folder)
 
 
-def _children(pid):
-    return [int(child) for child in subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()]
+def _parents():
+    found = {}
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{pid}/stat", "rb", buffering=0) as stat:
+            found[int(pid)] = int(stat.read().rpartition(b")")[2].split()[1])
+    return found
 
 
 def _birth(pid):
@@ -107,9 +113,9 @@ def _birth(pid):
         return None if fields[0] == "Z" else fields[19]
 
 
-def _ip(*arguments, inside=None):
-    enter = ["nsenter", "--net", "--target", str(inside)] if inside else []
-    subprocess.run([*enter, "ip", *arguments], check=True, capture_output=True, env=ENVIRONMENT)
+def _ip(*commands, inside=None):
+    command = [*(["nsenter", "--net", "--target", str(inside)] if inside else []), "ip", "-batch", "-"]
+    subprocess.run(command, input="\n".join(commands), text=True, check=True, capture_output=True, env=ENVIRONMENT)
 
 
 class Server:
@@ -122,7 +128,7 @@ class Server:
         self._cgroups = [parent / cgroup for parent in _cgroup_parents()]
         with (folder / "log").open("w") as log:
             self._keeper = subprocess.Popen(
-                [*NAMESPACES, "sh", "-ec", KEEPER, "sh", image(), name, folder, *self._cgroups],
+                [*FEW_SOCKETS, *NAMESPACES, "sh", "-ec", KEEPER, "sh", image(), name, folder, *self._cgroups],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -141,27 +147,31 @@ class Server:
         for number in range(256):
             link = f"surefoot{number}"
             with suppress(subprocess.CalledProcessError):
-                _ip("link", "add", link, "type", "veth", "peer", "name", "eth0", "netns", str(pid))
+                _ip(f"link add {link} type veth peer name eth0 netns {pid}")
                 break
         self.gateway, self.address = f"10.214.{number}.1", f"10.214.{number}.2"
-        for device, address, inside in ((link, self.gateway, None), ("eth0", self.address, pid)):
-            _ip("address", "add", f"{address}/30", "dev", device, inside=inside)
-            _ip("link", "set", device, "up", inside=inside)
+        # Routes stand in for an address at this end: Chromium drops its requests whenever an address comes or goes.
+        _ip(
+            f"link set {link} addrgenmode none",
+            f"link set {link} up",
+            f"route add local {self.gateway} dev {link}",
+            f"route add {self.address} dev {link} src {self.gateway}",
+        )
+        _ip(f"address add {self.address}/30 dev eth0", "link set eth0 up", inside=pid)
 
     def link_to(self, other, network):
         """A cable of their own, with `network`.1 at this end and `network`.2 at the other."""
         device, here, there = f"to{network.replace('.', '-')}", self._keeper.pid, other._keeper.pid
-        _ip("link", "add", device, "type", "veth", "peer", "name", device, "netns", str(there), inside=here)
+        _ip(f"link add {device} type veth peer name {device} netns {there}", inside=here)
         for number, pid in enumerate((here, there), 1):
-            _ip("address", "add", f"{network}.{number}/30", "dev", device, inside=pid)
-            _ip("link", "set", device, "up", inside=pid)
+            _ip(f"address add {network}.{number}/30 dev {device}", f"link set {device} up", inside=pid)
 
     def _init(self):
         """The id of the server's systemd, while it is on."""
         if self._found and _birth(self._found[0]) == self._found[1]:  # The search is slow on a busy machine.
             return self._found[0]
-        level = [self._keeper.pid]
-        while level := [child for pid in level for child in _children(pid)]:
+        level, parents = [self._keeper.pid], _parents()
+        while level := [pid for pid, parent in parents.items() if parent in level]:
             for pid in level:
                 with suppress(OSError):
                     if Path(f"/proc/{pid}/comm").read_text() == "systemd\n" and (birth := _birth(pid)):
@@ -209,7 +219,7 @@ class Server:
             if said[1:] in (["running"], ["degraded"]) and said[0] != after:
                 return
             assert time.monotonic() < deadline, f"{self.name} did not boot: {said} {(self._folder / 'log').read_text()}"
-            time.sleep(0.2)
+            time.sleep(0.1)
 
     def start(self):
         """Boot a server that is off. After a reboot it comes back by itself."""
@@ -262,7 +272,7 @@ class Servers:
                 for suffix, user in LOGINS.items()
             )
             + f"Host *\n  IdentityFile {self.key}\n  IdentitiesOnly yes\n  IdentityAgent none\n"
-            f"  UserKnownHostsFile {self.known_hosts}\n  GlobalKnownHostsFile /dev/null\n"
+            f"  UserKnownHostsFile {self.known_hosts}\n  GlobalKnownHostsFile /dev/null\n{KEY_EXCHANGE}"
         )
         with ThreadPoolExecutor() as threads:
             list(threads.map(Server.start, new))

@@ -35,6 +35,8 @@ root ALL=(ALL:ALL) ALL
 sudoer ALL=(ALL:ALL) ALL
 nopasswd ALL=(ALL:ALL) NOPASSWD: ALL
 """
+# The default, post-quantum exchange takes most of a login's processor time. Benchmarks keep it, as users do.
+KEY_EXCHANGE = "  KexAlgorithms curve25519-sha256\n" if "PYTEST_VERSION" in os.environ else ""
 PAM = "auth required pam_unix.so nodelay\naccount required pam_unix.so\nsession required pam_permit.so\n"
 
 
@@ -93,7 +95,7 @@ class Sshd:
         blocks.append(
             f"Host *\n  HostName 127.0.0.1\n  Port {port or self.port}\n  HostKeyAlias test-sshd\n"
             f"  IdentityFile {self.key}\n  IdentitiesOnly yes\n  IdentityAgent none\n"
-            f"  UserKnownHostsFile {self.known_hosts}\n  GlobalKnownHostsFile /dev/null\n"
+            f"  UserKnownHostsFile {self.known_hosts}\n  GlobalKnownHostsFile /dev/null\n{KEY_EXCHANGE}"
         )
         Path(path).write_text("\n".join(blocks))
         return str(path)

@@ -61,8 +61,11 @@ def open_shop(server, more=""):
         + put("/etc/shop.conf", "port=8000\nworkers=4\ndb=local\npage=index")
         + put("/srv/shop/index", "Welcome")
         + put("/etc/nginx/sites-available/default", SITE)
+        # Enabling makes systemd read every unit again.
+        + "if ! { cmp -s /etc/systemd/system/shop.service /run/shop.service && systemctl is-enabled -q shop; }; then\n"
         + unit("shop", "ExecStart=/usr/local/bin/shop\nUser=shop\nRestart=always", "StartLimitIntervalSec=0")
-        + "chmod +x /usr/local/bin/shop; systemctl enable -q shop; systemctl reset-failed\n"
+        + "cp /etc/systemd/system/shop.service /run/; systemctl enable -q shop; fi\n"
+        + "chmod +x /usr/local/bin/shop; systemctl reset-failed\n"
         + f"systemctl restart shop nginx cron; until {PAGE} >/dev/null 2>&1; do sleep 0.05; done\n{more}"
     )
     return server

@@ -1,17 +1,9 @@
-import os
-import time
-
 import pytest
 from playwright.sync_api import sync_playwright
 
 from surefoot.web import STATIC
 from tests.support.model_server import ModelServer
-from tests.web.workbench import CHROMIUM, Server, Workbench, launch
-
-
-def pytest_runtest_setup():
-    if time.time() > float(os.environ.get("SUREFOOT_PAGE_TESTS_UNTIL", "inf")):
-        pytest.skip("CI's time is up: scripts/test runs all of the page's tests")
+from tests.web.workbench import CHROMIUM, HEADLESS_SHELL, Server, Workbench, launch
 
 
 @pytest.fixture(scope="session")
@@ -44,11 +36,16 @@ def server(built, shared_model, sshd, tmp_path_factory):
 
 # Playwright holds the thread's event loop, so it must be gone before another module's async tests.
 @pytest.fixture(scope="module")
-def browser(built):
+def driver(built):
     if not CHROMIUM:
         pytest.skip("needs Chromium")
     with sync_playwright() as playwright:
-        yield launch(playwright)
+        yield playwright
+
+
+@pytest.fixture(scope="module")
+def browser(driver):
+    return launch(driver, HEADLESS_SHELL)
 
 
 @pytest.fixture
@@ -56,7 +53,7 @@ def open_tab(browser, model, tmp_path):
     tabs, folder = [], tmp_path / "work"
     folder.mkdir()
 
-    def open_on(server, **context):
+    def open_on(server, browser=browser, **context):
         tabs.append(Workbench(browser, server, model, folder, **context))
         return tabs[-1]
 

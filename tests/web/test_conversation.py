@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.support.harness import run
 from tests.support.script import call, hang, say
-from tests.web.workbench import SUREFOOT, THREE_STEPS
+from tests.web.workbench import SUREFOOT, THREE_STEPS, launch
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(16)
 
@@ -253,7 +253,8 @@ def test_a_command_that_runs_out_of_sight_says_how_long_it_is(web):
     expect(web.question.get_by_text("touch b")).to_be_in_viewport()
 
 
-def test_a_question_is_pinned_counted_and_announced_and_anything_said_is_found(web, sshd):
+def test_a_question_is_pinned_counted_and_announced_and_anything_said_is_found(open_tab, server, driver):
+    web = open_tab(server, launch(driver))  # The headless shell refuses all notifications.
     web.page.context.grant_permissions(["notifications"])
     web.page.add_init_script(
         """Object.defineProperty(document, "hidden", { value: true });

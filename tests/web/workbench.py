@@ -19,6 +19,8 @@ from tests.support.harness import propose, touching
 ROOT = Path(__file__).parents[2]
 SUREFOOT = str(Path(sys.executable).with_name("surefoot"))
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+# The same engine, with no browser window to build for each test.
+HEADLESS_SHELL = shutil.which("chromium-headless-shell") or CHROMIUM
 THREE_STEPS = propose(touching("a"), touching("b"), touching("c"))
 HASTY = """
 from surefoot.cli import main
@@ -95,9 +97,9 @@ class Server:
         return id
 
 
-def launch(playwright):
+def launch(playwright, program=CHROMIUM):
     quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-    return playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
+    return playwright.chromium.launch(executable_path=program, args=quiet)
 
 
 class Workbench:
