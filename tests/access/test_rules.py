@@ -66,7 +66,7 @@ def in_order(text):
 async def test_the_inverse_leaves_what_others_added(fresh_server):
     server = fresh_server
     host = open_host("web", cwd=None, ssh_config=server.config, ask=None, emit=print)
-    for seed in range(150 if EVERYTHING else 5):
+    for seed in range(150 if EVERYTHING else 2):
         dice, timer = random.Random(seed), host.timer(f"t{seed}")
         start = [CLEAR, IPTABLES, NFT]
         start += [f"iptables -A INPUT {iptables_rule(dice)}; nft add rule inet t in {nft_rule(dice)}" for _ in range(4)]

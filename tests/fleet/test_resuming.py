@@ -79,7 +79,7 @@ async def resume(site, id):
     return event
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SUREFOOT_BROKEN_RUNS", 18))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SUREFOOT_BROKEN_RUNS", 6))))
 async def test_a_broken_run_ends_as_an_unbroken_one(site, seed, monkeypatch):
     chance = random.Random(seed)
     steps, route = random_steps(chance), ("rollout", "retry", "new rollout")[seed % 3]

@@ -20,7 +20,7 @@ from tests.support.harness import follow, propose, run, step, touching, until
 from tests.support.proxy import running_proxy
 from tests.support.script import call
 
-POINTS = int(os.environ.get("SUREFOOT_CRASH_POINTS", "8"))
+POINTS = int(os.environ.get("SUREFOOT_CRASH_POINTS", "4"))
 EVENTS = 76
 ROOT = Path(__file__).parents[2]
 

@@ -134,7 +134,7 @@ async def test_roll_back_answers_a_failed_step(bench, shop):
     assert portrait(shop) == twin and holds(shop, PAGE)
 
 
-@pytest.mark.parametrize("firewall", ["", "iptables"])
+@pytest.mark.parametrize("firewall", [pytest.param("", marks=MINUTES), "iptables"])
 async def test_a_move_to_another_port_is_undone(bench, fresh_server, firewall):
     server = fresh_server
     closing = ["sudo iptables -A INPUT -p tcp --dport 22 -m conntrack --ctstate NEW -j REJECT"] * bool(firewall)

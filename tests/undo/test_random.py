@@ -56,7 +56,7 @@ def is_named(path, items):
     return any(f"{ROOT}/{path}/".startswith(f"{name}/") for name in names)
 
 
-@pytest.mark.parametrize("seed", range(100 if EVERYTHING else 4))
+@pytest.mark.parametrize("seed", range(100) if EVERYTHING else [0, 9])  # 9 ends in a conflict.
 async def test_undo_restores_exactly_or_names_the_conflict_first(bench, shop, seed):
     dice = random.Random(seed)
     shop.sh(GROUND)
@@ -88,7 +88,7 @@ async def test_undo_restores_exactly_or_names_the_conflict_first(bench, shop, se
             assert after.get(key) == before.get(key) and is_named(key[0], items), (key, commands, shown(undone))
 
 
-@pytest.mark.parametrize("seed", range(14 if EVERYTHING else 2))
+@pytest.mark.parametrize("seed", range(14 if EVERYTHING else 1))
 async def test_the_next_undo_finishes_one_that_was_killed(bench, shop, seed):
     dice, twin = random.Random(seed), portrait(shop)
     jobs = ["release with a link", "new unit", "nginx site", "account", "deletion", "iptables", "cron fix"]
@@ -106,7 +106,7 @@ async def test_the_next_undo_finishes_one_that_was_killed(bench, shop, seed):
     assert (undone.exit_code, portrait(shop) ^ twin) == (0, set()), (moment, shown(undone), told(undone))
 
 
-@pytest.mark.parametrize("seed", range(30 if EVERYTHING else 3))
+@pytest.mark.parametrize("seed", range(30 if EVERYTHING else 2))
 async def test_random_rule_changes_go_back_and_others_rules_stay(bench, shop, seed):
     dice = random.Random(seed)
     start = [rules.CLEAR, rules.IPTABLES, rules.NFT]

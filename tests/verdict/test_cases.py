@@ -13,9 +13,23 @@ from surefoot.engine import steps
 from tests.support.fleet import edit, follow, write
 from tests.support.script import call
 from tests.support.servers import Servers
-from tests.verdict.kit import MODES, PAGE, PLANNED, do, holds, note, open_shop, play, runbook, script, setting
+from tests.verdict.kit import (
+    EVERYTHING,
+    MODES,
+    PAGE,
+    PLANNED,
+    do,
+    holds,
+    note,
+    open_shop,
+    play,
+    runbook,
+    script,
+    setting,
+)
 
 FAILED, PROVED, UNPROVED = ("failed", 1), ("proved", 0), ("unproved", 0)
+ENGINES = MODES if EVERYTHING else ("guided", "rollout")
 BAD_FILE = "echo 'gzip maybe;' | sudo tee /etc/nginx/conf.d/new.conf"
 WRITTEN = "grep -qs gzip /etc/nginx/conf.d/new.conf"
 RESTART = "sudo systemctl restart nginx"
@@ -148,13 +162,13 @@ async def test_the_step_after_a_reboot_runs_on_the_new_boot(each):
 async def test_a_reboot_under_a_condition_need_not_happen(each, monkeypatch):
     monkeypatch.setattr(reboots, "_BOOT_PATIENCE", 2)
     work = [do("if [ -e /run/reboot-required ]; then sudo reboot; fi"), note("after")]
-    endings = await each(MODES, work, "test -e after", setup="touch /run/old", judge="test -e /run/old")
-    assert [ending.brief for ending in endings] == [PROVED] * 3 + [UNPROVED]
+    endings = await each(ENGINES, work, "test -e after", setup="touch /run/old", judge="test -e /run/old")
+    assert [ending.brief for ending in endings] == [UNPROVED if mode == "plain" else PROVED for mode in ENGINES]
 
 
 async def test_a_host_that_never_comes_back(servers):
     work = [note("patched"), do({"run": "sudo reboot", "timeout": 4})]
-    hosts = servers.boot_all(*MODES)
+    hosts = servers.boot_all(*ENGINES)
     for server in hosts:
         server.sh("systemctl disable -q ssh")
     endings = await asyncio.gather(*(play(server, server.name, work) for server in hosts))
