@@ -60,7 +60,9 @@ async def test_a_look_leaves_out_only_what_is_as_before(server, connect, monkeyp
     assert {"same_etc", "same_ports", "same_packages"} <= {*said} and second.unknown == first.unknown
     assert effects(first, second) == () and second.etc and second.ports and second.packages
     server.sh("echo b >/etc/looked-at")
-    assert named(effects(second, await host.vitals())) == {"/etc/looked-at": EffectKind.FILE_CHANGED}
+    assert named(effects(second, third := await host.vitals())) == {"/etc/looked-at": EffectKind.FILE_CHANGED}
+    server.sh("cd /etc; echo c >twin; touch -r looked-at twin; mv twin looked-at")
+    assert named(effects(third, await host.vitals())) == {"/etc/looked-at": EffectKind.FILE_CHANGED}
 
 
 async def test_services_are_shown_again_after_anything_that_happened_to_one(server, connect, monkeypatch):

@@ -50,7 +50,7 @@ enter_job() {
   job_entries="*.job.$stamp"
 }
 
-leave_job() { [ -z "$job_entries" ] || retract "$job_entries" "$sf_twin.$sf_mark.*"; }
+leave_job() { [ -z "$job_entries" ] || retract "$job_entries" "$sf_twin.$sf_mark.have.*"; }
 
 refuse_orphaned_twin() {
   # Its client may have gone just now.

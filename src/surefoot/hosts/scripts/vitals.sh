@@ -129,9 +129,9 @@ show_firewall() {
 
 # A folder that is closed to the login makes find fail, so the client goes by what was printed.
 list_etc() {
-  etc=$(find /etc/ -xdev -name .git -prune -o -printf '%M %U %G %s %T@|%p\n')
+  etc=$(find /etc/ -xdev -name .git -prune -o -printf '%M %U %G %s %i %T@|%p\n')
   [ -z "$etc" ] || return
-  if stat -c %A / >/dev/null; then set -- -c '%A %u %g %s %y|%n'; else set -- -f '%Sp %u %g %z %Fm|%N'; fi
+  if stat -c %A / >/dev/null; then set -- -c '%A %u %g %s %i %y|%n'; else set -- -f '%Sp %u %g %z %i %Fm|%N'; fi
   etc=$(find /etc/ -xdev -name .git -prune -o -exec stat "$@" {} +)
 }
 
