@@ -83,6 +83,14 @@ def test_a_known_secret_stays_hidden_when_a_shell_quotes_it(shell, locale, secre
     assert not re.search("Hx7|Lm9", Redactor(b"key", lambda: [secret]).redact_literals(output))
 
 
+@pytest.mark.parametrize("secret", ["Hx7  Lm9", " Hx7\tab Lm9 ", "Hx7' \t Lm9$"])
+def test_a_known_secret_stays_hidden_when_a_shell_splits_it(secret):
+    command = ["bash", "-c", "exec 2>&1; set -x; echo $pw; printf %s $pw"]
+    output = as_text(subprocess.run(command, env={"pw": secret}, capture_output=True, check=True).stdout)
+    assert output.count("Lm9") == 4
+    assert not re.search("Hx7|Lm9", Redactor(b"key", lambda: [secret]).redact_literals(output))
+
+
 @seeded
 @given(st.text("'\"\\$ &<+/=#é密😀a", max_size=8))
 def test_a_known_secret_stays_hidden_when_a_program_escapes_it(middle):

@@ -25,7 +25,9 @@ def known_spans(text: str, secrets: Iterable[str]) -> Iterator[Span]:
 def _spellings(secret: str) -> list[tuple[str, re.Pattern[str]]]:
     """Patterns, each with a piece that a text must hold to match."""
     found = [(each, re.escape(each)) for each in _encoded(secret.encode(errors="replace"))]
-    for line in filter(str.strip, secret.splitlines()):
+    lines = filter(str.strip, secret.splitlines())
+    # Without quotes, a shell splits it at its blanks, and a program joins the words again.
+    for line in dict.fromkeys(each for line in lines for each in (line, " ".join(line.split()), "".join(line.split()))):
         pieces = re.findall(r"[A-Za-z0-9]+|.", line)
         # Atomic, so that a secret full of quotes and backslashes cannot make the search backtrack.
         quoted = _escaped(pieces[0]) + "".join(f"(?>{_QUOTING}{_escaped(piece)})" for piece in pieces[1:])
