@@ -11,7 +11,7 @@ from shlex import quote
 
 from surefoot.hosts.rewriting import Rewriting, library, writers
 from surefoot.policy.shell import analyse, lines, syntax
-from surefoot.policy.shell.idioms import called, calls, codes_for_no, runs_a_script
+from surefoot.policy.shell.idioms import called, calls, codes_for_no, runs_a_script, wrapper_count
 from surefoot.policy.shell.statuses import can_fail, can_pass
 
 # These act on the shell that runs them, or cannot be kept from an answer.
@@ -30,6 +30,13 @@ _STARTS_A_SHELL = re.compile(
     r"(?:(?:sudo|env|timeout|busybox|docker|podman|kubectl) (?:.* )?)?"
     r"(?:\S*/)?(?:ba|da|a)?sh(?: -\w+| pipefail)* -\w*c"
 )
+_JOURNALS = "/var/log/journal/*/system.journal /run/log/journal/*/system.journal"
+# These give an empty answer, and no message, to a login that may not read their files.
+_SILENT_ON = {
+    "getent g?shadow": "/etc/shadow",
+    r"journalctl(?!.* --user(?!\S))(?: .*)? -(?:\w*q\w*|-quiet)": _JOURNALS,
+}
+_AS_ANOTHER_USER = re.compile(r"(?:sudo|doas)(?: -\S+)* (?:-\w*u|--user)(?![ =]root\b(?!\S))")
 _EXPANDS_ACTIVELY = re.compile(r"`|\$[(\[?_]|\$\{(?![a-zA-Z]\w*\})|[<>]\(|<<")
 _NEGATION = re.compile(r"""(?:^|[;&|({"'\n]|\b(?:then|do|if|else)\s)\s*!\s""")
 
@@ -73,6 +80,49 @@ def _answers_instead(fallback: syntax.Pipeline, chain: syntax.Chain) -> bool:
     return can_fail(by_itself) and can_pass(by_itself) and not any(calls(each, "exit|return") for each in earlier)
 
 
+def _looks(stage: syntax.Statement) -> Iterator[str]:
+    """Where the shell or a silent program would take a denial for absence."""
+    words = stage.words if isinstance(stage, syntax.Simple | syntax.Loop) else []
+    wrapping = words[: wrapper_count(stage)]
+    wrappers = " ".join(word.source for word in wrapping)
+    paths = [("-r", each.target, "") for each in stage.redirections if each.operator == "<"]
+    if _AS_ANOTHER_USER.search(wrappers):
+        # Whether that user may read or write a file is a fair question, and a closed folder answers it.
+        sought = [word.source for word in _sought(stage, "bcdefghkLpsSu") if _is_inert(word)]
+        if sought and all(map(_is_inert, wrapping)):
+            yield f"sf_look_as {stage.start} {wrappers} ls -dL -- {' '.join(sought)}"
+    elif not re.search("sudo|doas", wrappers):
+        paths += [("-e", word, "") for word in _sought(stage, "bcdefghkLprsSuwx")]
+        yield from (f"sf_look {stage.start} -r {files}" for call, files in _SILENT_ON.items() if calls(stage, call))
+    if calls(stage, "cd|pushd") and words[1:]:
+        paths.append(("-e", words[-1], "/."))
+    elif calls(stage, r"\.|source") and words[1:]:
+        paths.append(("-r", words[1], ""))
+    yield from (f"sf_look {stage.start} {test} {word.source}{end}" for test, word, end in paths if _is_inert(word))
+    for word in words:
+        if pattern := re.fullmatch(r"""((?:[\w./~$-]|"[\w./${}-]*")*/)?[\w.-]*[*?][\w./*?-]*""", word.source):
+            ends = (slash.end() for slash in re.finditer("/", word.source) if slash.end() >= pattern.end(1))
+            yield from (f"sf_look {stage.start} -r {word.source[:end]}" for end in ends)
+
+
+def _sought(stage: syntax.Statement, tests: str) -> list[syntax.RawWord]:
+    """The paths of a program that says nothing when it may not look. `tests` are the flags of `test` that count."""
+    words = stage.words[wrapper_count(stage) + 1 :] if isinstance(stage, syntax.Simple) else []
+    if calls(stage, r"test|\[\[?"):
+        return [word for flag, word in pairwise(words) if re.fullmatch(f"-[{tests}]", flag.source)]
+    operands = [word for word in words if not word.source.startswith("-")]
+    if calls(stage, r"[ezf]?grep(?: .*)? -(?:\w*s\w*|-no-messages)"):
+        return operands[1:][-1:]
+    if calls(stage, "readlink|realpath|mountpoint|findmnt|fuser|lsof|file"):
+        return operands
+    return [word for word in operands if "/" in word.source] if calls(stage, "which|type|command -[vV]") else []
+
+
+def _is_inert(word: syntax.RawWord) -> bool:
+    """It is expanded a second time, which must do nothing."""
+    return not re.match(r"[<>]\(|\(|[|&\n]", word.source) and analyse(f"echo {word.source}").read_only
+
+
 class _Check(Rewriting):
     def __init__(self, text: str, required: bool) -> None:
         super().__init__(text)
@@ -97,7 +147,7 @@ class _Check(Rewriting):
             note, last_word = "failed" if needed else "unsure", "grep" if calls(reader, "[ezf]?grep") else "other"
             self.wrap_writer(writer, relay=relay, then=f"sf_wrote {writer.start} {writer.end} {note} {last_word}; ")
         for stage in pipeline.stages:
-            if looks := "".join(f"sf_look {stage.start} {each} && :; " for each in self._paths(stage)):
+            if looks := "".join(f"{each} && :; " for each in _looks(stage)):
                 self.wrap(stage.start, stage.end, "{ " + looks, "; }")
             if isinstance(stage, syntax.Simple):
                 self._simple(stage, place, captured=place.around.captured or stage is not reader)
@@ -113,27 +163,6 @@ class _Check(Rewriting):
             self.wrap(start, first, f"sf_tell forget {start} {last if retries else first} && :; ")
         if retries:
             self.wrap(first, last, f"sf_tell forget {first} {last} && :; ", f"; sf_tell failed {first} 1 && :" * needed)
-
-    def _paths(self, stage: syntax.Statement) -> Iterator[str]:
-        """Where the shell itself looks, and would take a denial for absence: each after the test it must pass."""
-        words = stage.words if isinstance(stage, syntax.Simple | syntax.Loop) else []
-        paths = [("-r", each.target, "") for each in stage.redirections if each.operator == "<"]
-        if calls(stage, r"test|\[\[?") and not re.match(r"\S*(sudo|doas)", words[0].source):
-            paths += [
-                ("-e", word, "") for flag, word in pairwise(words) if re.fullmatch("-[bcdefghkLprsSuwx]", flag.source)
-            ]
-        elif calls(stage, "cd|pushd") and words[1:]:
-            paths.append(("-e", words[-1], "/."))
-        elif calls(stage, r"\.|source") and words[1:]:
-            paths.append(("-r", words[1], ""))
-        for test, word, suffix in paths:
-            # The word is expanded a second time, which must do nothing.
-            if not re.match(r"[<>]\(|\(|[|&\n]", word.source) and analyse(f"echo {word.source}").read_only:
-                yield f"{test} {word.source}{suffix}"
-        for word in words:
-            if pattern := re.fullmatch(r"""((?:[\w./~$-]|"[\w./${}-]*")*/)?[\w.-]*[*?][\w./*?-]*""", word.source):
-                ends = (slash.end() for slash in re.finditer("/", word.source) if slash.end() >= pattern.end(1))
-                yield from (f"-r {word.source[:end]}" for end in ends)
 
     def _simple(self, command: syntax.Simple, place: lines.PlacedPipeline, *, captured: bool) -> None:
         if not command.words:

@@ -26,7 +26,17 @@ sf_if_failed() {
 
 sf_if_passed() { sf_return $? && sf_note "$@"; }
 
-sf_is_denied() { case $(export LC_ALL=C; exec ls -dL -- "$@" 2>&1 >/dev/null)$sf_newline in *"Permission denied$sf_newline"*) ;; *) return 1 ;; esac; }
+sf_meets_denial() { case $(export LC_ALL=C; "$@" 2>&1 >/dev/null)$sf_newline in *"Permission denied$sf_newline"*) ;; *) return 1 ;; esac; }
+
+sf_is_denied() { sf_meets_denial exec ls -dL -- "$@"; }
+
+# After $1 comes an `ls` behind sudo, as the user who is to look for those paths.
+sf_look_as() {
+  sf_seen=$? sf_at=$1
+  shift
+  ! sf_meets_denial "$@" || sf_note doubt "$sf_at" "$*: Permission denied"
+  return "$sf_seen"
+}
 
 # Doubts each path that cannot be reached, or with $2 as -r, read. `test -e` alone takes a denial for absence.
 sf_look() {
@@ -85,7 +95,7 @@ sf_was_kept_out() {
       ?'sudo: unable to resolve'* | ?'sudo: setrlimit'* | ?'sudo: unable to send audit'* | ?'sudo: 无法解析'*) sf_rest=$sf_newline${sf_rest#?*"$sf_newline"} ;;
       *"$sf_newline"sudo:* | *"$sf_newline"sudo-rs:* | *"$sf_newline"doas:* | *sudoers\ * | *'not allowed to '* | *'may not run sudo'*) return 0 ;;
       *'ermission denied'* | *'peration not permitted'* | *'ccess denied'* | *'uthentication required'* | *'nsufficient p'*) return 0 ;;
-      *' be root'* | *' as root'* | *' root priv'* | *'requires root'* | *superuser* | *权限不够* | *不允许的操作* | *无权*) return 0 ;;
+      *' be root'* | *' be privileged'* | *' as root'* | *' root priv'* | *'requires root'* | *superuser* | *权限不够* | *不允许的操作* | *无权*) return 0 ;;
       *'command not found'* | *'connect to bus'* | *'booted with systemd'* | *'connect to the Docker daemon'*) return 0 ;;
       *) return 1 ;;
     esac

@@ -6,8 +6,8 @@ from surefoot.policy.shell import syntax
 from surefoot.policy.shell.syntax import Statement
 
 _WRAPPERS = re.compile(
-    r"(?:(?:\S*/)?(?:sudo|doas|env|timeout|nice|stdbuf|busybox|command(?! -[vV]))(?: -[ugk] \S+| [-\d]\S*| \w+=\S*)* )*"
-    r"(?:[^\s(]*/)?"
+    r"((?:(?:\S*/)?(?:sudo|doas|env|timeout|nice|stdbuf|busybox|command(?! -[vV]))"
+    r"(?: -(?:[gk]|[EHn]*u|-user) \S+| [-\d]\S*| \w+=\S*)* )*)(?:[^\s(]*/)?"
 )
 _SHELL = r"(?:\S*/)?(?:ba|da|a|z|k)?sh(?: -\S+| pipefail)*"
 _SCRIPT_RUNNERS = (
@@ -27,8 +27,18 @@ _QUESTIONS = {
 
 def called(statement: Statement) -> str:
     """The words of a simple command from the program's name on, leaving out wrappers such as sudo."""
+    return _WRAPPERS.sub("", _text(statement), count=1)
+
+
+def wrapper_count(statement: Statement) -> int:
+    """How many words `called` leaves out."""
+    found = _WRAPPERS.match(_text(statement))
+    return found[1].count(" ") if found else 0
+
+
+def _text(statement: Statement) -> str:
     words = statement.words if isinstance(statement, syntax.Simple) else []
-    return _WRAPPERS.sub("", " ".join(word.literal or word.source for word in words), count=1)
+    return " ".join(word.literal or word.source for word in words)
 
 
 def calls(statement: Statement, pattern: str) -> bool:
