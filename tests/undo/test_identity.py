@@ -1,5 +1,7 @@
 """Undo tells the file that the plan changed from another that shares or has taken its name."""
 
+import pytest
+
 from surefoot.core import events as ev
 from surefoot.core.undo import Role
 from tests.support.harness import propose
@@ -100,7 +102,7 @@ async def test_the_draft_says_what_links_keep_from_coming_back(bench, shop):
 
 
 async def test_the_draft_says_that_only_root_brings_capabilities_back(bench, shop):
-    ground = "cp /bin/true able; cp /bin/true plain; chown -R ops .; setcap cap_net_raw=p able"
+    ground = "cp /bin/true able; cp /bin/true plain; chown -R ops: .; setcap cap_net_raw=p able"
     expected = {
         "rm able": ("capabilities", "partly"),
         "rm plain": ("reversible",),
@@ -122,3 +124,25 @@ async def test_without_getcap_the_draft_and_the_undo_say_that_capabilities_stay_
     assert marks(done) == ["partly", "reversible", "reversible"]
     assert [each.split(",")[0] for each in shown(undone, "stays")] == ["The host lacks getcap"]
     assert inside(shop, "getcap able; stat -c '%U %a' able") == ["root", "755"]
+
+
+@pytest.mark.parametrize(
+    ("ground", "command", "mark", "rights"),
+    [
+        ("chown ops f; chmod 2754 f", "rm f", "partly", "ops:ops 744"),
+        ("chgrp ops f; chmod 4750 f", "mv f g", "partly", "ops:ops 750"),
+        (":", "sed -i s/old/new/ f", "partly", "ops:ops 644"),
+        ("mkdir d; mv f d; ln -s d/f; chown -R ops d; chmod 660 f", "rm -r d", "partly", "ops:ops 600"),
+        ("chown ops f", "chmod 640 f; echo new >>f", "partly", "ops:root 644"),
+        ("chgrp ops f; chmod 664 f", "echo new >>f", "partly", "root:ops 664"),
+        ("chown ops:ops f; chown root .; chmod 755 .", "echo new >f", "reversible", "ops:ops 644"),
+        ("chown ops f", "chmod 600 f", "reversible", "ops:root 644"),
+        ("chown ops f", "chgrp ops f; chmod 600 f", "partly", "ops:ops 644"),
+    ],
+)
+async def test_a_login_gets_back_what_it_could_not_have_made(bench, shop, ground, command, mark, rights):
+    shop.sh(f"rm -rf {ROOT}; mkdir {ROOT}; cd {ROOT}; chown ops:ops .; echo old >f; {ground}")
+    done, undone = await do(bench, shop, f"cd {ROOT} && {{ {command}; }}", vitals=False), await bench.undo()
+    assert (marks(done), undone.exit_code) == ([mark], 0), told(undone)
+    assert inside(shop, "cat f; stat -Lc '%U:%G %a' f; test ! -e g") == ["old", *rights.split()]
+    assert bool(shown(undone, "stays")) == (mark == "partly")

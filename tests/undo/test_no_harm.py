@@ -11,7 +11,7 @@ from tests.support.harness import follow
 from tests.support.script import call
 from tests.support.servers import PASSWORD
 from tests.undo.kit import MINUTES, begin, do, marks, portrait, shown, steps_of, told
-from tests.verdict.kit import PAGE, holds, runbook
+from tests.verdict.kit import PAGE, holds, runbook, unit
 from tests.verdict.kit import do as step
 
 INSTALL = "sudo apt-get install -y -qq --no-install-recommends"
@@ -132,6 +132,22 @@ async def test_roll_back_answers_a_failed_step(bench, shop):
     ended = await begin(bench, shop, *commands, hold=1).send("Go", "confirm_and_allow", "roll_back")
     assert (ended.exit_code, ended.plan.state, ended.of(ev.UndoEnded)[0].status) == (1, "cancelled", "undone")
     assert portrait(shop) == twin and holds(shop, PAGE)
+
+
+@pytest.mark.parametrize(
+    ("answer", "removal", "status"),
+    [("roll_back", "sudo rm", "undone"), ("abort", "sudo rm", "undone"), ("roll_back", "rm", "partly_undone")],
+)
+async def test_a_service_that_went_down_with_its_file_is_started_or_named(bench, shop, answer, removal, status):
+    needy = unit("needy", "ExecStart=sh -c 'while test -e /home/ops/data; do sleep 0.05; done; exit 1'")
+    shop.sh(f"touch /home/ops/data; chown ops /home/ops/data\n{needy}systemctl daemon-reload; systemctl start needy")
+    try:
+        ended = await begin(bench, shop, f"{removal} data && sleep 0.3").send("Go", "confirm_and_allow", answer)
+        undone = ended if answer == "roll_back" else await bench.undo()
+        assert undone.of(ev.UndoEnded)[0].status == status, told(undone)
+        assert holds(shop, "systemctl is-active needy") == (status == "undone") and holds(shop, "ls /home/ops/data")
+    finally:
+        shop.sh("systemctl stop needy; rm /etc/systemd/system/needy.service; systemctl reset-failed")
 
 
 @pytest.mark.parametrize("firewall", [pytest.param("", marks=MINUTES), "iptables"])

@@ -164,7 +164,10 @@ async def test_several_programs_in_one_command_go_back_exactly_if_so_marked(benc
     promised = marks(await do(bench, shop, *placed, login="-root", vitals=False))
     undone = await bench.undo("undo", ask=True)
     inexact = {int(path[0]) for (path, _), _ in look(shop).items() ^ before.items()}
-    assert not [commands[n] for n in inexact if promised[n] == "reversible"], shown(undone)
+    # What was created before a command that cannot be taken back may be a backup, and is said to stay.
+    kept = {int(each[len(ROOT) + 1]) for each in shown(undone, "stays") if "may be the only backup" in each}
+    excused = {n for n in kept if set(promised[n + 1 :]) - {"reversible"}}
+    assert not [commands[n] for n in inexact - excused if promised[n] == "reversible"], shown(undone)
     assert seed or (undone.exit_code, inexact) == (0, set())
 
 

@@ -45,7 +45,7 @@ def seen_through(gaps: Sequence[Gap], sudo: bool) -> list[Gap]:
     unseen = (
         gap.model_copy(update={"kind": GapKind.UNSEEN}) if gap.kind is GapKind.UNREADABLE else gap
         for gap in gaps
-        if gap.kind is not GapKind.CAPABILITIES
+        if gap.kind not in (GapKind.CAPABILITIES, GapKind.OWNER)
     )
     return [gap for gap in unseen if not (gap.kind is GapKind.UNSEEN and gap.path.startswith("/etc/"))]
 

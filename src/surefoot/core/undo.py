@@ -24,9 +24,10 @@ class GapKind(StrEnum):
     LINKED = "linked"  # files with several names, which may come back apart
     NO_GETCAP = "no_getcap"  # nothing can note the capabilities that chown takes
     CAPABILITIES = "capabilities"  # an image that is not root's cannot hold them
+    OWNER = "owner"  # only root can give a file to another user, or to a group that it is not in
 
 
-_CAVEATS = (GapKind.UNSEEN, GapKind.LINKED, GapKind.NO_GETCAP, GapKind.CAPABILITIES)
+_CAVEATS = (GapKind.UNSEEN, GapKind.LINKED, GapKind.NO_GETCAP, GapKind.CAPABILITIES, GapKind.OWNER)
 
 
 class Gap(Value):

@@ -13,11 +13,11 @@ from surefoot.core.harm import harm
 from surefoot.core.hosts import scoped
 from surefoot.core.messages import Call
 from surefoot.core.settings import Settings
-from surefoot.core.state.ledger import Undoable
+from surefoot.core.state.ledger import Change, Undoable
 from surefoot.core.text import spelt_path
 from surefoot.core.undo import Reversibility, Role, UndoStatus
 from surefoot.core.values import Phrase, phrase
-from surefoot.core.vitals import Vitals
+from surefoot.core.vitals import ServiceState, Vitals
 from surefoot.engine.context import prompts
 from surefoot.engine.context.conversation import Conversation
 from surefoot.engine.drains import Drain
@@ -57,18 +57,36 @@ class Reversing:
         self.problems: list[Phrase] = []
         self.differences: list[Effect] = []
         self.did_any = self.did_harm = False
+        self._casualties: set[str] = set()
 
     async def look(self, scope: Undoable, later: Sequence[Deed], *, is_fresh: bool) -> None:
         """If the changes are `is_fresh`, any service that is down may be their doing."""
-        harmed = {each.name for plan in self._state.plans.values() for each in plan.harm if each.host == self.host}
-        reasons = (reason.values for judged in self._state.verdicts for reason in judged.reasons)
-        harmed |= {str(values.get("name")) for values in reasons if values.get("on", "") == self.host}
         await require_same_machine(self._context)
         for changes in filter(None, (scope.left, scope.changes)):
-            self.hindsight = Hindsight(self._toolbox, changes, None if is_fresh else harmed, later)
+            harmed = self._harmed_since(changes[0])
+            self._casualties = await self._still_down(changes[0], harmed, is_fresh=is_fresh)
+            self.hindsight = Hindsight(self._toolbox, changes, None if is_fresh else harmed, later, self._casualties)
             self.course = await self.hindsight.course()
             if any(each.stage not in SERVICE_STAGES for each in self.course.reversals):
                 break
+
+    def _harmed_since(self, first: Change) -> set[str]:
+        plans = {each.plan_id for each in self._state.ledger if each.started.seq >= first.started.seq}
+        found = (each for plan in self._state.plans.values() if plan.id in plans for each in plan.harm)
+        verdicts = (judged for judged in self._state.verdicts if judged.seq > first.started.seq)
+        reasons = (reason.values for judged in verdicts for reason in judged.reasons)
+        named = {str(values["name"]) for values in reasons if "name" in values and values.get("on", "") == self.host}
+        return named | {each.name for each in found if each.host == self.host}
+
+    async def _still_down(self, first: Change, harmed: set[str], *, is_fresh: bool) -> set[str]:
+        """Services that ran before the changes, and that those brought down. No command need have named them."""
+        if not (first.baseline and self._settings.vitals and (harmed or is_fresh)):
+            return set()
+        was_up = {name for name, service in first.baseline.vitals.daemons.items() if service.alive}
+        if (services := (await self._context.host.vitals(services=was_up & harmed)).services) is None:
+            return set()
+        failed = {name for name, service in services.items() if service.state is ServiceState.FAILED and is_fresh}
+        return {name for name in was_up & (harmed | failed) if not (name in services and services[name].alive)}
 
     async def is_as_shown(self) -> bool:
         """Looks again. A new conflict would leave a mix that nobody has agreed to."""
@@ -167,14 +185,15 @@ class Reversing:
     async def _prove(
         self, baseline: Vitals, before: Vitals, started: set[str]
     ) -> tuple[list[Phrase], tuple[Effect, ...]]:
-        """Compares with the host before the changes. What was down before the undo is only named."""
+        """Compares with the host before the changes. What others have stopped since is only named."""
         earlier = now = await self._context.host.vitals(services=started)
         if started and self._settings.hold:
             self._context.emit(ev.Progress(phrase=phrase("verdict.holding", seconds=f"{self._settings.hold:g}")))
             await asyncio.sleep(self._settings.hold)
             now = await self._context.host.vitals(services=started)
         was_up = {name for name, service in before.daemons.items() if service.alive} & baseline.daemons.keys()
-        broken = [each.phrase for each in harm(baseline, earlier, now, (), started) if each.name in started | was_up]
+        owed = started | was_up | self._casualties
+        broken = [each.phrase for each in harm(baseline, earlier, now, (), started) if each.name in owed]
         return broken, tuple(effect for effect in effects(baseline, now.brief()) if effect.kind in _STATES)
 
     def _settle(

@@ -15,12 +15,14 @@ from surefoot.hosts.restoring import restoring
 from surefoot.hosts.shell import Message
 from surefoot.hosts.vitals import Looks
 from surefoot.policy.shell.touches import Touch
+from surefoot.policy.undo.logins import give_up_owners
 from surefoot.policy.undo.model import (
     FILE,
     FOLDER,
     LINK,
     Entry,
     Image,
+    Login,
     Move,
     Present,
     Source,
@@ -171,7 +173,8 @@ def _image(folder: str, request: ImageRequest, files: Mapping[str, str]) -> Imag
         if own and target.touch is Touch.SOURCE:
             sources.append(Source(own, len(files.get(f"tally.{number}", ""))))
     names = (name.removesuffix(".before") for name in files if name.endswith(".before"))
-    return Image(
+    user, *groups = files.get("login", "").split() or [""]
+    image = Image(
         folder,
         is_late=files["sealed"].strip() == "late",
         before=before,
@@ -180,4 +183,7 @@ def _image(folder: str, request: ImageRequest, files: Mapping[str, str]) -> Imag
         roots=dict(roots),
         sources=sources,
         parts={name: (files[f"{name}.before"], files[f"{name}.after"]) for name in names if f"{name}.after" in files},
+        login=Login(user, groups) if user else None,
     )
+    give_up_owners(image)
+    return image

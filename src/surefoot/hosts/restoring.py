@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from shlex import join, quote
 
 from surefoot.hosts.script import key_word
@@ -28,9 +29,12 @@ def restoring(image: Image, moves: Sequence[Move]) -> Iterator[str]:
     going = [m for m in reversed(moves) if m.old and (m.new is None or FOLDER in {m.old.kind} ^ {m.new.kind})]
     yield from _in_bulk("attempt rm -f --", (move.path for move in going if move.old and move.old.kind != FOLDER))
     yield from _in_bulk("attempt rmdir --", (move.path for move in going if move.old and move.old.kind == FOLDER))
-    coming = {move.path: move.new for move in moves if move.new}
+    coming = {move.path: _with_mode(image, move.path, move.new) for move in moves if move.new}
     there = {m.path for m in moves if m.old and m.new and m.old.kind == m.new.kind and m.new.key in (None, m.old.key)}
     there -= {path for path in there if is_relinked(image.before.get(path), image.after.get(path))}
+    written = [move.path for move in moves if move.in_place]
+    yield from _in_bulk("write_in_place", written)
+    there.update(written)
     folders = {path for path, entry in coming.items() if entry.kind == FOLDER}
     # A tree with a part that must be left out is rebuilt piece by piece.
     rebuilt = (folders - there) & all_above(image.before.keys() - coming.keys())
@@ -40,7 +44,14 @@ def restoring(image: Image, moves: Sequence[Move]) -> Iterator[str]:
     replaced = {move.path for move in moves if move.old and move.old.kind == FILE}
     for paths in _batches(sorted(copied, key=folder_of)):
         yield from _put_back(image, {path: coming[path] for path in paths}, replaced, draft)
-    yield from _set_rights({path: entry for path, entry in coming.items() if path in folders or path in there})
+    # What was only written to may be somebody else's, whose rights the login cannot set.
+    as_they_were = {m.path for m in moves if m.in_place and m.old and m.new and m.new == replace(m.old, key=m.new.key)}
+    unset = (folders | there | image.narrowed.keys()) - as_they_were
+    yield from _set_rights({path: entry for path, entry in coming.items() if path in unset})
+
+
+def _with_mode(image: Image, path: str, entry: Entry) -> Entry:
+    return entry if entry.mode else replace(entry, mode=image.narrowed.get(path))
 
 
 def _put_back(image: Image, entries: Mapping[str, Entry], replaced: set[str], draft: str) -> Iterator[str]:
@@ -81,7 +92,7 @@ def _set_rights(entries: Mapping[str, Entry]) -> Iterator[str]:
         if entry.owner:
             commands[f"{'' if entry.kind == LINK else 'attempt '}own {entry.owner}"].append(path)
     for path, entry in entries.items():  # A new owner clears the set-id bits, so modes come second.
-        if entry.kind != LINK:
+        if entry.mode and entry.kind != LINK:
             commands[f"attempt chmod 00{entry.mode} --"].append(path)
     for command, paths in commands.items():
         yield from _in_bulk(command, paths)

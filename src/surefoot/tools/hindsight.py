@@ -30,13 +30,18 @@ def needs_root(deed: Deed) -> bool:
 
 class Hindsight:
     def __init__(
-        self, toolbox: Toolbox, changes: Sequence[Change], harmed: Collection[str] | None, later: Sequence[Deed] = ()
+        self,
+        toolbox: Toolbox,
+        changes: Sequence[Change],
+        harmed: Collection[str] | None,
+        later: Sequence[Deed] = (),
+        casualties: Collection[str] = (),
     ) -> None:
         """`harmed` names the services that the changes are known to have stopped, and `None` stands for any.
 
-        `later` are the `restarts` of later sessions of the same work.
+        `later` are the `restarts` of later sessions of the same work. `casualties` are harmed services still down.
         """
-        self._later = later
+        self._later, self._casualties = later, casualties
         self.toolbox, self._context, self._changes, self._harmed = toolbox, toolbox.context, changes, harmed
         self._state = toolbox.context.journal.state
         self._evidence: Evidence | None = None
@@ -77,7 +82,10 @@ class Hindsight:
         for deed in own:
             deed.undo_would_overwrite = await self._would_overwrite(deed)
         later = [*(deeds[each] for each in restarting), *self._later]
-        return Evidence(own, later, chains, max(lossy, default=0), self._harmed, deleted)
+        baseline = self._changes[0].baseline
+        may_start = any(deed.sudo for deed in own) or (baseline is not None and baseline.vitals.root)
+        casualties = self._casualties if may_start else ()
+        return Evidence(own, later, chains, max(lossy, default=0), self._harmed, deleted, casualties)
 
     async def _would_overwrite(self, deed: Deed) -> bool:
         """An own `undo` that copies a backup over a database would lose the rows written since."""

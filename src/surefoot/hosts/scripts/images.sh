@@ -68,17 +68,26 @@ place_into() {
 
 open_for_writing() { find /proc/[0-9]*/fd -maxdepth 1 -type l -perm -200 -printf '%l\0' | sort -zu; }
 
+# Sets $groups to all of this process's. It starts no process.
+read_groups() {
+  groups=
+  while read -r key numbers; do
+    case $key in Gid:) groups=${numbers##*[!0-9]} ;; Groups:) groups="$groups $numbers"; break ;; esac
+  done </proc/self/status
+}
+
 free_room() { echo $(($(stat -f -c '%a * %S' /var/tmp) + 0)); }
 
 # Sets $gap to why the paths that the function $1 prints cannot be imaged, and $bytes to their size.
 measure() {
-  gap= format='%y %s %M %n\n'
-  case $touch in own* | links) format='- 0 %M\n' ;; esac
-  set -- "$1" $({ ("$1") | list_all "$format" || echo x; } | awk -v most=$most_bytes '
+  gap= format='%y %s %M %n %U %G\n'
+  case $touch in own* | links) format='- 0 %M - %U %G\n' ;; esac
+  set -- "$1" $({ ("$1") | list_all "$format" || echo x; } | awk -v most=$most_bytes -v user="$sf_uid" -v groups=" $groups " '
     $1 == "x" { failed = 1; next } $1 == "f" { files = 1; total += $2; if ($4 > 1) linked = 1 }
+    $5 != user || !index(groups, " " $6 " ") { foreign = 1 }
     $3 ~ /^-.*[xst]/ { programs = 1 } { total += 512 } total > most { exit }
-    END { printf "%.0f %d %d %d %d", total, files, failed, linked, programs }')
-  bytes=$2 has_linked=$5 has_programs=$6
+    END { printf "%.0f %d %d %d %d %d", total, files, failed, linked, programs, foreign }')
+  bytes=$2 has_linked=$5 has_programs=$6 has_foreign=$7
   if [ "$bytes" -gt $most_bytes ]; then gap=too_large
   elif [ "$4" = 1 ]; then gap=unreadable
   elif [ "$3" = 0 ]; then :
@@ -98,6 +107,11 @@ doubt_capabilities() {
   elif [ "$sf_uid" != 0 ] && [ -n "$("paths_$1" | find_all $limits -type f -perm /111 -exec getcap {} +)" ]; then
     echo "gap capabilities $1"
   fi
+}
+
+# The same for owners and groups that the login cannot give.
+doubt_owners() {
+  case $sf_uid:$has_foreign:$touch:$sf_chowns in 0:* | *:0:*:* | *:own*:0) ;; *) echo "gap owner $1" ;; esac
 }
 
 # `detours` calls it with a target's number, and with what would lead that elsewhere if it is a link.
@@ -125,6 +139,7 @@ list_target() {
 # Says what an image would lack, and changes nothing. `targets` calls `target` with a number and a touch for each.
 survey() {
   can_image || { echo gap no_tools; return; }
+  read_groups
   detours
   target() {
     enter_target "$2" && [ "$touch" != etc ] && [ "$touch" != source ] || return 0
@@ -132,6 +147,7 @@ survey() {
     [ -z "$gap" ] || { echo "gap $gap $1"; return; }
     [ "$has_linked" = 0 ] || echo "gap linked $1"
     doubt_capabilities "$1"
+    doubt_owners "$1"
     [ "$sf_uid" = 0 ] || case $touch in own* | links) ;; *)
       [ -z "$("paths_$1" | find_all -path /etc/\* -prune -o -type f -print -quit)" ] || echo "gap unseen $1"
     esac
@@ -182,7 +198,7 @@ image_target() {
   measure "paths_$1"
   [ -n "$gap" ] || list_target <"$roots" >"$sf_image/listed.$1" || gap=unreadable
   case $gap:$touch in ?*:*) ;; :own*) note_capabilities "$sf_image/listed.$1" ;; *) copy_in <"$roots" || gap=unreadable ;; esac
-  [ -n "$gap" ] || doubt_capabilities "$1" >>"$sf_image/gaps"
+  [ -n "$gap" ] || { doubt_capabilities "$1"; doubt_owners "$1"; } >>"$sf_image/gaps"
 }
 
 take_image() {
@@ -191,6 +207,8 @@ take_image() {
   [ -d "${sf_image%/*}" ] || can_image || { echo gap no_tools; return; }
   make_store && echo begun >"$sf_image/gaps" || { rm -rf "$sf_image"; echo gap no_room; return; }
   exec 8<"$sf_image" && flock 8
+  read_groups
+  [ "$sf_uid" = 0 ] || echo "$sf_uid $groups" >"$sf_image/login"
   detours >>"$sf_image/gaps"
   target() {
     enter_target "$2" || return 0

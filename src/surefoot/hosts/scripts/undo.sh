@@ -5,7 +5,7 @@ take_turn() { [ ! -d "${1%/*}" ] || { exec 7<"${1%/*}" && flock 7; }; }
 
 show_image() {
   cd "$1" && [ -e sealed ] || return 0
-  for each in sealed gone come sums stamps roots.* tally.* *.before *.after; do
+  for each in sealed login gone come sums stamps roots.* tally.* *.before *.after; do
     [ ! -e "$each" ] || { cat "$each"; say file "$2" "$each"; }
   done
   cd files && { find . -type f -printf '/%P\0'; say file "$2" kept; }
@@ -61,7 +61,9 @@ write_in_place() {
   for path; do rm -f "${path%/*}/$draft/${path##*/}"; done
   for path; do
     [ -w "$path" ] || attempt sh -c ': >>"$1"' sh "$path"
-    cp -a --no-preserve=links "$files$path" "$path" || fail half_restored
+    # Only root's copies have the file's owner and group.
+    if [ "$sf_uid" = 0 ]; then kept='-a --no-preserve=links'; elif [ -O "$path" ]; then kept=--preserve=mode,timestamps; else kept=; fi
+    cp $kept "$files$path" "$path" || fail half_restored
   done
   rm -f "$writing"
 }

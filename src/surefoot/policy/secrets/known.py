@@ -27,7 +27,8 @@ def _spellings(secret: str) -> list[tuple[str, re.Pattern[str]]]:
     found = [(each, re.escape(each)) for each in _encoded(secret.encode(errors="replace"))]
     lines = filter(str.strip, secret.splitlines())
     # Without quotes, a shell splits it at its blanks, and a program joins the words again.
-    for line in dict.fromkeys(each for line in lines for each in (line, " ".join(line.split()), "".join(line.split()))):
+    forms = (each for whole in lines for each in (whole, " ".join(whole.split()), "".join(whole.split())))
+    for line in dict.fromkeys(forms):
         pieces = re.findall(r"[A-Za-z0-9]+|.", line)
         # Atomic, so that a secret full of quotes and backslashes cannot make the search backtrack.
         quoted = _escaped(pieces[0]) + "".join(f"(?>{_QUOTING}{_escaped(piece)})" for piece in pieces[1:])

@@ -2,10 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
 from surefoot.policy.undo.chains import Chains, Transition, standing, stepped_back
 from surefoot.policy.undo.grouping import going_back, left_alone
 from surefoot.policy.undo.identity import behind_links, linked_since, would_expose
+from surefoot.policy.undo.logins import only_in_place
 from surefoot.policy.undo.model import (
     EMPTY,
     FILE,
@@ -116,5 +118,7 @@ def _simulate(pending: Chains, now: Mapping[str, Entry]) -> tuple[list[tuple[Dee
                     continue
                 children[folder_of(path)] += path not in state
                 state[path] = move.new
-        moves += [(deed, move) for move in steps.values()]
+        for move in steps.values():
+            is_bound = only_in_place(deed.image, move, state.get(folder_of(move.path)))
+            moves.append((deed, replace(move, in_place=True) if is_bound else move))
     return moves, stuck

@@ -43,15 +43,15 @@ class Entry:
 
 def is_shared_write(before: Entry | None, after: Entry | None) -> bool:
     """A file with several names was written where it is, so that all of them show the change."""
-    return _is_one_inode(before, after) is True and all(each and each.names > 1 for each in (before, after))
+    return is_one_inode(before, after) is True and all(each and each.names > 1 for each in (before, after))
 
 
 def is_relinked(before: Entry | None, after: Entry | None) -> bool:
     """The name was given to another file, which has other names too."""
-    return _is_one_inode(before, after) is False and bool(after and after.names > 1)
+    return is_one_inode(before, after) is False and bool(after and after.names > 1)
 
 
-def _is_one_inode(one: Entry | None, other: Entry | None) -> bool | None:
+def is_one_inode(one: Entry | None, other: Entry | None) -> bool | None:
     """`None` unless both are files that were looked at whole."""
     inodes = [each.stamp.inode for each in (one, other) if each and each.kind == FILE and each.key and each.stamp]
     return inodes[0] == inodes[1] if len(inodes) == 2 else None
@@ -63,6 +63,17 @@ class Source(NamedTuple):
     roots: Sequence[str]
     files: int
     """How many they held before the command."""
+
+
+class Login(NamedTuple):
+    """An account other than root, by its numbers."""
+
+    user: str
+    groups: Collection[str]
+
+    def may_give(self, owner: str | None) -> bool:
+        user, _, group = (owner or "").partition(":")
+        return owner is None or (user == self.user and group in self.groups)
 
 
 @dataclass
@@ -78,6 +89,10 @@ class Image:
     sources: list[Source] = field(default_factory=list)
     parts: dict[str, tuple[str, str]] = field(default_factory=dict)
     """Listings from before and after the command."""
+    login: Login | None = None
+    """Who took it, unless root did."""
+    narrowed: dict[str, str] = field(default_factory=dict)
+    """The modes of what comes back with another owner."""
 
 
 @dataclass(eq=False)
@@ -144,6 +159,7 @@ class Move:
     path: str
     old: Entry | None
     new: Entry | None
+    in_place: bool = False
 
 
 class Stage(IntEnum):

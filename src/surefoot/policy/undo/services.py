@@ -123,6 +123,19 @@ def plan_services(
             _start(course, name, story, unit, "start")
 
 
+def plan_revivals(course: Course, deeds: Sequence[Deed], names: Collection[str]) -> None:
+    """For services that no deed named, but that went down for want of what is now put back."""
+    deed = max(reversed(deeds), key=lambda each: each.sudo)
+    is_stirred = bool(course.reversals) or any(each.tried for each in deeds)
+    for name in sorted(name for name in names if is_stirred and not is_firewall_unit(name)):
+        command = f"{_forget_failure(deed, name)} && {deed.prefix}systemctl start {quote(name)}"
+        course.run(Stage.START, [deed], command, "start", name)
+
+
+def _forget_failure(deed: Deed, name: str) -> str:
+    return f"{{ {deed.prefix}systemctl reset-failed {quote(name)} 2>/dev/null || true; }}"
+
+
 def _was_stopped_since(name: str, story: Story, unit: Unit, harmed: Collection[str] | None) -> bool:
     by_us = harmed is None or name in harmed or any(deed.tried for deed in story.deeds)
     return _runs(story.became) and unit["ActiveState"] == "inactive" and not by_us
@@ -141,7 +154,7 @@ def _plan_firewall_unit(course: Course, name: str, story: Story, present: Presen
 def _stop(course: Course, name: str, story: Story, deeds: list[Deed], unit: Unit) -> None:
     systemctl = f"{deeds[0].prefix}systemctl"
     is_failing = unit["ActiveState"] == "failed" or "auto-restart" in unit["SubState"]
-    forget = f" && {{ {systemctl} reset-failed {quote(name)} 2>/dev/null || true; }}" * is_failing
+    forget = f" && {_forget_failure(deeds[0], name)}" * is_failing
     course.run(Stage.STOP, deeds, f"{systemctl} stop {quote(name)}{forget}", "stop", name, doubtful=story.doubtful)
 
 
