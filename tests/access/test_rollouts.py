@@ -12,7 +12,18 @@ from surefoot.core.rollouts import HostChanged
 from surefoot.views.rollout_report import rollout_report
 from surefoot.views.timer import timers
 from surefoot.views.words import Words
-from tests.access.kit import EVERYTHING, FINGERPRINT, KINDS, RESTART, SECONDS, SETTINGS, can_log_in, quick_config, sshd
+from tests.access.kit import (
+    EVERYTHING,
+    FINGERPRINT,
+    KINDS,
+    RESTART,
+    SECONDS,
+    SETTINGS,
+    can_log_in,
+    quick_config,
+    sshd,
+    until,
+)
 from tests.support.fleet import follow, site, write  # noqa: F401
 from tests.support.temporal import TEMPORAL, running_temporal
 from tests.verdict.kit import do, holds, note, runbook
@@ -62,6 +73,27 @@ async def test_an_unloaded_edit_stops_at_the_canary_or_is_unproved(servers, tmp_
     outcome = await roll(tmp_path, hosts, [do(sshd("Port 2222"), check=f"test -e {CONF}")])
     assert [host.verdict for host in outcome.hosts.values()] == ["unproved"] * 2
     assert "sshd on b has not loaded the edit" in outcome.notices[-1] and "has not loaded" in outcome.report
+
+
+async def test_an_unloaded_edit_is_not_forgotten_after_a_failure(fresh_server, tmp_path):
+    steps = [do(sshd("Port 2222"), check=f"test -e {CONF}"), do("test -e go && touch done", check="test -e done")]
+    first = await roll(tmp_path, [fresh_server], steps)
+    fresh_server.sh("touch /home/ops/go")
+    last = await roll(tmp_path, [fresh_server], id=first.rollout.id)
+    assert (first.statuses, [host.verdict for host in last.hosts.values()]) == (["failed"], ["unproved"])
+
+
+async def test_an_unloaded_edit_is_tried_after_a_crash(fresh_server, site):  # noqa: F811
+    server, pause = fresh_server, do("touch begun; until test -e go; do sleep 0.1; done", check="test -e go")
+    steps = [do(sshd("AllowUsers deploy"), check=f"test -e {CONF}"), pause]
+    book = runbook(site.folder, steps, hold=0)
+    place, env = ("--host", server.name, "--ssh-config", server.config), {"SUREFOOT_LOCKOUT_TIMER": "60"}
+    killed = site.start("apply", book, *place, "--yes", home=site.folder / "home", env=env)
+    await until(lambda: holds(server, "test -e /home/ops/begun"), 30)
+    killed.kill()
+    server.sh("touch /home/ops/go")
+    assert (await roll(site.folder, [server], steps)).statuses == ["failed"]
+    assert holds(server, f"test ! -e {CONF}") and can_log_in(server)
 
 
 async def test_later_sessions_follow_the_port_and_redo_what_went_back(servers, tmp_path):

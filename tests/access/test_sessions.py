@@ -178,6 +178,47 @@ async def test_an_unloaded_edit_that_would_lock_out_goes_back(server, tmp_path, 
     assert holds(server, f"test ! -e {CONF}") and can_log_in(server, login) and not server.sh(LEFTOVERS)
 
 
+@pytest.mark.parametrize(
+    ("links", "actions"),
+    [
+        (f"ln -s /srv/cfg/own {CONF}", ["echo AllowUsers deploy | sudo tee /srv/cfg/own"]),
+        (
+            f"ln -s /srv/cfg/own {CONF}",
+            [{"write": {"path": CONF, "content": "AllowUsers deploy\n", "sudo": True}}, RESTART],
+        ),
+        pytest.param(f"ln -s /srv/cfg/own {CONF}", [sshd("AllowUsers deploy"), RESTART], marks=everything),
+        pytest.param(
+            f"rmdir {CONF[:-9]}; ln -s /srv/cfg {CONF[:-9]}",
+            ["echo DenyUsers ops | sudo tee /srv/cfg/a.conf"],
+            marks=everything,
+        ),
+        pytest.param(
+            "ln -s /etc/ssh /srv/cfg",
+            ["echo AllowUsers deploy | sudo tee -a /srv/cfg/ssh/sshd_config"],
+            marks=everything,
+        ),
+    ],
+)
+async def test_an_access_file_is_guarded_under_another_name(fresh_server, tmp_path, links, actions):
+    fresh_server.sh(f"mkdir /srv/cfg; echo '# ours' >/srv/cfg/own; {links}")
+    played = await play(fresh_server, tmp_path, [do(*actions, check="grep -Rq '^[A-Za-z]*Users' /srv/cfg")])
+    assert played.brief == ("failed", 1) and played.told[-2:] == ["restored", "works"]
+    assert holds(fresh_server, "! grep -Rq '^[A-Za-z]*Users' /srv/cfg") and can_log_in(fresh_server)
+
+
+async def test_an_edit_that_nothing_announced_is_not_proved_by_a_login(fresh_server, tmp_path):
+    fresh_server.sh(f"echo '# ours' >/home/ops/own; chown ops /home/ops/own; ln -s /home/ops/own {CONF}")
+    played = await play(fresh_server, tmp_path, [do("echo AllowUsers deploy >own", check="grep -q Allow own")])
+    assert (played.brief, played.told) == (("unproved", 0), ["unloaded"])
+
+
+async def test_an_unloaded_edit_that_sshd_rejects_goes_back(fresh_server, tmp_path):
+    """With ssh's own patience, as a login that is cut off at once is tried again."""
+    server = fresh_server
+    played = await asyncio.wait_for(play(server, tmp_path, [do(sshd("Bogus yes"), check=f"test -e {CONF}")]), 40)
+    assert played.brief == ("failed", 1) and holds(server, f"test ! -e {CONF}")
+
+
 @everything
 @pytest.mark.parametrize(("options", "verdict"), [("", "proved"), ('from=\\"10.*\\" ', "unproved")])
 async def test_a_sound_unloaded_edit_stays_and_sshd_is_left_alone(fresh_server, tmp_path, options, verdict):

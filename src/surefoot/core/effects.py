@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from enum import StrEnum
 from posixpath import dirname
 
@@ -48,6 +48,13 @@ class Effect(Value):
             return area_of(self.name) not in (None, Area.ACCOUNT) or self.name == "/etc/ssh"
         on_service = self.kind.startswith("service_") and area_of_service(self.name) is not None
         return on_service or self.kind is EffectKind.FIREWALL_CHANGED
+
+
+def leaves_sshd_unloaded(found: Collection[Effect]) -> bool:
+    """Its files have changed, and neither a restart nor a package's own scripts have loaded them."""
+    by_package = any(each.kind in (EffectKind.INSTALLED, EffectKind.UPGRADED, EffectKind.REBOOTED) for each in found)
+    ran = any(each.kind.startswith("service_") and area_of_service(each.name) is Area.SSHD for each in found)
+    return not (by_package or ran) and any(each.name[:1] == "/" and area_of(each.name) is Area.SSHD for each in found)
 
 
 def effects(before: Vitals, after: Vitals) -> tuple[Effect, ...]:

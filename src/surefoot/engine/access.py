@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import reduce
@@ -19,6 +19,7 @@ from surefoot.core.harm import Harm, HarmKind
 from surefoot.core.messages import Call
 from surefoot.core.plan import Cause, Mode, Step, StepState
 from surefoot.core.questions import QuestionKind, question
+from surefoot.core.state import SessionState
 from surefoot.core.values import Phrase, SurefootError, phrase
 from surefoot.core.verdict import unproved
 from surefoot.engine.heartbeat import Heartbeat
@@ -28,7 +29,16 @@ from surefoot.hosts.base import ConnectionLost, HostError
 from surefoot.hosts.guard import Report, Timer
 from surefoot.policy.gate import ChangeFile, Intent, RunCommand
 from surefoot.policy.paths import locate
-from surefoot.policy.shell.access import Reach, may_cut_access, reach_of_command, reach_of_paths, uses_sudo
+from surefoot.policy.shell.access import (
+    Reach,
+    may_cut_access,
+    reach_of_command,
+    reach_of_paths,
+    reach_through_links,
+    uses_sudo,
+)
+from surefoot.policy.shell.footprint import footprint
+from surefoot.policy.shell.touches import Touch
 
 _OUTCOMES = {
     (True, False): "restored",
@@ -43,6 +53,14 @@ async def can_guard(host: Host, actions: Iterable[Action], seconds: int) -> bool
     """For a draft. The host is asked only if one of the actions needs the timer."""
     risky = [action for action in actions if may_cut_access(action)]
     return bool(seconds) and (not risky or await host.timer("").may_arm(sudo=any(map(uses_sudo, risky))))
+
+
+def unproved_edits(state: SessionState) -> list[Access]:
+    """What a session that goes on with this one's work must still prove, with the reverse that is staged for it."""
+    way = state.hosts[state.info.first_host].access
+    kept = {name: getattr(way, name) for name in ("guard", "sudo", "typed", "sudo_typed", "port", "unloaded")}
+    states = (AccessState.ARMED, AccessState.UNTOUCHED) if way.unproved else ()
+    return [Access(state=each, host=state.info.first_host, **kept) for each in states]
 
 
 class Guard:
@@ -61,6 +79,8 @@ class Guard:
         self._untried = self._must_fail = self._account_is_back = False
         self._refusals: set[bool] = set()
         """Whether with or without sudo, no timer can be armed. Each refusal by sudo is logged."""
+        self._links: Mapping[str, str] | None = None
+        """The access files that are symlinks, until a change may have made others."""
         self._logins = Logins(context)
         self._heartbeat = Heartbeat(context, self._beat, self._look)
         if self._way.port:
@@ -88,11 +108,28 @@ class Guard:
         """Once the change is allowed, and before it starts."""
         if isinstance(intent, RunCommand):
             reach = reach_of_command(intent.command, self._context.variables, self._place.folder)
+            targets = footprint(intent.command, self._context.variables).targets
+            written = [locate(each.pattern, self._place.folder) for each in targets if each.touch is Touch.WRITE]
+            reach |= await self._through_links(written, sudo)
             await self._before(reach, "reboot" if reach.reboots else "command", job_name(self._context, call), sudo)
         elif isinstance(intent, ChangeFile):
-            await self._before(reach_of_paths([intent.path]), "file", "", sudo)
+            reach = reach_of_paths([intent.path]) | await self._through_links([intent.path], sudo, are_real=True)
+            await self._before(reach, "file", "", sudo)
         if self._must_fail:
             raise Halt(CallStatus.CANCELLED, phrase("tool.not_run"))
+
+    async def _through_links(self, paths: Sequence[str], sudo: bool, *, are_real: bool = False) -> Reach:
+        """A file outside `/etc` that root writes may be an access file under another name."""
+        paths = [path for path in paths if not path.startswith(("/etc/", "/dev/"))]
+        if self._place.target == LOCAL_HOST or not (paths and await self._is_root(sudo)):
+            return Reach()
+        if not are_real or self._links is None:
+            found, self._links = await self._timer.follow_links(() if are_real else paths)
+            paths = paths if are_real else found
+        return reach_through_links(paths, self._links)
+
+    async def _is_root(self, sudo: bool) -> bool:
+        return sudo or (await self._host.locate()).login == "0"
 
     @asynccontextmanager
     async def around(
@@ -132,8 +169,7 @@ class Guard:
             return
         if reach.reboots and way.is_cut:
             raise Halt(CallStatus.REFUSED, phrase("access.no_reboot"))
-        as_root = sudo or (await self._host.locate()).login == "0"
-        if reach.areas or (reach.runs_script and as_root) or (reach.reboots and way.unloaded):
+        if reach.areas or (reach.runs_script and await self._is_root(sudo)) or (reach.reboots and way.unloaded):
             await self._arm(reach, what, sudo)
         elif way.seconds:
             await self._beat()
@@ -147,7 +183,7 @@ class Guard:
         return any(LOGIN in s.stops and s.state not in idle and s.runs_on(self._place.name) for s in plan.steps)
 
     async def _arm(self, reach: Reach, what: Literal["file", "command", "reboot"], sudo: bool) -> None:
-        way, had_sudo = self._way, self._way.sudo
+        way, had_sudo, self._links = self._way, self._way.sudo, None
         await self._close()
         was_armed = way.seconds
         if self._seconds and sudo not in self._refusals:

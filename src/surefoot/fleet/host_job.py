@@ -16,6 +16,7 @@ from surefoot.core.state import SessionState
 from surefoot.core.state.ledger import Undoable
 from surefoot.core.text import digest
 from surefoot.core.values import SurefootError, phrase
+from surefoot.engine.access import unproved_edits
 from surefoot.engine.opening import new_journal
 from surefoot.engine.session import Engine
 from surefoot.engine.undoing import Consent, secrets_for_undo, withdraw
@@ -182,9 +183,10 @@ class HostJob:
         # Harm that an unfinished session did is still harm, although this one finds nothing left to change.
         unfinished = self._unfinished(visits)
         baseline = next(filter(None, map(inheritance, reversed(unfinished))), None)
+        inherited = [*filter(None, [baseline]), *(unproved_edits(unfinished[-1]) if unfinished else ())]
         is_sequel = any(change.stands for state in unfinished for change in state.ledger)
         try:
-            await self._replay(engine, steps).apply(self._withdraw_earlier, baseline, is_sequel=is_sequel)
+            await self._replay(engine, steps).apply(self._withdraw_earlier, inherited, is_sequel=is_sequel)
         except asyncio.CancelledError:
             self._report(self._row())
             raise

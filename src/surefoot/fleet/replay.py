@@ -49,15 +49,15 @@ class Replay:
             ev.PhaseEntered(phase=ev.Phase.STEP),
         )
 
-    async def apply(self, on_failure: OnFailure, baseline: ev.Baseline | None, *, is_sequel: bool) -> None:
+    async def apply(self, on_failure: OnFailure, inherited: Sequence[ev.AnyEvent], *, is_sequel: bool) -> None:
         """Cancelling is a stop: the running command is killed, and its step fails.
 
-        Harm is judged by `baseline`, if earlier sessions began this work. In a sequel, changes of theirs still stand.
+        Harm is judged by what is `inherited` from sessions that began this work. In a sequel, their changes stand.
         """
         self._is_sequel = is_sequel
         async with self._engine.driving():
             self._open()
-            self._engine.journal.emit(*filter(None, [baseline]))
+            self._engine.journal.emit(*inherited)
             run = asyncio.ensure_future(self._engine.runner.run(lambda: self._drive(on_failure)))
             try:
                 await asyncio.shield(run)

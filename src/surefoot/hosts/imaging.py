@@ -24,7 +24,7 @@ def definitions(request: ImageRequest) -> str:
     numbered = list(enumerate(request.targets))
     calls = "".join(f"target {n} {each.touch}; " for n, each in numbered if each.touch is not Touch.SHRED)
     shreds = "".join(f"shred_copies paths_{n}; " for n, each in numbered if each.touch is Touch.SHRED)
-    detours = "".join(f"detour {n} {' '.join(map(_glob, each.via))}; " for n, each in numbered if each.via)
+    detours = "".join(f"detour {n} {' '.join(map(glob_word, each.via))}; " for n, each in numbered if each.via)
     functions = "\n".join(line for number, target in numbered for line in _functions(number, target))
     return (
         f"{library(listings)}\nsf_name={name} sf_base=$PWD sf_chowns={request.footprint.chowns:d}\n{functions}\n"
@@ -66,8 +66,8 @@ def listings_of(footprints: Collection[Footprint], units: Collection[str] = ()) 
 
 
 def _functions(number: int, target: Target) -> Iterator[str]:
-    word = _glob(target.pattern)
-    sources = " ".join(map(_glob, target.sources))
+    word = glob_word(target.pattern)
+    sources = " ".join(map(glob_word, target.sources))
     paths = f'for each in {word}; do place_into "$each" {sources}; done' if sources else f"place_all {word}"
     yield f'paths_{number}() {{ cd "$sf_base" && {paths}; }}'
     if target.touch is Touch.SOURCE:
@@ -75,11 +75,11 @@ def _functions(number: int, target: Target) -> Iterator[str]:
     folder, slash, name = target.pattern.rpartition("/")
     slashed = f"/{name}"
     if "*" in name and "*" not in folder and target.touch in (Touch.WRITE, Touch.NEW, Touch.LINK, Touch.RELINK):
-        yield f'folder_{number}() {{ cd "$sf_base" && cd -P {_glob(folder + slash or ".")} && nul "${{PWD%/}}"; }}'
-        yield f'matches_{number}() {{ nul "$1"{_glob(slashed)}; }}'
+        yield f'folder_{number}() {{ cd "$sf_base" && cd -P {glob_word(folder + slash or ".")} && nul "${{PWD%/}}"; }}'
+        yield f'matches_{number}() {{ nul "$1"{glob_word(slashed)}; }}'
 
 
-def _glob(pattern: str) -> str:
+def glob_word(pattern: str) -> str:
     """As a shell word in which only the wildcards and a leading `~` have a meaning."""
     home = re.match(r"~([A-Za-z_][\w.-]*)?(?=/|\Z)", pattern, re.ASCII)
     start = (home[0] if home[1] else '"$sf_home"') if home else "" if pattern.startswith("/") else "./"

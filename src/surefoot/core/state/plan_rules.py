@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from surefoot.core import events as ev
-from surefoot.core.access import AccessState
+from surefoot.core.access import AccessState, Area
 from surefoot.core.actions import command_key
 from surefoot.core.checks import CheckResult
-from surefoot.core.effects import EffectKind
+from surefoot.core.effects import EffectKind, leaves_sshd_unloaded
 from surefoot.core.events import CallStatus, Phase
 from surefoot.core.hosts import alike, scoped
 from surefoot.core.plan import Cause, Mode, Plan, PlanState, Step, StepState
@@ -200,7 +200,10 @@ def _baseline(state: SessionState, event: ev.Baseline) -> None:
 @rule
 def _effects(state: SessionState, event: ev.Effects) -> None:
     way, run = state.hosts[event.host].access, state.the_run().hosts[event.host]
-    way.in_doubt |= way.unguarded_change and any(each.may_cut_access for each in event.effects)
+    if way.unguarded_change and any(each.may_cut_access for each in event.effects):
+        way.in_doubt = True
+        if not run.guarded and leaves_sshd_unloaded(event.effects):  # A timer would have known better.
+            way.unloaded, way.rehearsed = tuple(sorted({*way.unloaded, Area.SSHD})), False
     way.unguarded_change = False
     run.unwatched_changes, run.failed_services = False, frozenset(event.failed)
     run.excused = run.failed_services if event.earlier else run.excused & run.failed_services

@@ -19,11 +19,18 @@ watched() {
   done
 }
 
-list_files() {
+# Runs $1 on all that is watched.
+on_watched() {
   IFS=$newline
-  set -f -- $(unset IFS; watched)
+  set -f -- "$1" $(unset IFS; watched; cut -f 1 links)
   set +f
   unset IFS
+  "$@"
+}
+
+list_files() { on_watched describe_files; }
+
+describe_files() {
   format="%n$tab%A$tab%a %u:%g"
   {
     find "$@" -type f -exec cksum {} + | sed "s/^\([0-9]*\) \([0-9]*\) /sum$tab\1-\2$tab/"
@@ -104,7 +111,7 @@ restore_files() {
     elif [ "$now" != "$made" ]; then
       restore_lines "$path" "$was" "$made" "$now" </dev/null || report left "$path"
     elif put_back "$path" "$was" images </dev/null; then
-      report restored "$path"
+      report restored "$(echo "$path" | by_link_name)"
     else
       report left "$path"
     fi

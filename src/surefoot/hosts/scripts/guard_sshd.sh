@@ -14,7 +14,7 @@ changed_launchers() {
 sshd_loaded() {
   [ -s /run/sshd.pid ] || return 0
   set -- /etc/ssh/sshd_config* /etc/ssh/sshd_config.d/* /etc/ssh/ssh_host_* /etc/crypto-policies/*/* $(changed_launchers)
-  case $(TZ=UTC0 stat -c '%z %n' "$@" /run/sshd.pid | sort | tail -n 1) in
+  case $(for follow in '' -L; do TZ=UTC0 stat $follow -c '%z %n' "$@" /run/sshd.pid; done | sort | tail -n 1) in
     *' /run/sshd.pid') echo 'loaded sshd' ;;
     *) echo 'unloaded sshd' ;;
   esac
@@ -42,6 +42,7 @@ rehearse() {
   fi
   [ -z "$(changed_launchers)" ] || echo doubt
   mkdir -m 711 "$door" && mkfifo "$door/in" "$door/out" && chown "$login_id" "$door/in" "$door/out" || return 0
-  timeout 600 sh -c 'exec "$0" -i -f "$1" <"$2/in" >"$2/out"' "$(command -v sshd)" "$settings" "$door" >/dev/null &
+  # Its pipes go once they are open, or a second try would wait for ever.
+  timeout 600 sh -c 'exec <"$2/in" >"$2/out"; rm -r "$2"; exec "$0" -i -f "$1"' "$(command -v sshd)" "$settings" "$door" >/dev/null &
   echo "door $door"
 }

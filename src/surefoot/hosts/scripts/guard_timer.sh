@@ -34,6 +34,7 @@ open_change() {
     cd "changes/$last" && tail -n +2 ../../signs/order >named && : >"$1" || exit
     [ "$1" != file ] || : >only_named
     key_files >keys
+    on_watched list_links >found; mv found links
     sshd_settings >sshd.before &
     take_stock before
     image_files files.before images && : >open
@@ -45,7 +46,7 @@ close_change() (
   take_stock after
   cmp -s packages.before packages.after || : >only_named
   note_changed_files
-  sed 's/^/changed /' changed >>../news
+  by_link_name <changed | sed 's/^/changed /' >>../news
   for part in units network account $sf_tools; do
     [ ! -e file ] || cp "$part.before" "$part.after"
     cmp -s "$part.before" "$part.after" || echo "changed $part" >>../news

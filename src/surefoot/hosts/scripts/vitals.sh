@@ -129,7 +129,11 @@ show_firewall() {
 
 # A folder that is closed to the login makes find fail, so the client goes by what was printed.
 list_etc() {
-  etc=$(find /etc/ -xdev -name .git -prune -o -printf '%M %U %G %s %i %T@|%p\n')
+  format='%M %U %G %s %i %T@|%p\n'
+  # An access file may be a symlink to one that is kept elsewhere. The later line counts.
+  etc=$(find /etc/ -xdev -name .git -prune -o -printf "$format" -type l \
+    \( -path '/etc/ssh/*' -o -path '/etc/sudoers*' -o -path '/etc/pam.d/*' -o -path '/etc/nftables*' \) \
+    -exec sh -c 'find -H "$@" -printf "$0"' "$format" {} +)
   [ -z "$etc" ] || return
   if stat -c %A / >/dev/null; then set -- -c '%A %u %g %s %i %y|%n'; else set -- -f '%Sp %u %g %z %i %Fm|%N'; fi
   etc=$(find /etc/ -xdev -name .git -prune -o -exec stat "$@" {} +)

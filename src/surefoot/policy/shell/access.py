@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
 
 from surefoot.core.access import Area, area_of, area_of_service, in_home
 from surefoot.core.actions import Action
@@ -65,6 +66,15 @@ def may_cut_access(action: Action) -> bool:
 def reach_of_paths(paths: Iterable[str]) -> Reach:
     found = {path: area for path in paths if (area := area_of(path) or _FOLDERS.get(in_home(path)))}
     return Reach(frozenset(found.values()), paths=tuple(map(in_home, found)))
+
+
+def reach_through_links(paths: Iterable[str], links: Mapping[str, str]) -> Reach:
+    """`paths` are real ones. `links` are the access files that are symlinks, by where they lead."""
+    found = reach_of_paths(paths := list(paths))
+    for path, (real, link) in product(paths, links.items()):
+        if f"{path}/".startswith(f"{real}/"):
+            found |= reach_of_paths([link + path.removeprefix(real)]) | Reach(paths=(path,))
+    return found
 
 
 def reach_of_command(command: str, variables: Mapping[str, str] = {}, cwd: str = "~") -> Reach:
