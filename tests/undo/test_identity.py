@@ -146,3 +146,19 @@ async def test_a_login_gets_back_what_it_could_not_have_made(bench, shop, ground
     assert (marks(done), undone.exit_code) == ([mark], 0), told(undone)
     assert inside(shop, "cat f; stat -Lc '%U:%G %a' f; test ! -e g") == ["old", *rights.split()]
     assert bool(shown(undone, "stays")) == (mark == "partly")
+
+
+@pytest.mark.parametrize(
+    "command", ["cp -a new/. www/", "cp -r new/. www/", "cp -rT new www && chown -R ops www", "tar -C www -xf new.tar"]
+)
+async def test_what_others_write_into_a_folder_while_it_is_filled_is_not_taken_for_the_plans(bench, shop, command):
+    ground = "mkdir -p new/in www/up; echo new | tee new/index >new/in/app; echo old | tee www/index >www/up/cart"
+    shop.sh(f"rm -rf {ROOT}; mkdir {ROOT}; cd {ROOT}; {ground}; tar -C new -cf new.tar .")
+    others = f"cd {ROOT}/www; until test -e in/app; do sleep 0.02; done; echo x | tee up/photo >up/cart; touch ../go"
+    shop.sh(f"systemd-run -q sh -c '{others}'")
+    await do(
+        bench, shop, f"cd {ROOT} && {command} && until test -e go; do sleep 0.02; done", login="-root", vitals=False
+    )
+    assert (await bench.undo()).exit_code == 1 and inside(shop, "cat www/index") == ["new"]
+    await bench.undo("undo_explained", ask=True)
+    assert inside(shop, "cd www; ls; cat index up/*") == ["index", "up", "old", "x", "x"]

@@ -14,7 +14,7 @@ from surefoot.hosts.imaging import definitions, library, read_report
 from surefoot.hosts.restoring import restoring
 from surefoot.hosts.shell import Message
 from surefoot.hosts.vitals import Looks
-from surefoot.policy.shell.touches import Touch
+from surefoot.policy.shell.touches import Filling, Touch
 from surefoot.policy.undo.logins import give_up_owners
 from surefoot.policy.undo.model import (
     FILE,
@@ -166,12 +166,15 @@ def _image(folder: str, request: ImageRequest, files: Mapping[str, str]) -> Imag
     for path, entry in _entries(files.get("stamps", ""), "").items():
         after[path] = replace(after[path], stamp=entry.stamp)
     kept, roots, sources = set(files["kept"].split("\0")), defaultdict(set), []
+    fillings: dict[str, set[Filling]] = defaultdict(set)
     for number, target in enumerate(request.targets):
         own = list(filter(None, files.get(f"roots.{number}", "").split("\0")))
         for root in own:
             roots[root].add(target.touch)
+            fillings[root] |= {target.filling} if target.touch in (Touch.WRITE, Touch.RELINK) else set()
         if own and target.touch is Touch.SOURCE:
-            sources.append(Source(own, len(files.get(f"tally.{number}", ""))))
+            listed = files.get(f"tally.{number}", "").split("\0")[:-1]
+            sources.append(Source(own, sum(each[0] == FILE for each in listed), [each[1:] for each in listed]))
     names = (name.removesuffix(".before") for name in files if name.endswith(".before"))
     user, *groups = files.get("login", "").split() or [""]
     image = Image(
@@ -181,6 +184,8 @@ def _image(folder: str, request: ImageRequest, files: Mapping[str, str]) -> Imag
         after=after,
         lost={path for path, entry in before.items() if entry.kind == FILE and entry.key and path not in kept},
         roots=dict(roots),
+        fillings=dict(fillings),
+        began=float(files.get("began") or "inf"),
         sources=sources,
         parts={name: (files[f"{name}.before"], files[f"{name}.after"]) for name in names if f"{name}.after" in files},
         login=Login(user, groups) if user else None,

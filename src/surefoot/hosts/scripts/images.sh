@@ -49,10 +49,10 @@ place() {
 
 place_all() { for each; do place "$each"; done; }
 
-# Prints a byte for each file at or below "$@". Only a folder takes a process.
+# Prints the type and the inner name of each file and symlink at or below "$@". Only a folder takes a process.
 tally() {
-  for each; do [ ! -d "$each" ] || { find -H "$@" -type f -printf x; return; }; done
-  for each; do [ ! -f "$each" ] || printf x; done
+  for each; do [ ! -d "$each" ] || { find -H "$@" \( -type f -o -type l \) -printf '%y/%P\0'; return; }; done
+  for each; do [ ! -f "$each" ] || nul f/; done
 }
 
 # $1 is the destination of cp, mv or ln, and the rest are the sources.

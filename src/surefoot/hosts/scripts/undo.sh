@@ -8,6 +8,7 @@ show_image() {
   for each in sealed login gone come sums stamps roots.* tally.* *.before *.after; do
     [ ! -e "$each" ] || { cat "$each"; say file "$2" "$each"; }
   done
+  [ ! -e roots.0 ] || { stat --printf %.9Y roots.0; say file "$2" began; }
   cd files && { find . -type f -printf '/%P\0'; say file "$2" kept; }
   find . -type f -size $hashed_size -print0 | xargs -0r sha256sum | sed 's,  \./,  /,'; say file "$2" kept_sums
 }

@@ -11,7 +11,7 @@ from functools import lru_cache
 from surefoot.policy.shell import analyse
 from surefoot.policy.shell.findings import ProgramCall
 from surefoot.policy.shell.lifecycle import lifecycle
-from surefoot.policy.shell.touches import Facet, Touch, Touches, touches
+from surefoot.policy.shell.touches import Facet, Filling, Touch, Touches, touches
 from surefoot.policy.shell.words import Word
 
 MOST_TARGETS = 64
@@ -44,6 +44,7 @@ class Target:
     """Moved or copied here, and still links if they are links."""
     via: tuple[str, ...] = ()
     """If one of these is a link, the command brings it into this path's way, and the path then leads elsewhere."""
+    filling: Filling = Filling.ANYHOW
 
 
 @dataclass
@@ -192,7 +193,8 @@ def _add(found: Footprint, call: ProgramCall, touched: Touches) -> None:
             # With a name that is not known, anything in the folder may be meant.
             inside = tuple(name for name, _ in names) if all(name and is_exact for name, is_exact in names) else ()
             carried = (_pattern(each, call)[0] for each in touched.carries if word is touched.paths[-1][1])
-            if (target := Target(touch, pattern, inside, tuple(filter(None, carried)))) not in found.targets:
+            target = Target(touch, pattern, inside, tuple(filter(None, carried)), filling=touched.filling)
+            if target not in found.targets:
                 found.targets.append(target)
             if touch is Touch.SHRED:
                 found.lasting.setdefault(Lasting.SHREDDED, word.shown)

@@ -31,6 +31,14 @@ class Facet(StrEnum):
     ACCOUNTS = "accounts"
 
 
+class Filling(StrEnum):
+    """How a program writes into a folder."""
+
+    ANYHOW = "anyhow"
+    COPIES = "copies"  # only names that its sources have
+    KEEPS_TIMES = "keeps_times"  # only files that are as old as their originals
+
+
 @dataclass
 class Touches:
     paths: list[tuple[Touch, Word, Sequence[Word]]] = field(default_factory=list)
@@ -43,6 +51,7 @@ class Touches:
     anything: bool = False
     carries: Sequence[Word] = ()
     """What it moves or copies to its last path in such a way that a link stays a link."""
+    filling: Filling = Filling.ANYHOW
     reloads: bool = False
     """It only has a program read its files again, in a way that the service manager does not see."""
 
@@ -212,6 +221,8 @@ def _places(options: Options) -> Touches:
     found = _each(taken, () if program == "ln" else sources, lasts="path" * options.has("-b --backup -S"))
     found.paths.append((touch, target, () if whole else sources))
     copies_links = options.has("-a -d -P -r -R --archive --recursive") and not options.has("-L --dereference")
+    if program == "cp" and not options.has("--parents --no-preserve -b --backup"):
+        found.filling = Filling.KEEPS_TIMES if options.has("-a -p --archive") else Filling.COPIES
     found.carries = sources if program == "mv" or (program == "cp" and copies_links) else ()
     return found
 
@@ -222,7 +233,10 @@ def _rsync(options: Options) -> Touches:
     if remote or options.has("--remove-source-files"):
         return Touches(lasts="program")
     sources = _each(Touch.SOURCE, (word for word in options.operands[:-1] if ":" not in word.text)).paths
-    return Touches(paths=[*sources, *_each(Touch.WRITE, options.operands[-1:]).paths])
+    found = Touches(paths=[*sources, *_each(Touch.WRITE, options.operands[-1:]).paths])
+    if len(sources) == len(options.operands) - 1 and not options.has("-R --relative --no-times --no-t"):
+        found.filling = Filling.KEEPS_TIMES if options.has("-a -t --archive --times") else Filling.COPIES
+    return found
 
 
 @_rule("tar", "-f --file -C --directory --exclude -T -X -I --strip-components")
@@ -234,7 +248,8 @@ def _tar(options: Options) -> Touches:
     if options.has("-P --absolute-names --remove-files --to-command"):
         return _anything()
     if options.has("-x --extract --get"):
-        return _each(Touch.WRITE, options.values("-C --directory") or [Word(".")])
+        found = _each(Touch.WRITE, options.values("-C --directory") or [Word(".")])
+        return found if options.has("-m --touch") else replace(found, filling=Filling.KEEPS_TIMES)
     written = [] if options.has("-t --list") else options.values("-f --file")
     found = _each(Touch.WRITE, (each for each in written if each.text != "-"))
     folder = "".join(f"{each.text}/" for each in options.values("-C --directory")[:1])
@@ -244,7 +259,8 @@ def _tar(options: Options) -> Touches:
 
 @_rule("unzip", "-d -x")
 def _unzip(options: Options) -> Touches:
-    return _each(Touch.WRITE, options.values("-d") or [Word(".")])
+    found = _each(Touch.WRITE, options.values("-d") or [Word(".")])
+    return found if options.has("-D") else replace(found, filling=Filling.KEEPS_TIMES)
 
 
 @_rule("gzip gunzip xz unxz bzip2 bunzip2 zstd")

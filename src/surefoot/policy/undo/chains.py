@@ -10,6 +10,7 @@ from surefoot.policy.shell.footprint import ACCOUNT_FILES
 from surefoot.policy.shell.touches import Facet, Touch
 from surefoot.policy.undo.model import EMPTY, FILE, FOLDER, Deed, Entry, above, folder_of, is_relinked
 from surefoot.policy.undo.packages import changed_packages
+from surefoot.policy.undo.strangers import strangers
 
 # Caches, and what ufw's own commands put right.
 _NEVER = ("/etc/ld.so.cache", "/etc/mtab", "/etc/adjtime", "/etc/.pwd.lock", "/etc/.updated", "/etc/lvm/cache/")
@@ -99,7 +100,7 @@ def _imaged(deed: Deed) -> Iterator[tuple[str, Transition]]:
         return
     writes = any(target.touch not in (Touch.REMOVE, Touch.OWN, Touch.OWN_TREE) for target in deed.footprint.targets)
     # What appears while packages are installed is theirs, and dpkg would not put it back.
-    by_packages = any(changed_packages(deed))
+    by_packages, is_stranger = any(changed_packages(deed)), strangers(deed, image)
 
     @cache
     def touches_in(folder: str) -> set[Touch]:
@@ -112,6 +113,7 @@ def _imaged(deed: Deed) -> Iterator[tuple[str, Transition]]:
         if not (transition.changes and (before or not by_packages)) or ACCOUNT_FILES.fullmatch(path):
             continue
         if _explains(touches, transition, writes):
+            transition.explained = not ("content" in transition.changes and is_stranger(path, after))
             yield path, transition
         elif Touch.ETC in touches and not (by_packages or path.startswith((*_NEVER, *_UFW))):
             yield path, replace(transition, explained=path in deed.footprint.words)

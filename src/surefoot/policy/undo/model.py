@@ -9,7 +9,7 @@ from typing import NamedTuple
 from surefoot.core.undo import Gap, Role, UndoItem
 from surefoot.core.values import phrase
 from surefoot.policy.shell.footprint import Footprint
-from surefoot.policy.shell.touches import Touch
+from surefoot.policy.shell.touches import Filling, Touch
 
 FILE, FOLDER, LINK = "f", "d", "l"
 EMPTY = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
@@ -63,6 +63,8 @@ class Source(NamedTuple):
     roots: Sequence[str]
     files: int
     """How many they held before the command."""
+    names: Collection[str] = ()
+    """Of the files and symlinks in them, each from its root on."""
 
 
 class Login(NamedTuple):
@@ -86,6 +88,9 @@ class Image:
     lost: set[str] = field(default_factory=set)
     """Files whose copy is gone."""
     roots: dict[str, set[Touch]] = field(default_factory=dict)
+    fillings: dict[str, set[Filling]] = field(default_factory=dict)
+    """By root."""
+    began: float = float("inf")
     sources: list[Source] = field(default_factory=list)
     parts: dict[str, tuple[str, str]] = field(default_factory=dict)
     """Listings from before and after the command."""
