@@ -46,6 +46,20 @@ async def undo(folder, applied, *answers):
         return outcome
 
 
+async def test_a_secret_in_a_files_name_stays_out_of_the_store_and_the_log(hosts, tmp_path, monkeypatch):
+    monkeypatch.setenv("token", token := "plum-7731-kettle")
+    steps = [do('sudo mkdir "/srv/d-$token" && sudo touch "/etc/x-$token"', when="always")]
+    async with Surefoot(home=tmp_path / "home", **SETTINGS) as app:
+        book = runbook(tmp_path, steps, hold=0, vars={"token": None})
+        rollout = Fleet(app).create(book, [hosts[0].name], ssh_config=hosts[0].config)
+        applied = await follow(rollout, rollout.run(yes=True))
+    assert holds(hosts[0], f"test -e /etc/x-{token}")
+    undone = await undo(tmp_path, applied)
+    assert undone.exit_code == 0 and holds(hosts[0], f"test ! -e /etc/x-{token} -a ! -e /srv/d-{token}")
+    stored = b"".join(each.read_bytes() for each in (tmp_path / "home").rglob("*") if each.is_file())
+    assert token.encode() not in stored and token not in f"{undone.events}{undone.report}{hosts[0].sh('journalctl')}"
+
+
 async def test_each_host_is_drained_while_it_goes_back(hosts, tmp_path):
     twins = [portrait(server) for server in hosts]
     applied = await roll(tmp_path, hosts, [DRAIN, setting("workers", 8), RESTART, UNDRAIN])

@@ -127,8 +127,9 @@ def _without(step, key):
     return {name: value for name, value in step.items() if name != key}
 
 
-def runbook(folder, steps, proof=None, hold=HOLD):
+def runbook(folder, steps, proof=None, hold=HOLD, **more):
     book = {"surefoot": 1, "goal": "Do the job", "hold": hold, "steps": steps, **({"proof": proof} if proof else {})}
+    book |= more
     (path := folder / "runbook.yaml").write_text(json.dumps(book))
     return path
 

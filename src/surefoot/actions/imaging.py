@@ -17,7 +17,8 @@ def image_request(context: Context, call_id: str, command: str) -> ImageRequest:
 
     def deliver(sealed: Sealed) -> None:
         holds = sealed.paths or sealed.parts or request.footprint.reloads or request.footprint.only_reloads
-        found = {"folder": sealed.folder if holds else None, "paths": sealed.paths, "gaps": sealed.gaps}
+        paths = tuple(map(context.redactor.redact_literals, sealed.paths))
+        found = {"folder": sealed.folder if holds else None, "paths": paths, "gaps": sealed.gaps}
         context.journal.emit(Imaged(call_id=call_id, **found))
 
     sudo = context.gate.judge(RunCommand(command)).sudo

@@ -1,5 +1,6 @@
 """The base of every value, and the codes that stand in for wording."""
 
+from collections.abc import Callable
 from enum import IntEnum
 from typing import ClassVar
 
@@ -23,6 +24,11 @@ class Phrase(Value):
         """Says which of several hosts it is about, unless it does already."""
         is_known = not host or "on" in self.values or host in (self.values.get("host"), self.values.get("name"))
         return self if is_known else Phrase(code=self.code, values={**self.values, "on": host})
+
+    def rewritten(self, rewrite: Callable[[str], str]) -> "Phrase":
+        return Phrase(
+            code=self.code, values={k: rewrite(v) if isinstance(v, str) else v for k, v in self.values.items()}
+        )
 
     def __str__(self) -> str:
         name = self.code.partition(".")[2].replace("_", " ")

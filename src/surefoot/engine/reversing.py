@@ -167,11 +167,13 @@ class Reversing:
         self.differences = [
             each.model_copy(update={"detail": f"{each.detail} {self.host}".strip()}) for each in differences
         ]
-        self._settle(deeds, left, reasons, differences, is_halted=bool(failed))
+        hide = self._context.redactor.redact_literals
+        self.problems = [each.rewritten(hide) for each in reasons]
+        self._settle(deeds, left, self.problems, differences, is_halted=bool(failed))
         if done:
             names = ", ".join(dict.fromkeys(str(i.phrase) for i in course.items if i.role is Role.REVERSES))
             self._conversation.tell(
-                "plan", prompts.UNDONE.format(what=scoped(self.host and f"on {self.host}:", names[:2000]))
+                "plan", prompts.UNDONE.format(what=scoped(self.host and f"on {self.host}:", hide(names)[:2000]))
             )
         await self._repeat(ending(self.drains) if agreed and not self.did_harm else ())
 

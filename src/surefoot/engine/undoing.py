@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
+from itertools import islice
 
 from surefoot.actions.base import Halt
 from surefoot.actions.run import RunAction
@@ -23,6 +24,7 @@ from surefoot.engine.drains import Drain, drains_elsewhere, steps_of
 from surefoot.engine.interruption import side_by_side
 from surefoot.engine.reversing import Reversing, beginning, ending, repeat
 from surefoot.hosts.base import ConnectionLost
+from surefoot.policy.secrets.redaction import has_placeholder
 from surefoot.policy.undo.model import Deed
 from surefoot.tools.toolbox import Toolbox
 from surefoot.tools.undo import reverse
@@ -133,7 +135,13 @@ class Undo:
         return [change for change in drained if change.step_id not in steps_of(self._kept)]
 
     def _show(self) -> ev.UndoPreview:
-        redact, info = self._toolbox.context.redactor.redact, self._state.info
+        redactor, info = self._toolbox.context.redactor, self._state.info
+
+        def redacted(item: UndoItem) -> UndoItem:
+            command = item.command and redactor.redact(item.command)
+            return item.model_copy(
+                update={"command": command, "phrase": item.phrase.rewritten(redactor.redact_literals)}
+            )
 
         def repeated(what: str, actions: Sequence[tuple[str, Action]]) -> list[UndoItem]:
             return [
@@ -162,8 +170,8 @@ class Undo:
         moved = (spelt_path(each.name) for part in self._parts for each in part.course.reversals if each.move)
         commands = (*(each for part in self._parts for each in part.lasting), *(change.subject for change in lasting))
         preview = ev.UndoPreview(
-            items=tuple(each.model_copy(update={"command": each.command and redact(each.command)}) for each in items),
-            paths=tuple(dict.fromkeys(moved))[:MOST_PATHS],
+            items=tuple(map(redacted, items)),
+            paths=tuple(map(redactor.redact_literals, islice(dict.fromkeys(moved), MOST_PATHS))),
             commands=commands,
         )
         asks = self._has_work and (
@@ -255,7 +263,9 @@ async def withdraw(toolbox: Toolbox, conversation: Conversation, changes: Sequen
 
 
 def secrets_for_undo(state: SessionState, scope: Undoable) -> list[str]:
-    """Those of a runbook that the actions' own `undo` commands name."""
-    commands = (change.action.own_undo for change in (*scope.changes, *scope.left) if change.action)
+    """Those of a runbook that the actions' own `undo` commands name, or that must be hidden in the names of files."""
+    changes = (*scope.changes, *scope.left)
+    commands = [change.action.own_undo for change in changes if change.action]
+    commands += [change.subject for change in changes if change.image and any(map(has_placeholder, change.files))]
     named = {name for command in commands if command for name in secrets_named(state, RunAction(run=command))}
     return sorted(named)

@@ -166,7 +166,8 @@ class Watch:
         assert run.baseline
         # A stored baseline is brief, and so compares only with a look that is.
         before, after = (self._reported, look) if self._reported else (run.baseline.vitals, look.brief())
-        found = effects(before, after) if has_changed else ()
+        hide, seen = self._context.redactor.redact_literals, effects(before, after) if has_changed else ()
+        found = tuple(each.model_copy(update={"name": hide(each.name)}) for each in seen)
         self._reported = look
         self._context.emit(Effects(step=self._state.current_step, effects=found, failed=self._failed(look)))
 

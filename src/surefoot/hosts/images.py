@@ -112,9 +112,10 @@ class Images:
             {m.values[0]: os.fsdecode(m.data) for m in messages if m.word == "part" and m.values[1] == "0"},
         )
 
-    async def restore(self, image: Image, moves: Sequence[Move], *, sudo: bool) -> None:
+    async def restore(self, image: Image, moves: Sequence[Move], name: str, *, sudo: bool) -> None:
+        """`name` stands for them in errors, and in sudo's log."""
         body = "\n".join((library((), "undo"), *restoring(image, moves), ":"))
-        await self._file_call(body, moves[0].path, sudo, True)
+        await self._file_call(body, name, sudo, True)
 
     async def forget(self, session: str, *, sudo: bool) -> None:
         """Removes the session's images, and the records and output of its commands."""

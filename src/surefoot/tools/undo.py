@@ -31,7 +31,8 @@ async def reverse(toolbox: Toolbox, changes: Sequence[Change], by: Authority) ->
 
 def _call(toolbox: Toolbox, path: str) -> Call:
     id, host = f"u{toolbox.context.journal.state.seq}", toolbox.context.place.name
-    return Call(id=id, name="undo", arguments=json.dumps({"path": spelt_path(path)}), origin="undo", host=host)
+    shown = toolbox.context.redactor.redact_literals(spelt_path(path))
+    return Call(id=id, name="undo", arguments=json.dumps({"path": shown}), origin="undo", host=host)
 
 
 def _ordered(operation: Operation, by: Authority, reverses: str | None = None) -> Operation:
@@ -107,7 +108,8 @@ async def _restore(hindsight: Hindsight, batch: Sequence[Reversal]) -> CallEnded
 
     async def perform() -> Outcome:
         assert deed.image
-        await to_completion(toolbox.context.host.images.restore(deed.image, moves, sudo=sudo))
+        name = toolbox.context.redactor.redact_literals(moves[0].path)
+        await to_completion(toolbox.context.host.images.restore(deed.image, moves, name, sudo=sudo))
         return Outcome()
 
     async def prepare(call: Call) -> Operation:
