@@ -133,7 +133,7 @@ async def test_what_nothing_proves_is_not_green(each):
 
 async def test_a_change_that_reaches_etc_by_another_path_is_an_effect(pool):
     """Between steps that keep to other files, /etc is not listed. A symlink shows at once, a hard link by the end."""
-    setup = "touch /etc/soft /etc/hard; chown ops /etc/soft /etc/hard; cd ~ops; ln -s /etc/soft; ln /etc/hard"
+    setup = "touch /etc/soft /etc/hard; chown ops: /etc/soft /etc/hard; cd ~ops; ln -s /etc/soft; ln /etc/hard"
     work = [do(f"echo x >>{name}", check=f"test -s {name}") for name in ("own", "soft", "hard")]
     ending = await play(open_shop(pool["guided"], setup), "guided", [*work, do("ls", check="ls")], before_images=True)
     told = {each.name: event.step for event in ending.of(ev.Effects) for each in event.effects}
