@@ -43,7 +43,7 @@ def part(web, kind):
 
 def test_marks_then_a_preview_with_every_doubt_then_what_still_differs(web, hosts):
     host = hosts[0]
-    host.sh("echo old | tee /etc/one /etc/two; echo 'touch /etc/stray' >/home/ops/tidy")
+    host.sh("echo old | tee /etc/one /etc/two; echo 'touch /etc/stray' >/home/ops/tidy; systemctl start cron")
     own = {"title": "Register", "actions": [{"run": "logger in", "undo": "logger out"}]}
     edits = step("Edit", "echo new | sudo tee /etc/one /etc/two", check="grep -q new /etc/one")
     web.start(propose(step("Tidy", "sudo sh tidy"), edits, own), "All done.", host="a", cwd=None)
