@@ -169,6 +169,33 @@ async def test_several_programs_in_one_command_go_back_exactly_if_so_marked(benc
     excused = {n for n in kept if set(promised[n + 1 :]) - {"reversible"}}
     assert not [commands[n] for n in inexact - excused if promised[n] == "reversible"], shown(undone)
     assert seed or (undone.exit_code, inexact) == (0, set())
+    assert not [item.message for item in undone.of(ev.UndoPreview)[0].items if item.unexplained], commands
+
+
+@pytest.mark.parametrize("seed", range(30 if EVERYTHING else 1))
+async def test_a_login_gets_all_content_back_whoever_owned_it(bench, shop, seed):
+    dice, files = random.Random(seed), ["A/f", "A/in/g", "B/f", "B/B", "file"]
+    owners = (f"chown {dice.choice(['ops', 'ops:', ':ops', 'root'])} {each}" for each in files)
+    modes = (f"chmod {dice.choice([644, 664, 666, 2775])} {each}" for each in files)
+    ground = "; ".join(
+        [TREES, "chown ops . A A/in C; chown :ops B", f"chmod {dice.choice([755, 775])} B", *owners, *modes]
+    )
+    shop.sh(f"rm -rf {ROOT}; mkdir {ROOT}; cd {ROOT}; {ground}")
+    programs = [
+        "rm -f {a}",
+        "mv -f {a} {b}",
+        "cp {a} {b}",
+        "echo x >>{a}",
+        "sed -i s/$/y/ {a}",
+        "chmod o-r {a}",
+        "rm -rf A",
+    ]
+    chosen = (dice.choice(programs).format(a=a, b=b) for a, b in (dice.sample(files, 2) for _ in range(5)))
+    commands, before = [f"cd {ROOT} && {{ {each} || true; }}" for each in chosen], look(shop)
+    await do(bench, shop, *commands, vitals=False)
+    undone = await bench.undo()
+    lost = {key for key, _ in look(shop).items() ^ before.items() if key[1] == "content"}
+    assert (undone.exit_code, lost) == (0, set()), (ground, commands, told(undone))
 
 
 async def test_a_copy_stays_if_one_of_several_sources_has_lost_a_file(bench, shop):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from stat import S_IRWXG, S_ISGID, S_ISUID
 
-from surefoot.policy.undo.model import Entry, Image, Login, Move, is_one_inode
+from surefoot.policy.undo.model import FOLDER, Entry, Image, Login, Move, is_one_inode
 
 
 def give_up_owners(image: Image) -> None:
@@ -12,20 +12,23 @@ def give_up_owners(image: Image) -> None:
         return
     for path, old in [(path, old) for path, old in image.before.items() if not login.may_give(old.owner)]:
         new = image.after.get(path)
-        stays = new is not None and new.kind == old.kind and (not old.key or is_one_inode(old, new))
-        if stays and new and new.owner == old.owner:
-            continue
-        if not stays and (mode := _narrowed(old, login)) != old.mode:
+        kept = new if new and new.kind == old.kind and (not old.key or is_one_inode(old, new)) else None
+        if kept and (old.owner or "").partition(":")[0] != login.user:
+            mode = kept.mode  # Writing took its set-id bits, and only its owner could give them back.
+        else:
+            mode = old.mode if kept and kept.mode == old.mode else _narrowed(old, login, is_new=not kept)
+        if mode and (mode != old.mode or not kept):
             image.narrowed[path] = mode
-        image.before[path] = replace(old, owner=None, mode=None if path in image.narrowed else old.mode)
+        owner = old.owner if kept and kept.owner == old.owner else None
+        image.before[path] = replace(old, owner=owner, mode=old.mode if mode == old.mode else None)
 
 
-def _narrowed(old: Entry, login: Login) -> str:
-    (user, _, group), mode = (old.owner or "").partition(":"), int(old.mode or "0", 8)
-    if user != login.user:
-        mode &= ~S_ISUID
-    if group not in login.groups:
-        mode &= ~(S_ISGID | (S_IRWXG & ~(mode << 3)))  # The new group gets no more than everybody.
+def _narrowed(old: Entry, login: Login, *, is_new: bool) -> str:
+    is_our_group, mode = (old.owner or "").partition(":")[2] in login.groups, int(old.mode or "0", 8)
+    if not (old.kind == FOLDER and is_our_group):
+        mode &= ~(S_ISUID | S_ISGID)
+    if is_new and not is_our_group:
+        mode &= ~(S_IRWXG & ~(mode << 3))  # The new group gets no more than everybody.
     return f"{mode:o}"
 
 
