@@ -172,7 +172,7 @@ async def test_several_programs_in_one_command_go_back_exactly_if_so_marked(benc
     assert not [item.message for item in undone.of(ev.UndoPreview)[0].items if item.unexplained], commands
 
 
-@pytest.mark.parametrize("seed", range(30 if EVERYTHING else 1))
+@pytest.mark.parametrize("seed", range(150) if EVERYTHING else [3, 20, 31])
 async def test_a_login_gets_all_content_back_whoever_owned_it(bench, shop, seed):
     dice, files = random.Random(seed), ["A/f", "A/in/g", "B/f", "B/B", "file"]
     owners = (f"chown {dice.choice(['ops', 'ops:', ':ops', 'root'])} {each}" for each in files)

@@ -15,7 +15,6 @@ from surefoot.hosts.restoring import restoring
 from surefoot.hosts.shell import Message
 from surefoot.hosts.vitals import Looks
 from surefoot.policy.shell.touches import Filling, Touch
-from surefoot.policy.undo.logins import give_up_owners
 from surefoot.policy.undo.model import (
     FILE,
     FOLDER,
@@ -178,7 +177,7 @@ def _image(folder: str, request: ImageRequest, files: Mapping[str, str]) -> Imag
             sources.append(Source(own, sum(each[0] == FILE for each in listed), [each[1:] for each in listed]))
     names = (name.removesuffix(".before") for name in files if name.endswith(".before"))
     user, *groups = files.get("login", "").split() or [""]
-    image = Image(
+    return Image(
         folder,
         is_late=files["sealed"].strip() == "late",
         before=before,
@@ -191,5 +190,3 @@ def _image(folder: str, request: ImageRequest, files: Mapping[str, str]) -> Imag
         parts={name: (files[f"{name}.before"], files[f"{name}.after"]) for name in names if f"{name}.after" in files},
         login=Login(user, groups) if user else None,
     )
-    give_up_owners(image)
-    return image

@@ -29,7 +29,7 @@ def restoring(image: Image, moves: Sequence[Move]) -> Iterator[str]:
     going = [m for m in reversed(moves) if m.old and (m.new is None or FOLDER in {m.old.kind} ^ {m.new.kind})]
     yield from _in_bulk("attempt rm -f --", (move.path for move in going if move.old and move.old.kind != FOLDER))
     yield from _in_bulk("attempt rmdir --", (move.path for move in going if move.old and move.old.kind == FOLDER))
-    coming = {move.path: _with_mode(image, move.path, move.new) for move in moves if move.new}
+    coming = {move.path: move.new for move in moves if move.new}
     there = {m.path for m in moves if m.old and m.new and m.old.kind == m.new.kind and m.new.key in (None, m.old.key)}
     there -= {path for path in there if is_relinked(image.before.get(path), image.after.get(path))}
     written = [move.path for move in moves if move.in_place]
@@ -46,12 +46,9 @@ def restoring(image: Image, moves: Sequence[Move]) -> Iterator[str]:
         yield from _put_back(image, {path: coming[path] for path in paths}, replaced, draft)
     # What was only written to may be somebody else's, whose rights the login cannot set.
     as_they_were = {m.path for m in moves if m.in_place and m.old and m.new and m.new == replace(m.old, key=m.new.key)}
-    unset = (folders | there | image.narrowed.keys()) - as_they_were
+    disowned = {path for path, entry in coming.items() if entry.owner is None}
+    unset = (folders | there | disowned) - as_they_were
     yield from _set_rights({path: entry for path, entry in coming.items() if path in unset})
-
-
-def _with_mode(image: Image, path: str, entry: Entry) -> Entry:
-    return entry if entry.mode else replace(entry, mode=image.narrowed.get(path))
 
 
 def _put_back(image: Image, entries: Mapping[str, Entry], replaced: set[str], draft: str) -> Iterator[str]:

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from surefoot.policy.shell.footprint import ACCOUNT_FILES
 from surefoot.policy.shell.touches import Facet, Touch
+from surefoot.policy.undo.logins import out_of_reach
 from surefoot.policy.undo.model import EMPTY, FILE, FOLDER, Deed, Entry, above, folder_of, is_relinked
 from surefoot.policy.undo.packages import changed_packages
 from surefoot.policy.undo.strangers import strangers
@@ -25,6 +26,8 @@ class Transition:
     before: Entry | None
     after: Entry | None
     explained: bool = True
+    loose: Mapping[str, str | None] = field(default_factory=dict)
+    """The owner and the mode that will come back, where the login cannot give the old ones."""
     changes: tuple[str, ...] = field(init=False)
     """The aspects. Nothing but a creation or a removal changes one that is not known."""
 
@@ -109,7 +112,7 @@ def _imaged(deed: Deed) -> Iterator[tuple[str, Transition]]:
     for path in image.before.keys() | image.after.keys():
         before, after = image.before.get(path), image.after.get(path)
         touches = touches_in(folder_of(path)).union(image.roots.get(path, ()))
-        transition = Transition(deed, before, after)
+        transition = Transition(deed, before, after, loose=out_of_reach(image, path))
         if not (transition.changes and (before or not by_packages)) or ACCOUNT_FILES.fullmatch(path):
             continue
         if _explains(touches, transition, writes):
@@ -155,7 +158,9 @@ def standing(chain: list[Transition], now: Entry | None) -> list[Transition] | N
         if count:
             found |= chain[count - 1].of(chain[count - 1].after)
         # A created folder goes once empty, whoever owns it.
-        if all(_same(found[name], aspects[name]) for name in (("content",) if count and is_our_folder else found)):
+        names = {"content"} if count and is_our_folder else found.keys()
+        loose = {name for each in chain[count:] for name in each.loose}
+        if all(_same(found[name], aspects[name]) for name in names if name not in loose):
             return chain[:count] if _is_unbroken(chain[:count]) else None
     return None
 
@@ -172,6 +177,11 @@ def _is_unbroken(chain: list[Transition]) -> bool:
 def stepped_back(transition: Transition, entry: Entry | None) -> Entry | None:
     before, changes = transition.before, transition.changes
     if before is None or entry is None or before.kind != entry.kind:
-        return before
-    content, mode, owner = (before if name in changes else entry for name in _ASPECTS)
-    return Entry(content.kind, content.key, mode.mode, owner.owner, content.names)
+        back = before
+    else:
+        content, mode, owner = (before if name in changes else entry for name in _ASPECTS)
+        back = Entry(content.kind, content.key, mode.mode, owner.owner, content.names)
+    loose = transition.loose
+    if back and loose:
+        return replace(back, mode=loose.get("mode", back.mode), owner=loose.get("owner", back.owner))
+    return back

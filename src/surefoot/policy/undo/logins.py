@@ -1,26 +1,22 @@
 """What a login other than root cannot put back: it gives no file away, and replaces none in a closed folder."""
 
-from dataclasses import replace
 from stat import S_IRWXG, S_ISGID, S_ISUID
 
 from surefoot.policy.undo.model import FOLDER, Entry, Image, Login, Move, is_one_inode
 
 
-def give_up_owners(image: Image) -> None:
-    """What must be made anew will belong to the login, so its mode must grant nothing by way of the old owner."""
-    if (login := image.login) is None:
-        return
-    for path, old in [(path, old) for path, old in image.before.items() if not login.may_give(old.owner)]:
-        new = image.after.get(path)
-        kept = new if new and new.kind == old.kind and (not old.key or is_one_inode(old, new)) else None
-        if kept and (old.owner or "").partition(":")[0] != login.user:
-            mode = kept.mode  # Writing took its set-id bits, and only its owner could give them back.
-        else:
-            mode = old.mode if kept and kept.mode == old.mode else _narrowed(old, login, is_new=not kept)
-        if mode and (mode != old.mode or not kept):
-            image.narrowed[path] = mode
-        owner = old.owner if kept and kept.owner == old.owner else None
-        image.before[path] = replace(old, owner=owner, mode=old.mode if mode == old.mode else None)
+def out_of_reach(image: Image, path: str) -> dict[str, str | None]:
+    """The owner and mode that the path gets in place of its old ones. What is made anew is the login's."""
+    login, old, new = image.login, image.before.get(path), image.after.get(path)
+    if login is None or old is None or login.may_give(old.owner):
+        return {}
+    kept = new if new and new.kind == old.kind and (not old.key or is_one_inode(old, new)) else None
+    if kept and (old.owner or "").partition(":")[0] != login.user:
+        mode = kept.mode  # Writing took its set-id bits, and only its owner could give them back.
+    else:
+        mode = old.mode if kept and kept.mode == old.mode else _narrowed(old, login, is_new=not kept)
+    found: dict[str, str | None] = {} if kept and kept.owner == old.owner else {"owner": None}
+    return found if mode == old.mode else found | {"mode": mode}
 
 
 def _narrowed(old: Entry, login: Login, *, is_new: bool) -> str:

@@ -96,8 +96,6 @@ class Image:
     """Listings from before and after the command."""
     login: Login | None = None
     """Who took it, unless root did."""
-    narrowed: dict[str, str] = field(default_factory=dict)
-    """The modes of what comes back with another owner."""
 
 
 @dataclass(eq=False)
