@@ -206,6 +206,32 @@ async def test_an_access_file_is_guarded_under_another_name(fresh_server, tmp_pa
     assert holds(fresh_server, "! grep -Rq '^[A-Za-z]*Users' /srv/cfg") and can_log_in(fresh_server)
 
 
+@pytest.mark.parametrize(
+    ("setup", "commands"),
+    [
+        (f"echo 'Include /srv/cfg/*.conf' >{CONF}", ["echo AllowUsers deploy | sudo tee /srv/cfg/a.conf"]),
+        ("mv ~ops/.ssh/authorized_keys .; ln -s $PWD/* ~ops/.ssh", ["sed -i /ssh-/d /srv/cfg/authorized_keys"]),
+        pytest.param(
+            f"echo 'Include /srv/cfg/*.conf' >{CONF}",
+            ["echo DenyUsers ops | sudo tee /srv/cfg/a.conf", RESTART],
+            marks=everything,
+        ),
+        pytest.param(
+            "mv /etc/sudoers.d/ops .; echo @include $PWD/ops >>/etc/sudoers",
+            ["sudo sed -i s/ops/opz/ /srv/cfg/ops"],
+            marks=everything,
+        ),
+        pytest.param("mv ~ops/.ssh .; ln -s $PWD/.ssh ~ops", ["rm -r /srv/cfg/.ssh"], marks=everything),
+    ],
+)
+async def test_an_access_file_that_is_kept_elsewhere_goes_back(fresh_server, tmp_path, setup, commands):
+    server, kept = fresh_server, "grep -r '' /srv/cfg || :"
+    before = server.sh(f"install -d -o ops /srv/cfg; cd /srv/cfg; {setup}; {kept}")
+    played = await play(server, tmp_path, [do("touch done", *commands, check="test -e done")])
+    assert played.brief == ("failed", 1) and played.told[-2:] == ["restored", "works"]
+    assert server.sh(kept) == before and can_log_in(server)
+
+
 async def test_an_edit_that_nothing_announced_is_not_proved_by_a_login(fresh_server, tmp_path):
     fresh_server.sh(f"echo '# ours' >/home/ops/own; chown ops /home/ops/own; ln -s /home/ops/own {CONF}")
     played = await play(fresh_server, tmp_path, [do("echo AllowUsers deploy >own", check="grep -q Allow own")])

@@ -102,10 +102,13 @@ async def test_the_draft_says_what_links_keep_from_coming_back(bench, shop):
 
 
 async def test_the_draft_says_that_only_root_brings_capabilities_back(bench, shop):
-    ground = "cp /bin/true able; cp /bin/true plain; chown -R ops: .; setcap cap_net_raw=p able"
+    ground = (
+        "cp /bin/true able; cp /bin/true plain; chown -R ops: .; install -m 600 plain closed; setcap cap_net_raw=p able"
+    )
     expected = {
         "rm able": ("capabilities", "partly"),
         "rm plain": ("reversible",),
+        "rm -f closed": ("unreadable", "irreversible"),
         "sudo rm able": ("unseen", "partly"),
     }
     assert await drafted(bench, shop, ground, *expected, login="") == [*expected.values()]
@@ -130,7 +133,10 @@ async def test_without_getcap_the_draft_and_the_undo_say_that_capabilities_stay_
     ("ground", "command", "mark", "rights"),
     [
         ("chown ops f; chmod 2754 f", "rm f", "partly", "ops:ops 744"),
-        ("chgrp ops f; chmod 4750 f", "mv f g", "partly", "ops:ops 750"),
+        ("chgrp ops f; chmod 4750 f", "mv f g", "partly", "root:ops 4750"),
+        ("mkdir d; mv f d; ln -s d/f; chown dev:ops d; chmod 775 d", "mv d g", "partly", "root:root 644"),
+        ("chown ops:dev . f; chmod g+s .; chmod 640 f", "sed -i s/old/new/ f", "partly", "ops:dev 640"),
+        ("chown ops f; chmod 2755 f", "chmod 700 f", "partly", "ops:root 755"),
         (":", "sed -i s/old/new/ f", "partly", "ops:ops 644"),
         ("mkdir d; mv f d; ln -s d/f; chown -R ops d; chmod 660 f", "rm -r d", "partly", "ops:ops 600"),
         ("chown ops f", "chmod 640 f; echo new >>f", "partly", "ops:root 644"),
@@ -154,7 +160,8 @@ async def test_a_login_gets_back_what_it_could_not_have_made(bench, shop, ground
 async def test_what_others_write_into_a_folder_while_it_is_filled_is_not_taken_for_the_plans(bench, shop, command):
     ground = "mkdir -p new/in www/up; echo new | tee new/index >new/in/app; echo old | tee www/index >www/up/cart"
     shop.sh(f"rm -rf {ROOT}; mkdir {ROOT}; cd {ROOT}; {ground}; tar -C new -cf new.tar .")
-    others = f"cd {ROOT}/www; until test -e in/app; do sleep 0.02; done; echo x | tee up/photo >up/cart; touch ../go"
+    upload = "touch -d 2020-01-01 ../photo; " * ("tar" not in command) + "mv ../photo up; touch ../go"
+    others = f"cd {ROOT}/www; until test -e in/app; do sleep 0.02; done; echo x | tee ../photo >up/cart; {upload}"
     shop.sh(f"systemd-run -q sh -c '{others}'")
     await do(
         bench, shop, f"cd {ROOT} && {command} && until test -e go; do sleep 0.02; done", login="-root", vitals=False

@@ -150,6 +150,14 @@ async def test_a_service_that_went_down_with_its_file_is_started_or_named(bench,
         shop.sh("systemctl stop needy; rm /etc/systemd/system/needy.service; systemctl reset-failed")
 
 
+async def test_a_service_that_stopped_with_the_one_that_it_requires_comes_back(bench, fresh_server):
+    units = unit("db", "ExecStart=sleep 999") + unit("api", "ExecStart=sleep 999", "Requires=db.service")
+    fresh_server.sh(f"{units}systemctl start api")
+    await do(bench, fresh_server, "sudo systemctl stop db", hold=0)
+    assert not holds(fresh_server, "systemctl is-active api")
+    assert (await bench.undo()).exit_code == 0 and holds(fresh_server, "systemctl is-active api")
+
+
 @pytest.mark.parametrize("firewall", [pytest.param("", marks=MINUTES), "iptables"])
 async def test_a_move_to_another_port_is_undone(bench, fresh_server, firewall):
     server = fresh_server

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import reduce
@@ -37,7 +37,7 @@ from surefoot.policy.shell.access import (
     reach_through_links,
     uses_sudo,
 )
-from surefoot.policy.shell.footprint import footprint
+from surefoot.policy.shell.footprint import Target, footprint
 from surefoot.policy.shell.touches import Touch
 
 _OUTCOMES = {
@@ -79,8 +79,6 @@ class Guard:
         self._untried = self._must_fail = self._account_is_back = False
         self._refusals: set[bool] = set()
         """Whether with or without sudo, no timer can be armed. Each refusal by sudo is logged."""
-        self._links: Mapping[str, str] | None = None
-        """The access files that are symlinks, until a change may have made others."""
         self._logins = Logins(context)
         self._heartbeat = Heartbeat(context, self._beat, self._look)
         if self._way.port:
@@ -109,24 +107,26 @@ class Guard:
         if isinstance(intent, RunCommand):
             reach = reach_of_command(intent.command, self._context.variables, self._place.folder)
             targets = footprint(intent.command, self._context.variables).targets
-            written = [locate(each.pattern, self._place.folder) for each in targets if each.touch is Touch.WRITE]
-            reach |= await self._through_links(written, sudo)
+            reach |= await self._by_other_names(targets, sudo)
             await self._before(reach, "reboot" if reach.reboots else "command", job_name(self._context, call), sudo)
         elif isinstance(intent, ChangeFile):
-            reach = reach_of_paths([intent.path]) | await self._through_links([intent.path], sudo, are_real=True)
+            reach = reach_of_paths([intent.path])
+            reach |= await self._by_other_names([Target(Touch.WRITE, intent.path)], sudo, are_real=True)
             await self._before(reach, "file", "", sudo)
         if self._must_fail:
             raise Halt(CallStatus.CANCELLED, phrase("tool.not_run"))
 
-    async def _through_links(self, paths: Sequence[str], sudo: bool, *, are_real: bool = False) -> Reach:
-        """A file outside `/etc` that root writes may be an access file under another name."""
-        paths = [path for path in paths if not path.startswith(("/etc/", "/dev/"))]
-        if self._place.target == LOCAL_HOST or not (paths and await self._is_root(sudo)):
+    async def _by_other_names(self, targets: Sequence[Target], sudo: bool, *, are_real: bool = False) -> Reach:
+        """A file outside `/etc` may be an access file all the same. Only a write follows a symlink to it."""
+        placed = ((each.touch, locate(each.pattern, self._place.folder)) for each in targets)
+        outside = [(touch, path) for touch, path in placed if touch is not Touch.NEW and not path.startswith("/etc/")]
+        if self._place.target == LOCAL_HOST or not outside:
             return Reach()
-        if not are_real or self._links is None:
-            found, self._links = await self._timer.follow_links(() if are_real else paths)
-            paths = paths if are_real else found
-        return reach_through_links(paths, self._links)
+        if not (await self._is_root(sudo) or (await self._host.locate()).has_linked_keys):
+            return Reach()
+        written = [path for touch, path in outside if touch is Touch.WRITE and not are_real]
+        real, links = await self._host.other_names.find(written, sudo=sudo)
+        return reach_of_paths(real) | reach_through_links([*real, *(path for _, path in outside)], links)
 
     async def _is_root(self, sudo: bool) -> bool:
         return sudo or (await self._host.locate()).login == "0"
@@ -183,7 +183,8 @@ class Guard:
         return any(LOGIN in s.stops and s.state not in idle and s.runs_on(self._place.name) for s in plan.steps)
 
     async def _arm(self, reach: Reach, what: Literal["file", "command", "reboot"], sudo: bool) -> None:
-        way, had_sudo, self._links = self._way, self._way.sudo, None
+        way, had_sudo = self._way, self._way.sudo
+        self._host.other_names.forget()
         await self._close()
         was_armed = way.seconds
         if self._seconds and sudo not in self._refusals:

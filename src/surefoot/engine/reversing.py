@@ -22,6 +22,7 @@ from surefoot.engine.context import prompts
 from surefoot.engine.context.conversation import Conversation
 from surefoot.engine.drains import Drain
 from surefoot.policy.gate import Intent, RestoreFiles, RunCommand
+from surefoot.policy.shell.lifecycle import lifecycle_of
 from surefoot.policy.undo.course import may_have_lost_data, way_back
 from surefoot.policy.undo.model import Course, Deed, Stage
 from surefoot.tools.checks import holds_unasked
@@ -64,7 +65,7 @@ class Reversing:
         await require_same_machine(self._context)
         for changes in filter(None, (scope.left, scope.changes)):
             harmed = self._harmed_since(changes[0])
-            self._casualties = await self._still_down(changes[0], harmed, is_fresh=is_fresh)
+            self._casualties = await self._still_down(changes[0], harmed | self._dependents(changes), is_fresh=is_fresh)
             self.hindsight = Hindsight(self._toolbox, changes, None if is_fresh else harmed, later, self._casualties)
             self.course = await self.hindsight.course()
             if any(each.stage not in SERVICE_STAGES for each in self.course.reversals):
@@ -77,6 +78,13 @@ class Reversing:
         reasons = (reason.values for judged in verdicts for reason in judged.reasons)
         named = {str(values["name"]) for values in reasons if "name" in values and values.get("on", "") == self.host}
         return named | {each.name for each in found if each.host == self.host}
+
+    def _dependents(self, changes: Sequence[Change]) -> set[str]:
+        """Services that stopped along with one that a command stopped."""
+        variables, stopped = self._state.info.variables, self._state.hosts[self.host].stopped
+        commands = (each for each in changes if stopped and each.action and each.action.is_shell)
+        stops = [each.started.seq for each in commands if lifecycle_of(each.subject, variables).stops]
+        return {name for name, during in stopped.items() if any(seq in during for seq in stops)}
 
     async def _still_down(self, first: Change, harmed: set[str], *, is_fresh: bool) -> set[str]:
         """Services that ran before the changes, and that those brought down. No command need have named them."""

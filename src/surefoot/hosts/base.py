@@ -40,6 +40,8 @@ class Location:
     """The working folder, with every symlink resolved."""
     login: str
     """The user id."""
+    has_linked_keys: bool = False
+    """A symlink stands for its `.ssh`, or for a file of keys in it."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from typing import Literal
 from surefoot.core.access import FILES, SERVICES
 from surefoot.core.text import spelt_names
 from surefoot.hosts import script
-from surefoot.hosts.imaging import glob_word
 from surefoot.hosts.shell import Message
 from surefoot.policy.firewall import OTHERS_RULES
 
@@ -55,14 +54,6 @@ class Timer:
     async def may_arm(self, *, sudo: bool) -> bool:
         reply = await self._call(f"{self._library}\nmay_arm {'1' * sudo}")
         return reply["exit"].values[0] == "0"
-
-    async def follow_links(self, patterns: Sequence[str]) -> tuple[list[str], dict[str, str]]:
-        """Where these really lie, and by their targets, the access files that are symlinks. It is the login's view."""
-        places = " ".join(each for files in FILES.values() for each in files.split() if each.startswith("/"))
-        resolve = f'for each in {" ".join(map(glob_word, patterns))}; do readlink -f "$each"; done'
-        reply = await self._call(f"{script.load('guard_links')}\nsf_home=$HOME; {resolve}; list_links {places}")
-        lines = [line.partition("\t") for line in spelt_names(reply["exit"].data).splitlines()]
-        return [real for real, tab, _ in lines if not tab], {real: link for real, tab, link in lines if tab}
 
     async def arm(
         self, what: Literal["file", "command", "reboot"], paths: Sequence[str], job: str, seconds: int, *, sudo: bool

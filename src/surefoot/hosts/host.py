@@ -29,6 +29,7 @@ from surefoot.hosts.guard import Timer
 from surefoot.hosts.images import Images
 from surefoot.hosts.link import MAX_FILE_MB, Link
 from surefoot.hosts.marks import Marks
+from surefoot.hosts.other_names import OtherNames
 from surefoot.hosts.process import OnMore, Outlet, Process, Rider, Sequel
 from surefoot.hosts.shell import Shell, Transport
 from surefoot.hosts.streams import Terminal
@@ -55,6 +56,7 @@ class Host(Link):
         """For sessions that share it, as a rollout's do their balancer: one change at a time."""
         self._looks = Looks(lambda: self._sudo.password)
         self.images = Images(self._exchange_with_password, self._script, self._looks)
+        self.other_names = OtherNames(self._exchange_with_password, self._looks)
         self.marks = Marks(partial(self._call, anywhere=True))
         self.transfers = Transfers(self._file_call)
 

@@ -76,7 +76,8 @@ class Link:
 
     def _located(self, message: Message) -> None:
         traits, _, folder = message.data.partition(b"\0")
-        self._location = Location(digest(traits)[:32], os.fsdecode(folder[:-1]), message.values[0])
+        login, *linked = message.values
+        self._location = Location(digest(traits)[:32], os.fsdecode(folder[:-1]), login, bool(linked))
 
     def claim(self, key: str) -> AbstractAsyncContextManager[None]:
         """Hold `key` on this machine against every other login, store and computer, or raise `Claimed`.

@@ -6,6 +6,7 @@ from dataclasses import replace
 from shlex import join, quote
 
 from surefoot.hosts.script import key_word
+from surefoot.policy.undo.logins import renamed
 from surefoot.policy.undo.model import (
     FILE,
     FOLDER,
@@ -26,6 +27,8 @@ def restoring(image: Image, moves: Sequence[Move]) -> Iterator[str]:
     """`moves` are sorted by path. Each file appears whole or not at all, and so does a tree that was removed whole."""
     draft = f".surefoot-{key_word(image.folder)}"  # So an undo clears away what a power cut left of the last.
     yield join(["begin_restoring", image.folder, draft])
+    renames, moves = renamed(image, moves)
+    yield from (join(["attempt", "mv", "-nT", "--", new, old]) for old, new in renames.items())
     going = [m for m in reversed(moves) if m.old and (m.new is None or FOLDER in {m.old.kind} ^ {m.new.kind})]
     yield from _in_bulk("attempt rm -f --", (move.path for move in going if move.old and move.old.kind != FOLDER))
     yield from _in_bulk("attempt rmdir --", (move.path for move in going if move.old and move.old.kind == FOLDER))

@@ -89,6 +89,9 @@ class HostState:
     """Of an earlier run that did harm, or ended before that could be told. The next is judged by it too."""
     unwatched: set[Part] = field(default_factory=set)
     """What the user has been told cannot be read."""
+    effects_at: int = 0
+    stopped: dict[str, range] = field(default_factory=dict)
+    """By service, the events during which it last stopped."""
 
 
 @dataclass

@@ -204,7 +204,9 @@ def _effects(state: SessionState, event: ev.Effects) -> None:
         way.in_doubt = True
         if not run.guarded and leaves_sshd_unloaded(event.effects):  # A timer would have known better.
             way.unloaded, way.rehearsed = tuple(sorted({*way.unloaded, Area.SSHD})), False
-    way.unguarded_change = False
+    way.unguarded_change, host = False, state.hosts[event.host]
+    during, host.effects_at = range(host.effects_at, event.seq), event.seq
+    host.stopped |= {each.name: during for each in event.effects if each.kind is EffectKind.SERVICE_STOPPED}
     run.unwatched_changes, run.failed_services = False, frozenset(event.failed)
     run.excused = run.failed_services if event.earlier else run.excused & run.failed_services
     if any(each.kind is EffectKind.SERVICE_FAILED for each in event.effects):  # Even if it comes back by itself.

@@ -99,5 +99,7 @@ locate() {
   (machine_traits)
   printf '\000'
   pwd -P
-  say location "${sf_uid:=$(id -u)}"
+  sf_linked=
+  for sf_entry in "$HOME/.ssh" "$HOME"/.ssh/authorized_*; do [ ! -L "$sf_entry" ] || sf_linked=linked; done
+  say location "${sf_uid:=$(id -u)}" $sf_linked
 }

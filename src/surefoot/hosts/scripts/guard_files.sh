@@ -111,7 +111,7 @@ restore_files() {
     elif [ "$now" != "$made" ]; then
       restore_lines "$path" "$was" "$made" "$now" </dev/null || report left "$path"
     elif put_back "$path" "$was" images </dev/null; then
-      report restored "$(echo "$path" | by_link_name)"
+      report restored "$(with_leader "$path")"
     else
       report left "$path"
     fi

@@ -59,7 +59,7 @@ restore_lines() {
   # The mode and the owner go back too, unless others have set them since.
   if [ -n "$2" ] && [ "${3%"$tab"*}" = "${4%"$tab"*}" ]; then wanted=$2; else wanted=$4; fi
   if [ "${wanted%"$tab"*}" != "${4%"$tab"*}" ] || ! cmp -s "$1" "merged$1"; then
-    put_back "$1" "$wanted" merged && report restored "$(echo "$1" | by_link_name)" || return
+    put_back "$1" "$wanted" merged && report restored "$(with_leader "$1")" || return
   fi
   return $whole
 }

@@ -14,7 +14,8 @@ changed_launchers() {
 sshd_loaded() {
   [ -s /run/sshd.pid ] || return 0
   set -- /etc/ssh/sshd_config* /etc/ssh/sshd_config.d/* /etc/ssh/ssh_host_* /etc/crypto-policies/*/* $(changed_launchers)
-  case $(for follow in '' -L; do TZ=UTC0 stat $follow -c '%z %n' "$@" /run/sshd.pid; done | sort | tail -n 1) in
+  set -- "$@" $(awk -F "$tab" '$2 ~ /^\/etc\/ssh\// { print $1, $1 "/*" }' changes/*/links)
+  case $(TZ=UTC0 stat -c '%z %n' "$@" /run/sshd.pid | sort | tail -n 1) in
     *' /run/sshd.pid') echo 'loaded sshd' ;;
     *) echo 'unloaded sshd' ;;
   esac

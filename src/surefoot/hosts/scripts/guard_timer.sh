@@ -46,7 +46,7 @@ close_change() (
   take_stock after
   cmp -s packages.before packages.after || : >only_named
   note_changed_files
-  by_link_name <changed | sed 's/^/changed /' >>../news
+  while IFS= read -r path; do find_leader "$path"; echo "changed ${leader:-$path}"; done <changed >>../news
   for part in units network account $sf_tools; do
     [ ! -e file ] || cp "$part.before" "$part.after"
     cmp -s "$part.before" "$part.after" || echo "changed $part" >>../news

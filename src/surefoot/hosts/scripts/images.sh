@@ -81,10 +81,10 @@ free_room() { echo $(($(stat -f -c '%a * %S' /var/tmp) + 0)); }
 # Sets $gap to why the paths that the function $1 prints cannot be imaged, and $bytes to their size.
 measure() {
   gap= format='%y %s %M %n %U %G\n'
-  case $touch in own* | links) format='- 0 %M - %U %G\n' ;; esac
-  set -- "$1" $({ ("$1") | list_all "$format" || echo x; } | awk -v most=$most_bytes -v user="$sf_uid" -v groups=" $groups " '
+  case $touch in own* | links) format='- 0 %M - %U %G\n' closed= ;; *) closed='-type f ! -readable -printf x\n -o' ;; esac
+  set -- "$1" $({ ("$1") | list_all "$format" $closed || echo x; } | awk -v most=$most_bytes -v user="$sf_uid" -v groups=" $groups " '
     $1 == "x" { failed = 1; next } $1 == "f" { files = 1; total += $2; if ($4 > 1) linked = 1 }
-    $5 != user || !index(groups, " " $6 " ") { foreign = 1 }
+    $5 != user || !index(groups, " " $6 " ") { if (foreign < 2) foreign = $3 ~ /[sS]/ ? 2 : 1 }
     $3 ~ /^-.*[xst]/ { programs = 1 } { total += 512 } total > most { exit }
     END { printf "%.0f %d %d %d %d %d", total, files, failed, linked, programs, foreign }')
   bytes=$2 has_linked=$5 has_programs=$6 has_foreign=$7
@@ -109,9 +109,9 @@ doubt_capabilities() {
   fi
 }
 
-# The same for owners and groups that the login cannot give.
+# The same for owners and groups that the login cannot give. With 2, even a new mode may take a set-id bit for good.
 doubt_owners() {
-  case $sf_uid:$has_foreign:$touch:$sf_chowns in 0:* | *:0:*:* | *:own*:0) ;; *) echo "gap owner $1" ;; esac
+  case $sf_uid:$has_foreign:$touch:$sf_chowns in 0:* | *:0:*:* | *:1:own*:0) ;; *) echo "gap owner $1" ;; esac
 }
 
 # `detours` calls it with a target's number, and with what would lead that elsewhere if it is a link.

@@ -1,8 +1,9 @@
 """Whether a change may cut the way in. It grants nothing: it only decides when the lock-out timer is armed."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from itertools import product
 
 from surefoot.core.access import Area, area_of, area_of_service, in_home
@@ -68,12 +69,13 @@ def reach_of_paths(paths: Iterable[str]) -> Reach:
     return Reach(frozenset(found.values()), paths=tuple(map(in_home, found)))
 
 
-def reach_through_links(paths: Iterable[str], links: Mapping[str, str]) -> Reach:
-    """`paths` are real ones. `links` are the access files that are symlinks, by where they lead."""
-    found = reach_of_paths(paths := list(paths))
+def reach_through_links(paths: Sequence[str], links: Mapping[str, str]) -> Reach:
+    """`links` are access files, by the patterns that they lead to. A path may lie below one of those, or above it."""
+    found = Reach()
     for path, (real, link) in product(paths, links.items()):
-        if f"{path}/".startswith(f"{real}/"):
-            found |= reach_of_paths([link + path.removeprefix(real)]) | Reach(paths=(path,))
+        parts = zip(path.split("/"), real.split("/"), strict=False)
+        if all(fnmatchcase(ours, theirs) or fnmatchcase(theirs, ours) for ours, theirs in parts):
+            found |= reach_of_paths([link]) | Reach(paths=(path,))
     return found
 
 

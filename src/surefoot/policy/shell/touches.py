@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
+from enum import Flag, StrEnum, auto
 
 from surefoot.policy.shell.calls import is_system_program
 from surefoot.policy.shell.findings import ProgramCall
@@ -31,12 +31,12 @@ class Facet(StrEnum):
     ACCOUNTS = "accounts"
 
 
-class Filling(StrEnum):
-    """How a program writes into a folder."""
+class Filling(Flag):
+    """What is known of the files that a program writes into a folder."""
 
-    ANYHOW = "anyhow"
-    COPIES = "copies"  # only names that its sources have
-    KEEPS_TIMES = "keeps_times"  # only files that are as old as their originals
+    ANYHOW = 0
+    COPIES = auto()  # They have names that its sources have.
+    KEEPS_TIMES = auto()  # They are as old as their originals.
 
 
 @dataclass
@@ -222,7 +222,7 @@ def _places(options: Options) -> Touches:
     found.paths.append((touch, target, () if whole else sources))
     copies_links = options.has("-a -d -P -r -R --archive --recursive") and not options.has("-L --dereference")
     if program == "cp" and not options.has("--parents --no-preserve -b --backup"):
-        found.filling = Filling.KEEPS_TIMES if options.has("-a -p --archive") else Filling.COPIES
+        found.filling = (Filling.COPIES | Filling.KEEPS_TIMES) if options.has("-a -p --archive") else Filling.COPIES
     found.carries = sources if program == "mv" or (program == "cp" and copies_links) else ()
     return found
 
@@ -235,7 +235,9 @@ def _rsync(options: Options) -> Touches:
     sources = _each(Touch.SOURCE, (word for word in options.operands[:-1] if ":" not in word.text)).paths
     found = Touches(paths=[*sources, *_each(Touch.WRITE, options.operands[-1:]).paths])
     if len(sources) == len(options.operands) - 1 and not options.has("-R --relative --no-times --no-t"):
-        found.filling = Filling.KEEPS_TIMES if options.has("-a -t --archive --times") else Filling.COPIES
+        found.filling = (
+            (Filling.COPIES | Filling.KEEPS_TIMES) if options.has("-a -t --archive --times") else Filling.COPIES
+        )
     return found
 
 

@@ -159,8 +159,8 @@ def standing(chain: list[Transition], now: Entry | None) -> list[Transition] | N
             found |= chain[count - 1].of(chain[count - 1].after)
         # A created folder goes once empty, whoever owns it.
         names = {"content"} if count and is_our_folder else found.keys()
-        loose = {name for each in chain[count:] for name in each.loose}
-        if all(_same(found[name], aspects[name]) for name in names if name not in loose):
+        loose = {name for each in chain[count:] for name, value in each.loose.items() if _same(value, aspects[name])}
+        if all(name in loose or _same(found[name], aspects[name]) for name in names):
             return chain[:count] if _is_unbroken(chain[:count]) else None
     return None
 

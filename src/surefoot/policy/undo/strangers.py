@@ -19,13 +19,13 @@ def strangers(deed: Deed, image: Image) -> IsStranger:
     names = names if len(image.sources) == len(deed.footprint.sources) else set()
 
     def is_foreign_to(root: str, filling: Filling, path: str, entry: Entry) -> bool:
-        if filling is Filling.KEEPS_TIMES:
-            return entry.stamp is not None and image.began < entry.stamp.written <= entry.stamp.changed
+        if Filling.KEEPS_TIMES in filling and entry.stamp and image.began < entry.stamp.written <= entry.stamp.changed:
+            return True
         # It may lie behind a symlink of the source, or below the source's own name.
         inner = path.removeprefix(root)
         starts = filter(None, (inner, inner[inner.find("/", 1) :] if inner.count("/") > 1 else ""))
         ways = (each for start in starts for each in (start, *above(start)))
-        return filling is Filling.COPIES and bool(names) and inner != "" and names.isdisjoint(ways)
+        return Filling.COPIES in filling and bool(names) and inner != "" and names.isdisjoint(ways)
 
     def is_stranger(path: str, entry: Entry | None) -> bool:
         roots = [root for root in (path, *above(path)) if image.roots.get(root, set()) & {Touch.WRITE, Touch.RELINK}]
