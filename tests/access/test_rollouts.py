@@ -38,8 +38,8 @@ def boot_two(servers):
     return hosts
 
 
-async def roll(folder, hosts, steps=None, *, id=None, login="", **options):
-    async with Surefoot(home=folder / "home", **SETTINGS) as app:
+async def roll(folder, hosts, steps=None, *, id=None, login="", before_images=False, **options):
+    async with Surefoot(home=folder / "home", before_images=before_images, **SETTINGS) as app:
         fleet, names = Fleet(app), [server.name + login for server in hosts]
         book = steps and runbook(folder, steps, hold=0)
         rollout = fleet.open(id) if id else fleet.create(book, names, ssh_config=hosts[0].config, **options)
@@ -73,6 +73,13 @@ async def test_an_unloaded_edit_stops_at_the_canary_or_is_unproved(servers, tmp_
     outcome = await roll(tmp_path, hosts, [do(sshd("Port 2222"), check=f"test -e {CONF}")])
     assert [host.verdict for host in outcome.hosts.values()] == ["unproved"] * 2
     assert "sshd on b has not loaded the edit" in outcome.notices[-1] and "has not loaded" in outcome.report
+
+
+async def test_a_lock_out_that_the_timer_did_not_see_is_rolled_back(fresh_server, tmp_path):
+    fresh_server.sh(f"install -o ops -g ops /dev/null /home/ops/own; ln -s /home/ops/own {CONF}")
+    steps = [do("echo AllowUsers deploy >>own", check="test -s own"), do(RESTART, when="changed")]
+    outcome = await roll(tmp_path, [quick_config(fresh_server)], steps, before_images=True)
+    assert outcome.exit_code == 1 and holds(fresh_server, "test ! -s /home/ops/own") and can_log_in(fresh_server)
 
 
 async def test_an_unloaded_edit_is_not_forgotten_after_a_failure(fresh_server, tmp_path):

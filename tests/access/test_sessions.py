@@ -221,6 +221,16 @@ async def test_an_access_file_is_guarded_under_another_name(fresh_server, tmp_pa
             ["sudo sed -i s/ops/opz/ /srv/cfg/ops"],
             marks=everything,
         ),
+        pytest.param(
+            f"mkdir v1 v2; touch v1/c; echo DenyUsers ops >v2/c; ln -s v1 now; ln -s $PWD/now/c {CONF}",
+            ["sudo ln -sfn v2 /srv/cfg/now", RESTART],
+            marks=everything,
+        ),
+        pytest.param(
+            f"mkdir n; touch c; echo DenyUsers ops >n/c; ln -s $PWD/c {CONF}",
+            ["sudo cp -r /srv/cfg/n/. /srv/cfg", RESTART],
+            marks=everything,
+        ),
         pytest.param("mv ~ops/.ssh .; ln -s $PWD/.ssh ~ops", ["rm -r /srv/cfg/.ssh"], marks=everything),
     ],
 )

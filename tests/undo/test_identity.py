@@ -155,12 +155,14 @@ async def test_a_login_gets_back_what_it_could_not_have_made(bench, shop, ground
 
 
 @pytest.mark.parametrize(
-    "command", ["cp -a new/. www/", "cp -r new/. www/", "cp -rT new www && chown -R ops www", "tar -C www -xf new.tar"]
+    "command",
+    ["cp -a new/. www/", "cp -r new/. www/", "cp -rT new www && chown ops www/index", "tar -C www -xf new.tar"],
 )
 async def test_what_others_write_into_a_folder_while_it_is_filled_is_not_taken_for_the_plans(bench, shop, command):
-    ground = "mkdir -p new/in www/up; echo new | tee new/index >new/in/app; echo old | tee www/index >www/up/cart"
+    ground = "mkdir -p new/in www/up; echo new | tee new/index >new/in/app"
+    ground += "; echo old | tee www/index www/spent www/key >www/up/cart"
     shop.sh(f"rm -rf {ROOT}; mkdir {ROOT}; cd {ROOT}; {ground}; tar -C new -cf new.tar .")
-    upload = "touch -d 2020-01-01 ../photo; " * ("tar" not in command) + "mv ../photo up; touch ../go"
+    upload = "touch -d 2020-01-01 ../photo; mv ../photo up; rm spent; chmod 600 key; mkdir up/day; touch ../go"
     others = f"cd {ROOT}/www; until test -e in/app; do sleep 0.02; done; echo x | tee ../photo >up/cart; {upload}"
     shop.sh(f"systemd-run -q sh -c '{others}'")
     await do(
@@ -168,4 +170,26 @@ async def test_what_others_write_into_a_folder_while_it_is_filled_is_not_taken_f
     )
     assert (await bench.undo()).exit_code == 1 and inside(shop, "cat www/index") == ["new"]
     await bench.undo("undo_explained", ask=True)
-    assert inside(shop, "cd www; ls; cat index up/*") == ["index", "up", "old", "x", "x"]
+    assert inside(shop, "cd www; ls . up; cat index up/[cp]*; stat -c %a key") == [
+        *(".:", "index", "key", "up", "up:", "cart", "day", "photo"),
+        *("old", "x", "x", "600"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cp -r new/* www",
+        "cp -rL new www",
+        "mkdir b && echo x >b/made && cp -a b/. www",
+        "cp -a new/. www && rm www/old && echo x >www/note && chmod -R o-r www && ln -s note www/link",
+        "tar -C new -czf t.tgz in && tar -C www -xf t.tgz",
+        "tar -C www --strip-components=2 -xf new.tar",
+    ],
+)
+async def test_a_folder_that_only_the_plan_filled_goes_back_unasked(bench, shop, command):
+    ground = "mkdir -p new/in www; echo new | tee new/old >new/in/app; ln -s in new/way; echo old >www/old"
+    shop.sh(f"rm -rf {ROOT}; mkdir {ROOT}; cd {ROOT}; {ground}; tar -C new -cf new.tar .")
+    await do(bench, shop, f"cd {ROOT} && {command}", login="-root", vitals=False)
+    undone = await bench.undo()
+    assert (undone.exit_code, inside(shop, "ls www; cat www/old")) == (0, ["old", "old"]), shown(undone)

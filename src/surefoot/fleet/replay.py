@@ -114,7 +114,9 @@ class Replay:
         """A harmed host goes back by itself, if that needs no judgement. What an earlier session did would."""
         engine = self._engine
         scope, drain = scope_of(engine, None)
-        is_cut = any(host.access.is_cut for host in self._state.hosts.values())
+        # Where the timer found nothing to put back, the open connection is the last chance.
+        hosts = (each.context for each in engine.toolbox.by_host.values())
+        is_cut = any(self._state.hosts[each.place.name].access.is_cut and not each.host.is_connected for each in hosts)
         if not scope or self._is_sequel or any(step.done for step in self._plan.steps) or is_cut:
             return False
         with suppress(ConnectionLost, HostError):

@@ -4,9 +4,9 @@
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import dropwhile, pairwise, takewhile
 from shlex import quote
 
 from surefoot.hosts.rewriting import Rewriting, library, writers
@@ -23,6 +23,7 @@ _IN_SHELL = re.compile(
 )
 _TRAITS = {
     "lookup": r"command -[vV]|type",  # dash says no with 127.
+    "hides": r"find .* -exec(dir)?",  # It may exit with 0 whatever its command does.
     "files": r"[ezf]?grep|z?cat|head|tail|ls|stat|find|sed|[gm]?awk|cut|sort|wc",
 }
 _STARTS_A_SHELL = re.compile(
@@ -109,7 +110,13 @@ def _sought(stage: syntax.Statement, tests: str) -> list[syntax.RawWord]:
     """The paths of a program that says nothing when it may not look. `tests` are the flags of `test` that count."""
     words = stage.words[wrapper_count(stage) + 1 :] if isinstance(stage, syntax.Simple) else []
     if calls(stage, r"test|\[\[?"):
-        return [word for flag, word in pairwise(words) if re.fullmatch(f"-[{tests}]", flag.source)]
+        compared = (
+            each
+            for left, flag, right in zip(words, words[1:], words[2:], strict=False)
+            if flag.source in ("-nt", "-ot", "-ef")
+            for each in (left, right)
+        )
+        return [*compared, *(word for flag, word in pairwise(words) if re.fullmatch(f"-[{tests}]", flag.source))]
     operands = [word for word in words if not word.source.startswith("-")]
     if calls(stage, r"[ezf]?grep(?: .*)? -(?:\w*s\w*|-no-messages)"):
         return operands[1:][-1:]
@@ -183,12 +190,21 @@ class _Check(Rewriting):
             self.wrap(command.start, command.end, "{ ", f"; sf_if_failed unsure {command.start} {quote(texts[0])}; }}")
         if program.source in self._functions or _IN_SHELL.match(" ".join(texts)):
             return
+        if calls(command, "find|xargs"):
+            self._let_grep_speak(command.words)
         wrappers = " ".join(texts).removesuffix(called(command))
         codes = codes_for_no(command)
         traits = [*map(str, codes), *(trait for trait, pattern in _TRAITS.items() if calls(command, pattern))]
         traits += re.findall(r"\b(sudo|timeout) ", wrappers)
         traits += ["answers"] * bool(captured or codes) + ["unnamed"] * (program.literal is None)
         self.wrap(program.start, command.end, f"sf_run {command.start} ,{','.join(traits)}, ")
+
+    def _let_grep_speak(self, words: Sequence[syntax.RawWord]) -> None:
+        """Where another program names its files, only its message shows a denial."""
+        after = dropwhile(lambda word: not re.fullmatch(r"[ezf]?grep", word.source), words)
+        for flags in takewhile(lambda word: re.fullmatch(r"-[EFGPHhiwxvqlLsrRcon]+", word.source), [*after][1:]):
+            if "s" in flags.source:
+                self.replace(flags, flags.source.replace("s", "").removesuffix("-"))
 
     def _nested(self, command: syntax.Simple, texts: list[str], place: lines.PlacedPipeline) -> bool:
         """Makes a check of the script in `sh -c '…'`, unless a change could hang on its exit code."""

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from posixpath import normpath
 from shlex import join, quote
 
 from surefoot.core.undo import Gap
@@ -20,6 +21,7 @@ from surefoot.policy.undo.model import (
     FOLDER,
     LINK,
     Entry,
+    Filled,
     Image,
     Login,
     Move,
@@ -161,20 +163,27 @@ def _with_births(entries: dict[str, Entry], births: str) -> dict[str, Entry]:
     return entries
 
 
+def _filled(how: Filling, listing: str) -> Filled:
+    listed = [(each[0], each[1:]) for each in listing.split("\0") if each]
+    names = {normpath(f"/{name.lstrip('/')}") for kind, name in listed if kind != "t"}
+    links, tops = ({name for kind, name in listed if kind == wanted} for wanted in (LINK, "t"))
+    return Filled(how, names | all_above(names), links, tops)
+
+
 def _image(folder: str, request: ImageRequest, files: Mapping[str, str]) -> Image:
     before, after = _entries(files["gone"], files["kept_sums"]), _entries(files["come"], files.get("sums", ""))
     for path, entry in _entries(files.get("stamps", ""), "").items():
         after[path] = replace(after[path], stamp=entry.stamp)
     kept, roots, sources = set(files["kept"].split("\0")), defaultdict(set), []
-    fillings: dict[str, set[Filling]] = defaultdict(set)
+    filled: dict[str, list[Filled]] = defaultdict(list)
     for number, target in enumerate(request.targets):
         own = list(filter(None, files.get(f"roots.{number}", "").split("\0")))
+        how = [_filled(target.filling, files.get(f"names.{number}", ""))] if target.touch is Touch.WRITE else []
         for root in own:
             roots[root].add(target.touch)
-            fillings[root] |= {target.filling} if target.touch in (Touch.WRITE, Touch.RELINK) else set()
+            filled[root] += how
         if own and target.touch is Touch.SOURCE:
-            listed = files.get(f"tally.{number}", "").split("\0")[:-1]
-            sources.append(Source(own, sum(each[0] == FILE for each in listed), [each[1:] for each in listed]))
+            sources.append(Source(own, len(files.get(f"tally.{number}", ""))))
     names = (name.removesuffix(".before") for name in files if name.endswith(".before"))
     user, *groups = files.get("login", "").split() or [""]
     return Image(
@@ -184,7 +193,7 @@ def _image(folder: str, request: ImageRequest, files: Mapping[str, str]) -> Imag
         after=after,
         lost={path for path, entry in before.items() if entry.kind == FILE and entry.key and path not in kept},
         roots=dict(roots),
-        fillings=dict(fillings),
+        filled=dict(filled),
         began=float(files.get("began") or "inf"),
         sources=sources,
         parts={name: (files[f"{name}.before"], files[f"{name}.after"]) for name in names if f"{name}.after" in files},

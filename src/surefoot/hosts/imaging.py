@@ -9,11 +9,12 @@ from surefoot.core.undo import Gap, GapKind
 from surefoot.hosts import script
 from surefoot.hosts.base import ImageRequest, Sealed
 from surefoot.policy.shell.footprint import Footprint, Target
-from surefoot.policy.shell.touches import Facet, Touch
+from surefoot.policy.shell.touches import Facet, Filling, Touch
 from surefoot.policy.undo.accounts import dial_part
 
 MOST_PATHS = 50
 _FIREWALL = {"nft": "list_nft", "ufw": "list_ufw", "iptables": "list_iptables ip", "ip6tables": "list_iptables ip6"}
+_LISTERS = (Filling.COPIES, Filling.UNTARS, Filling.UNZIPS)
 _UNIT = re.compile(r"[\w*?][\w@:.*?\\-]*", re.ASCII)
 
 
@@ -72,6 +73,8 @@ def _functions(number: int, target: Target) -> Iterator[str]:
     yield f'paths_{number}() {{ cd "$sf_base" && {paths}; }}'
     if target.touch is Touch.SOURCE:
         yield f'tally_{number}() {{ cd "$sf_base" && tally {word}; }}'
+    for lister in (each.name.lower() for each in _LISTERS if each in target.filling and each.name and target.origins):
+        yield f'names_{number}() {{ cd "$sf_base" && names_it_{lister} {" ".join(map(glob_word, target.origins))}; }}'
     folder, slash, name = target.pattern.rpartition("/")
     slashed = f"/{name}"
     if "*" in name and "*" not in folder and target.touch in (Touch.WRITE, Touch.NEW, Touch.LINK, Touch.RELINK):

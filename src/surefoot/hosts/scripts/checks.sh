@@ -87,7 +87,7 @@ sf_was_kept_out() {
   # 134 to 139 are for a program that crashed or was killed.
   case $sf_code$sf_traits in 12[567],* | 13[4-9],* | 124*,timeout,* | 143*,timeout,*) return 0 ;; esac
   case $sf_errors in *'not seeing messages from'*) return 0 ;; esac
-  [ "$sf_code" != 0 ] || return 1
+  case $sf_code$sf_traits in 0*,hides,*) ;; 0*) return 1 ;; esac
   sf_rest=$sf_newline$sf_errors$sf_newline
   while :; do
     case $sf_rest in

@@ -4,7 +4,12 @@
 list_links() {
   [ ! -L "$home/.ssh" ] || set -- "$@" "$home/.ssh"
   {
-    find "$@" -type l -exec sh -c 'for link; do real=$(readlink -f "$link") && printf "%s\t%s\n" "$real" "$link"; done' sh {} +
+    find "$@" -type l -exec sh -c 'for link; do
+      real=$(readlink -f "$link") && printf "%s\t%s\n" "$real" "$link"
+      # A symlink on the way there, such as `current`, decides as much.
+      way=$(readlink "$link")
+      while [ "${way#/}" != "$way" ]; do [ ! -L "$way" ] || printf "%s\t%s\n" "$way" "$link"; way=${way%/*}; done
+    done' sh {} +
     grep -HiE '^[[:space:]]*[@#]?include(dir)?[[:space:]]+"?/' /etc/ssh/sshd_config /etc/ssh/sshd_config.d/* /etc/sudoers \
       /etc/sudoers.d/* /etc/nftables.conf |
       awk '{ file = $0; sub(/:.*/, "", file); gsub(/"/, ""); for (n = 2; n <= NF; n++) if ($n ~ /^\//) print $n "\t" file }'

@@ -49,11 +49,23 @@ place() {
 
 place_all() { for each; do place "$each"; done; }
 
-# Prints the type and the inner name of each file and symlink at or below "$@". Only a folder takes a process.
+# Prints a byte for each file at or below "$@". Only a folder takes a process.
 tally() {
-  for each; do [ ! -d "$each" ] || { find -H "$@" \( -type f -o -type l \) -printf '%y/%P\0'; return; }; done
-  for each; do [ ! -f "$each" ] || nul f/; done
+  for each; do [ ! -d "$each" ] || { find -H "$@" -type f -printf x; return; }; done
+  for each; do [ ! -f "$each" ] || printf x; done
 }
+
+# What a program has put into a folder: each name after a letter, which is `l` for a symlink and `t` for a source's own.
+names_it_copies() {
+  for each; do each=${each%/}; nul "t${each##*/}"; done
+  find -H "$@" -printf '%y/%P\0'
+}
+
+names_it_untars() { listed=$(timeout 10 tar --quoting-style=literal -tf "$1") && as_names; }
+
+names_it_unzips() { listed=$(timeout 10 unzip -Z1 "$1") && as_names; }
+
+as_names() { put "$listed$newline" | sed 's,^,f/,' | tr '\n' '\0'; }
 
 # $1 is the destination of cp, mv or ln, and the rest are the sources.
 place_into() {
@@ -284,6 +296,7 @@ seal_image() {
       [ -e "listed.$1" ] || return 0
       # A name with a part that was not known, such as a date, is looked for where it was expected.
       [ ! -s "folder.$1" ] || ("matches_$1" "$(tr -d '\0' <"folder.$1")") >>"roots.$1"
+      [ ! -s "listed.$1" ] || ! has "names_$1" || ("names_$1") >"names.$1" || true >"names.$1"
       list_target <"roots.$1" >>after || { rm "listed.$1"; echo "gap unreadable $1" >>gaps; }
     }
     targets

@@ -45,6 +45,7 @@ class Target:
     via: tuple[str, ...] = ()
     """If one of these is a link, the command brings it into this path's way, and the path then leads elsewhere."""
     filling: Filling = Filling.ANYHOW
+    origins: tuple[str, ...] = ()
 
 
 @dataclass
@@ -178,6 +179,11 @@ def _at_any_depth(touch: Touch, word: Word, sources: Sequence[Word]) -> tuple[To
     return trees.get(touch, touch), replace(word, text=word.text[: mark.end()]), ()
 
 
+def _all_known(words: Sequence[Word], call: ProgramCall) -> tuple[str, ...]:
+    names = [_pattern(each, call) for each in words]
+    return tuple(name for name, _ in names) if all(name and is_exact for name, is_exact in names) else ()
+
+
 def _add(found: Footprint, call: ProgramCall, touched: Touches) -> None:
     for touch, word, sources in touched.paths:
         if _SINK.fullmatch(word.text):
@@ -189,11 +195,10 @@ def _add(found: Footprint, call: ProgramCall, touched: Touches) -> None:
         if pattern and ACCOUNT_FILES.fullmatch(pattern):
             found.facets.add(Facet.ACCOUNTS)
         elif pattern and not _NO_FILES.match(pattern):
-            names = [_pattern(source, call) for source in sources]
-            # With a name that is not known, anything in the folder may be meant.
-            inside = tuple(name for name, _ in names) if all(name and is_exact for name, is_exact in names) else ()
             carried = (_pattern(each, call)[0] for each in touched.carries if word is touched.paths[-1][1])
-            target = Target(touch, pattern, inside, tuple(filter(None, carried)), filling=touched.filling)
+            # With a name that is not known, anything in the folder may be meant.
+            target = Target(touch, pattern, _all_known(sources, call), tuple(filter(None, carried)))
+            target = replace(target, filling=touched.filling, origins=_all_known(touched.origins, call))
             if target not in found.targets:
                 found.targets.append(target)
             if touch is Touch.SHRED:

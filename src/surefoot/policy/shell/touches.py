@@ -35,8 +35,11 @@ class Filling(Flag):
     """What is known of the files that a program writes into a folder."""
 
     ANYHOW = 0
-    COPIES = auto()  # They have names that its sources have.
-    KEEPS_TIMES = auto()  # They are as old as their originals.
+    COPIES = auto()
+    UNTARS = auto()
+    UNZIPS = auto()
+    KEEPS_TIMES = auto()
+    DELETES = auto()  # what its sources lack
 
 
 @dataclass
@@ -52,6 +55,8 @@ class Touches:
     carries: Sequence[Word] = ()
     """What it moves or copies to its last path in such a way that a link stays a link."""
     filling: Filling = Filling.ANYHOW
+    origins: Sequence[Word] = ()
+    """The trees or the archive that have the names of all that it fills in."""
     reloads: bool = False
     """It only has a program read its files again, in a way that the service manager does not see."""
 
@@ -223,6 +228,7 @@ def _places(options: Options) -> Touches:
     copies_links = options.has("-a -d -P -r -R --archive --recursive") and not options.has("-L --dereference")
     if program == "cp" and not options.has("--parents --no-preserve -b --backup"):
         found.filling = (Filling.COPIES | Filling.KEEPS_TIMES) if options.has("-a -p --archive") else Filling.COPIES
+        found.origins = sources
     found.carries = sources if program == "mv" or (program == "cp" and copies_links) else ()
     return found
 
@@ -234,10 +240,12 @@ def _rsync(options: Options) -> Touches:
         return Touches(lasts="program")
     sources = _each(Touch.SOURCE, (word for word in options.operands[:-1] if ":" not in word.text)).paths
     found = Touches(paths=[*sources, *_each(Touch.WRITE, options.operands[-1:]).paths])
-    if len(sources) == len(options.operands) - 1 and not options.has("-R --relative --no-times --no-t"):
+    if len(sources) == len(options.operands) - 1 and not options.has("-R --relative --no-times --no-t -b --backup"):
         found.filling = (
             (Filling.COPIES | Filling.KEEPS_TIMES) if options.has("-a -t --archive --times") else Filling.COPIES
         )
+        found.filling |= Filling.DELETES if any(flag.startswith("--del") for flag in options.flags) else Filling.ANYHOW
+        found.origins = options.operands[:-1]
     return found
 
 
@@ -251,7 +259,10 @@ def _tar(options: Options) -> Touches:
         return _anything()
     if options.has("-x --extract --get"):
         found = _each(Touch.WRITE, options.values("-C --directory") or [Word(".")])
-        return found if options.has("-m --touch") else replace(found, filling=Filling.KEEPS_TIMES)
+        found.filling = Filling.UNTARS if options.has("-m --touch") else Filling.UNTARS | Filling.KEEPS_TIMES
+        is_renaming = options.has("--strip-components --strip --transform --xform --one-top-level --backup")
+        found.origins = () if is_renaming else options.values("-f --file")
+        return found
     written = [] if options.has("-t --list") else options.values("-f --file")
     found = _each(Touch.WRITE, (each for each in written if each.text != "-"))
     folder = "".join(f"{each.text}/" for each in options.values("-C --directory")[:1])
@@ -262,7 +273,9 @@ def _tar(options: Options) -> Touches:
 @_rule("unzip", "-d -x")
 def _unzip(options: Options) -> Touches:
     found = _each(Touch.WRITE, options.values("-d") or [Word(".")])
-    return found if options.has("-D") else replace(found, filling=Filling.KEEPS_TIMES)
+    found.filling = Filling.UNZIPS if options.has("-D") else Filling.UNZIPS | Filling.KEEPS_TIMES
+    found.origins = () if options.has("-j -L -B") else options.operands[:1]
+    return found
 
 
 @_rule("gzip gunzip xz unxz bzip2 bunzip2 zstd")

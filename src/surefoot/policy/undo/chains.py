@@ -11,7 +11,7 @@ from surefoot.policy.shell.touches import Facet, Touch
 from surefoot.policy.undo.logins import out_of_reach
 from surefoot.policy.undo.model import EMPTY, FILE, FOLDER, Deed, Entry, above, folder_of, is_relinked
 from surefoot.policy.undo.packages import changed_packages
-from surefoot.policy.undo.strangers import strangers
+from surefoot.policy.undo.strangers import Strangers
 
 # Caches, and what ufw's own commands put right.
 _NEVER = ("/etc/ld.so.cache", "/etc/mtab", "/etc/adjtime", "/etc/.pwd.lock", "/etc/.updated", "/etc/lvm/cache/")
@@ -103,7 +103,7 @@ def _imaged(deed: Deed) -> Iterator[tuple[str, Transition]]:
         return
     writes = any(target.touch not in (Touch.REMOVE, Touch.OWN, Touch.OWN_TREE) for target in deed.footprint.targets)
     # What appears while packages are installed is theirs, and dpkg would not put it back.
-    by_packages, is_stranger = any(changed_packages(deed)), strangers(deed, image)
+    by_packages, strangers = any(changed_packages(deed)), Strangers(deed, image)
 
     @cache
     def touches_in(folder: str) -> set[Touch]:
@@ -116,7 +116,8 @@ def _imaged(deed: Deed) -> Iterator[tuple[str, Transition]]:
         if not (transition.changes and (before or not by_packages)) or ACCOUNT_FILES.fullmatch(path):
             continue
         if _explains(touches, transition, writes):
-            transition.explained = not ("content" in transition.changes and is_stranger(path, after))
+            is_by_others = strangers.made(path, after) and not _explains(touches - {Touch.WRITE}, transition, False)
+            transition.explained = not is_by_others
             yield path, transition
         elif Touch.ETC in touches and not (by_packages or path.startswith((*_NEVER, *_UFW))):
             yield path, replace(transition, explained=path in deed.footprint.words)

@@ -1,6 +1,6 @@
 """What an undo is worked out from, and what it is made of."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cache
@@ -63,8 +63,16 @@ class Source(NamedTuple):
     roots: Sequence[str]
     files: int
     """How many they held before the command."""
-    names: Collection[str] = ()
-    """Of the files and symlinks in them, each from its root on."""
+
+
+class Filled(NamedTuple):
+    """What is known of one program's writing at one root. Names begin with a slash, and are empty if not known."""
+
+    how: Filling
+    names: Collection[str]
+    links: Set[str]
+    tops: Collection[str]
+    """The sources' own names."""
 
 
 class Login(NamedTuple):
@@ -88,7 +96,7 @@ class Image:
     lost: set[str] = field(default_factory=set)
     """Files whose copy is gone."""
     roots: dict[str, set[Touch]] = field(default_factory=dict)
-    fillings: dict[str, set[Filling]] = field(default_factory=dict)
+    filled: dict[str, list[Filled]] = field(default_factory=dict)
     """By root."""
     began: float = float("inf")
     sources: list[Source] = field(default_factory=list)

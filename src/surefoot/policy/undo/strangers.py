@@ -1,35 +1,35 @@
-"""Tells what a command copied or unpacked into a folder from what others wrote there while it ran."""
+"""Tells what a command copied or unpacked into a folder from what others did there while it ran."""
 
-from collections.abc import Callable
-
-from surefoot.policy.shell.touches import Filling, Touch
-from surefoot.policy.undo.model import FILE, Deed, Entry, Image, above, below
-
-IsStranger = Callable[[str, Entry | None], bool]
+from surefoot.policy.shell.touches import Filling
+from surefoot.policy.undo.model import FILE, Deed, Entry, Filled, Image, above, below
 
 
-def strangers(deed: Deed, image: Image) -> IsStranger:
-    """Of a file that the command seems to have written. Nothing can be said if it may have made its own sources."""
-    sources = {root for source in image.sources for root in source.roots}
-    changed = image.before.keys() | image.after.keys()
-    if deed.footprint.lasting or sources & changed or any(below(changed, sources)):
-        return lambda path, entry: False
-    names = {name for source in image.sources for name in source.names}
-    names |= {"/" + root.rpartition("/")[2] for source in image.sources if "/" in source.names for root in source.roots}
-    names = names if len(image.sources) == len(deed.footprint.sources) else set()
+class Strangers:
+    def __init__(self, deed: Deed, image: Image) -> None:
+        self._image = image
+        sources = {root for source in image.sources for root in source.roots}
+        changed = image.before.keys() | image.after.keys()
+        # A command that may have made its own sources copies fresh files.
+        self._times_tell = not (deed.footprint.lasting or sources & changed or any(below(changed, sources)))
 
-    def is_foreign_to(root: str, filling: Filling, path: str, entry: Entry) -> bool:
-        if Filling.KEEPS_TIMES in filling and entry.stamp and image.began < entry.stamp.written <= entry.stamp.changed:
-            return True
-        # It may lie behind a symlink of the source, or below the source's own name.
-        inner = path.removeprefix(root)
-        starts = filter(None, (inner, inner[inner.find("/", 1) :] if inner.count("/") > 1 else ""))
-        ways = (each for start in starts for each in (start, *above(start)))
-        return Filling.COPIES in filling and bool(names) and inner != "" and names.isdisjoint(ways)
+    def made(self, path: str, after: Entry | None) -> bool:
+        """Whether none of the programs that wrote there can have left the path like that."""
+        ways = [(root, each) for root in (path, *above(path)) for each in self._image.filled.get(root, ())]
+        return bool(ways) and all(self._is_foreign(path.removeprefix(root), after, each) for root, each in ways)
 
-    def is_stranger(path: str, entry: Entry | None) -> bool:
-        roots = [root for root in (path, *above(path)) if image.roots.get(root, set()) & {Touch.WRITE, Touch.RELINK}]
-        ways = [(root, filling) for root in roots for filling in image.fillings[root]]
-        return bool(entry and entry.kind == FILE and ways and all(is_foreign_to(*way, path, entry) for way in ways))
+    def _is_foreign(self, inner: str, after: Entry | None, filled: Filled) -> bool:
+        if not (filled.how and inner):
+            return False
+        if after is None and Filling.DELETES in filled.how:
+            return False
+        stamp = after.stamp if after and after.kind == FILE else None
+        is_fresh = stamp is not None and self._image.began < stamp.written <= stamp.changed
+        return (is_fresh and self._times_tell and Filling.KEEPS_TIMES in filled.how) or _lacks(filled, inner)
 
-    return is_stranger
+
+def _lacks(filled: Filled, inner: str) -> bool:
+    """It may lie below a source's own name, or behind one of its symlinks."""
+    top, slash, rest = inner[1:].partition("/")
+    starts = (inner, slash + rest or "/") if top in filled.tops else (inner,)
+    is_known = (start in filled.names or not filled.links.isdisjoint(above(start)) for start in starts)
+    return bool(filled.names) and not any(is_known)
