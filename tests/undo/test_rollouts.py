@@ -60,6 +60,14 @@ async def test_a_secret_in_a_files_name_stays_out_of_the_store_and_the_log(hosts
     assert token.encode() not in stored and token not in f"{undone.events}{undone.report}{hosts[0].sh('journalctl')}"
 
 
+async def test_the_restart_of_the_rollout_that_finished_the_work_is_repeated(hosts, tmp_path):
+    server, steps = hosts[0], [setting("page", "other"), do("test -e go && touch b", check="test -e b"), RESTART]
+    failed = await roll(tmp_path, [server], steps)
+    server.sh("touch /home/ops/go; echo Other >/srv/shop/other")
+    assert (await roll(tmp_path, [server], steps)).exit_code == 0 and server.sh(PAGE).strip() == "Other"
+    assert (await undo(tmp_path, failed)).exit_code == 0 and server.sh(PAGE).strip() == "Welcome"
+
+
 async def test_each_host_is_drained_while_it_goes_back(hosts, tmp_path):
     twins = [portrait(server) for server in hosts]
     applied = await roll(tmp_path, hosts, [DRAIN, setting("workers", 8), RESTART, UNDRAIN])

@@ -24,7 +24,8 @@ from surefoot.engine.drains import Drain
 from surefoot.policy.gate import Intent, RestoreFiles, RunCommand
 from surefoot.policy.shell.lifecycle import lifecycle_of
 from surefoot.policy.undo.course import may_have_lost_data, way_back
-from surefoot.policy.undo.model import Course, Deed, Stage
+from surefoot.policy.undo.model import Course, Deed, Reversal, Stage
+from surefoot.policy.undo.services import start_again
 from surefoot.tools.checks import holds_unasked
 from surefoot.tools.hindsight import Hindsight
 from surefoot.tools.toolbox import Toolbox, require_same_machine
@@ -144,6 +145,7 @@ class Reversing:
         paths, commands = [each.name for each in due if each.move], [each.command for each in due if each.command]
         async with self._toolbox.guard.around(paths, commands, sudo=any(each.deeds[0].sudo for each in due)):
             tried = await carry_out(hindsight, course, agreed)
+        tried += await self._start_dependents(before, [each for each, _ in tried]) if before else []
         failed = [(each, ended) for each, ended in tried if ended.status is not CallStatus.OK]
         done = {each.identity for each, _ in tried} - {each.identity for each, _ in failed}
         # Only another look shows what is back. A restart or an own `undo` leaves nothing to see.
@@ -184,6 +186,18 @@ class Reversing:
                 "plan", prompts.UNDONE.format(what=scoped(self.host and f"on {self.host}:", hide(names)[:2000]))
             )
         await self._repeat(ending(self.drains) if agreed and not self.did_harm else ())
+
+    async def _start_dependents(self, before: Vitals, done: Sequence[Reversal]) -> list[tuple[Reversal, CallEnded]]:
+        """The undo stopped a service to put its files back, and systemd then stopped those that require it."""
+        stopped, started = ({each.name for each in done if each.stage is stage} for stage in SERVICE_STAGES)
+        paused = next((each for each in done if each.stage is Stage.STOP and each.name in started), None)
+        if paused is None:
+            return []
+        was_up = {name for name, service in before.daemons.items() if service.alive} - stopped
+        now = (await self._context.host.vitals(services=was_up)).services or {}
+        course = Course()
+        start_again(course, paused.deeds[0], [name for name in was_up if name in now and not now[name].alive])
+        return await carry_out(self.hindsight, course, {each.key for each in course.reversals})
 
     async def _standing_proof(self) -> str | None:
         """One that held before the plan, and still does, must hold after the undo."""

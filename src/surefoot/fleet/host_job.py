@@ -269,7 +269,8 @@ class HostJob:
                 ]
                 if any(scope for _, scope in scopes):
                     await self._prepare_undo(scopes)
-                    work = HostUndo([self._engine(session) for session in self._sessions()], step)
+                    sequels = [self._engine(session) for session in self._rollouts.sequels(visits[-1][0])]
+                    work = HostUndo([self._engine(session) for session in self._sessions()], step, sequels)
                     await work.run(consent)
         except asyncio.CancelledError:
             self._report(self._row())

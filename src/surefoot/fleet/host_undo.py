@@ -23,9 +23,9 @@ def scope_of(engine: Engine, step: int | None) -> tuple[Undoable, Sequence[Drain
 
 
 class HostUndo:
-    def __init__(self, engines: Sequence[Engine], step: int | None) -> None:
-        """`engines` are oldest first."""
-        self._engines, self._step = engines, step
+    def __init__(self, engines: Sequence[Engine], step: int | None, sequels: Sequence[Engine] = ()) -> None:
+        """`engines` are oldest first. The `sequels` finished their work in other rollouts, and are not undone."""
+        self._engines, self._step, self._sequels = engines, step, sequels
         self._previews: list[UndoPreview] = []
         self.refusal: Phrase | None = None
         self.did_harm = False
@@ -46,6 +46,9 @@ class HostUndo:
 
     async def run(self, consent: Consent) -> None:
         restarts: list[Deed] = []
+        for engine in self._sequels:
+            async with engine.driving():
+                restarts += await _restarts(engine)
         for engine in reversed(self._engines):
             async with engine.driving():
                 scope, drain = scope_of(engine, self._step)
@@ -55,7 +58,11 @@ class HostUndo:
                 if not is_whole:
                     self.refusal, self.did_harm = undo.problems[0], undo.did_harm
                     return
-                own = engine.state.info.first_host
-                changes = [change for change in runbook_changes(engine.state) if change.host == own]
-                if engine is not self._engines[0] and changes:
-                    restarts = [*await Hindsight(engine.toolbox.on(own), changes, None).restarts(), *restarts]
+                if engine is not self._engines[0]:
+                    restarts = [*await _restarts(engine), *restarts]
+
+
+async def _restarts(engine: Engine) -> list[Deed]:
+    own = engine.state.info.first_host
+    changes = [change for change in runbook_changes(engine.state) if change.host == own]
+    return await Hindsight(engine.toolbox.on(own), changes, None).restarts() if changes else []

@@ -133,6 +133,16 @@ class Rollouts:
         sql = f"SELECT v.session, v.machine {_OF_ROLLOUT} AND v.name = ? ORDER BY v.id"
         return self._database.query(sql, (rollout, name))
 
+    def sequels(self, session: str) -> list[str]:
+        """Of an unfinished session: those that went on with its work on its host, up to the one that finished it."""
+        sql = """SELECT v.session, s.status = 'finished' FROM visits own
+            JOIN visits v ON v.machine = own.machine AND v.id >= own.id AND v.variables = own.variables
+                AND (v.goal = own.goal OR v.file = own.file)
+            JOIN sessions s ON s.id = v.session WHERE own.session = ? GROUP BY v.session ORDER BY min(v.id)"""
+        rows = self._database.query(sql, (session,))
+        last = next((at for at, (_, is_finished) in enumerate(rows) if is_finished), len(rows))
+        return [later for later, _ in rows[1 : last + 1]]
+
     def port(self, rollout: str, name: str) -> int | None:
         """Where this rollout has moved the host's sshd to."""
         sql = """SELECT json_extract(e.data, '$.port') FROM visits v JOIN events e ON e.session = v.session

@@ -125,9 +125,12 @@ def plan_services(
 
 def plan_revivals(course: Course, deeds: Sequence[Deed], names: Collection[str]) -> None:
     """For services that no deed named, but that went down for want of what is now put back."""
-    deed = max(reversed(deeds), key=lambda each: each.sudo)
-    is_stirred = bool(course.reversals) or any(each.tried for each in deeds)
-    for name in sorted(name for name in names if is_stirred and not is_firewall_unit(name)):
+    if course.reversals or any(each.tried for each in deeds):
+        start_again(course, max(reversed(deeds), key=lambda each: each.sudo), names)
+
+
+def start_again(course: Course, deed: Deed, names: Collection[str]) -> None:
+    for name in sorted(name for name in names if not is_firewall_unit(name)):
         command = f"{_forget_failure(deed, name)} && {deed.prefix}systemctl start {quote(name)}"
         course.run(Stage.START, [deed], command, "start", name)
 
