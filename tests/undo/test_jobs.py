@@ -91,7 +91,7 @@ PACKAGE_JOBS = {
     ],
 }
 # Other tests run these jobs, or the programs in them.
-REPEATED = {"release with a link", "new unit", "files by tool", "found files", "owners and modes", "iptables"}
+REPEATED = {"release with a link", "new unit", "files by tool", "owners and modes", "iptables"}
 
 
 @pytest.mark.parametrize("name", [name for name in JOBS if EVERYTHING or name not in REPEATED])

@@ -160,7 +160,7 @@ def _add_call(found: Footprint, call: ProgramCall) -> None:
     for find in (wrapper for wrapper in call.via if wrapper[0].name == "find"):
         follows_links = any(word.text in ("-L", "-H", "-follow") for word in find)
         lasts = touched.lasts or Lasting.PATH * follows_links
-        touched = replace(touched, paths=[_at_any_depth(*each) for each in touched.paths], lasts=lasts)
+        touched = replace(touched, paths=[_at_any_depth(*each) for each in touched.paths], lasts=lasts, origins=())
     found.facets |= touched.facets
     found.units |= touched.units
     found.dials += [dial for dial in touched.dials if dial not in found.dials]
