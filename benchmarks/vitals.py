@@ -52,7 +52,8 @@ def with_and_without(
     setting: str, folder: Path, server: Server, host: str, program: str, repeats: int
 ) -> dict[bool, Sample]:
     def once(is_on: bool) -> Sample:
-        return asyncio.run(plan(folder / "surefoot", server, host, program, **{setting: is_on}))
+        # With an image to show that a step kept out of /etc, its look would leave out the costly parts.
+        return asyncio.run(plan(folder / "surefoot", server, host, program, **{"before_images": False, setting: is_on}))
 
     return take_turns({is_on: partial(once, is_on) for is_on in (True, False)}, repeats)
 
