@@ -242,6 +242,11 @@ async def test_an_access_file_that_is_kept_elsewhere_goes_back(fresh_server, tmp
     assert server.sh(kept) == before and can_log_in(server)
 
 
+async def test_a_copy_into_a_home_folder_needs_no_timer(server, tmp_path):
+    played = await play(server, tmp_path, [do("sudo cp /etc/issue /home/ops/", check="test -e issue")])
+    assert (played.brief, played.of(ev.Access)) == (("proved", 0), [])
+
+
 async def test_an_edit_that_nothing_announced_is_not_proved_by_a_login(fresh_server, tmp_path):
     fresh_server.sh(f"echo '# ours' >/home/ops/own; chown ops /home/ops/own; ln -s /home/ops/own {CONF}")
     played = await play(fresh_server, tmp_path, [do("echo AllowUsers deploy >own", check="grep -q Allow own")])

@@ -24,21 +24,13 @@ from surefoot.core.values import Phrase, SurefootError, phrase
 from surefoot.core.verdict import unproved
 from surefoot.engine.heartbeat import Heartbeat
 from surefoot.engine.logins import HARMS, Logins
+from surefoot.engine.reach import is_root, reach_of
 from surefoot.hosts import Host
 from surefoot.hosts.base import ConnectionLost, HostError
 from surefoot.hosts.guard import Report, Timer
 from surefoot.policy.gate import ChangeFile, Intent, RunCommand
 from surefoot.policy.paths import locate
-from surefoot.policy.shell.access import (
-    Reach,
-    may_cut_access,
-    reach_of_command,
-    reach_of_paths,
-    reach_through_links,
-    uses_sudo,
-)
-from surefoot.policy.shell.footprint import Target, footprint
-from surefoot.policy.shell.touches import Touch
+from surefoot.policy.shell.access import Reach, may_cut_access, reach_of_command, reach_of_paths, uses_sudo
 
 _OUTCOMES = {
     (True, False): "restored",
@@ -105,31 +97,12 @@ class Guard:
     async def before(self, call: Call, intent: Intent, sudo: bool) -> None:
         """Once the change is allowed, and before it starts."""
         if isinstance(intent, RunCommand):
-            reach = reach_of_command(intent.command, self._context.variables, self._place.folder)
-            targets = footprint(intent.command, self._context.variables).targets
-            reach |= await self._by_other_names(targets, sudo)
+            reach = await reach_of(self._context, intent, sudo)
             await self._before(reach, "reboot" if reach.reboots else "command", job_name(self._context, call), sudo)
         elif isinstance(intent, ChangeFile):
-            reach = reach_of_paths([intent.path])
-            reach |= await self._by_other_names([Target(Touch.WRITE, intent.path)], sudo, are_real=True)
-            await self._before(reach, "file", "", sudo)
+            await self._before(await reach_of(self._context, intent, sudo), "file", "", sudo)
         if self._must_fail:
             raise Halt(CallStatus.CANCELLED, phrase("tool.not_run"))
-
-    async def _by_other_names(self, targets: Sequence[Target], sudo: bool, *, are_real: bool = False) -> Reach:
-        """A file outside `/etc` may be an access file all the same. Only a write follows a symlink to it."""
-        placed = ((each.touch, locate(each.pattern, self._place.folder)) for each in targets)
-        outside = [(touch, path) for touch, path in placed if touch is not Touch.NEW and not path.startswith("/etc/")]
-        if self._place.target == LOCAL_HOST or not outside:
-            return Reach()
-        if not (await self._is_root(sudo) or (await self._host.locate()).has_linked_keys):
-            return Reach()
-        written = [path for touch, path in outside if touch is Touch.WRITE and not are_real]
-        real, links = await self._host.other_names.find(written, sudo=sudo)
-        return reach_of_paths(real) | reach_through_links([*real, *(path for _, path in outside)], links)
-
-    async def _is_root(self, sudo: bool) -> bool:
-        return sudo or (await self._host.locate()).login == "0"
 
     @asynccontextmanager
     async def around(
@@ -169,7 +142,11 @@ class Guard:
             return
         if reach.reboots and way.is_cut:
             raise Halt(CallStatus.REFUSED, phrase("access.no_reboot"))
-        if reach.areas or (reach.runs_script and await self._is_root(sudo)) or (reach.reboots and way.unloaded):
+        if (
+            reach.areas
+            or (reach.runs_script and await is_root(self._context, sudo))
+            or (reach.reboots and way.unloaded)
+        ):
             await self._arm(reach, what, sudo)
         elif way.seconds:
             await self._beat()

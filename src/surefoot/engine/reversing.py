@@ -13,16 +13,16 @@ from surefoot.core.harm import harm
 from surefoot.core.hosts import scoped
 from surefoot.core.messages import Call
 from surefoot.core.settings import Settings
-from surefoot.core.state.ledger import Change, Undoable
+from surefoot.core.state.ledger import Undoable
 from surefoot.core.text import spelt_path
 from surefoot.core.undo import Reversibility, Role, UndoStatus
 from surefoot.core.values import Phrase, phrase
-from surefoot.core.vitals import ServiceState, Vitals
+from surefoot.core.vitals import Vitals
+from surefoot.engine.casualties import harmed_since, still_down
 from surefoot.engine.context import prompts
 from surefoot.engine.context.conversation import Conversation
 from surefoot.engine.drains import Drain
 from surefoot.policy.gate import Intent, RestoreFiles, RunCommand
-from surefoot.policy.shell.lifecycle import lifecycle_of
 from surefoot.policy.undo.course import may_have_lost_data, way_back
 from surefoot.policy.undo.model import Course, Deed, Reversal, Stage
 from surefoot.policy.undo.services import start_again
@@ -65,37 +65,13 @@ class Reversing:
         """If the changes are `is_fresh`, any service that is down may be their doing."""
         await require_same_machine(self._context)
         for changes in filter(None, (scope.left, scope.changes)):
-            harmed = self._harmed_since(changes[0])
-            self._casualties = await self._still_down(changes[0], harmed | self._dependents(changes), is_fresh=is_fresh)
-            self.hindsight = Hindsight(self._toolbox, changes, None if is_fresh else harmed, later, self._casualties)
+            if self._settings.vitals:
+                self._casualties = await still_down(self._context, changes, is_fresh=is_fresh)
+            harmed = None if is_fresh else harmed_since(self._state, changes[0])
+            self.hindsight = Hindsight(self._toolbox, changes, harmed, later, self._casualties)
             self.course = await self.hindsight.course()
             if any(each.stage not in SERVICE_STAGES for each in self.course.reversals):
                 break
-
-    def _harmed_since(self, first: Change) -> set[str]:
-        plans = {each.plan_id for each in self._state.ledger if each.started.seq >= first.started.seq}
-        found = (each for plan in self._state.plans.values() if plan.id in plans for each in plan.harm)
-        verdicts = (judged for judged in self._state.verdicts if judged.seq > first.started.seq)
-        reasons = (reason.values for judged in verdicts for reason in judged.reasons)
-        named = {str(values["name"]) for values in reasons if "name" in values and values.get("on", "") == self.host}
-        return named | {each.name for each in found if each.host == self.host}
-
-    def _dependents(self, changes: Sequence[Change]) -> set[str]:
-        """Services that stopped along with one that a command stopped."""
-        variables, stopped = self._state.info.variables, self._state.hosts[self.host].stopped
-        commands = (each for each in changes if stopped and each.action and each.action.is_shell)
-        stops = [each.started.seq for each in commands if lifecycle_of(each.subject, variables).stops]
-        return {name for name, during in stopped.items() if any(seq in during for seq in stops)}
-
-    async def _still_down(self, first: Change, harmed: set[str], *, is_fresh: bool) -> set[str]:
-        """Services that ran before the changes, and that those brought down. No command need have named them."""
-        if not (first.baseline and self._settings.vitals and (harmed or is_fresh)):
-            return set()
-        was_up = {name for name, service in first.baseline.vitals.daemons.items() if service.alive}
-        if (services := (await self._context.host.vitals(services=was_up & harmed)).services) is None:
-            return set()
-        failed = {name for name, service in services.items() if service.state is ServiceState.FAILED and is_fresh}
-        return {name for name in was_up & (harmed | failed) if not (name in services and services[name].alive)}
 
     async def is_as_shown(self) -> bool:
         """Looks again. A new conflict would leave a mix that nobody has agreed to."""

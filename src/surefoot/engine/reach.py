@@ -1,0 +1,38 @@
+"""Which access settings a change may touch: by its text, and by what the host says of symlinks and includes."""
+
+from collections.abc import Sequence
+
+from surefoot.actions.base import Context
+from surefoot.core.access import area_of
+from surefoot.core.events import LOCAL_HOST
+from surefoot.policy.gate import ChangeFile, RunCommand
+from surefoot.policy.paths import locate
+from surefoot.policy.shell.access import Reach, reach_of_command, reach_of_paths, reach_through_links
+from surefoot.policy.shell.footprint import Target, footprint
+from surefoot.policy.shell.touches import Touch
+
+
+async def reach_of(context: Context, intent: RunCommand | ChangeFile, sudo: bool) -> Reach:
+    if isinstance(intent, ChangeFile):
+        target = Target(Touch.WRITE, intent.path)
+        return reach_of_paths([intent.path]) | await _by_other_names(context, [target], sudo, are_real=True)
+    targets = footprint(intent.command, context.variables).targets
+    by_text = reach_of_command(intent.command, context.variables, context.place.folder)
+    return by_text | await _by_other_names(context, targets, sudo)
+
+
+async def is_root(context: Context, sudo: bool) -> bool:
+    return sudo or (await context.host.locate()).login == "0"
+
+
+async def _by_other_names(context: Context, targets: Sequence[Target], sudo: bool, *, are_real: bool = False) -> Reach:
+    """A file outside `/etc` may be an access file all the same. Only a write follows a symlink to it."""
+    placed = ((each.touch, locate(each.pattern, context.place.folder)) for each in targets)
+    outside = [(touch, path) for touch, path in placed if touch is not Touch.NEW and not path.startswith("/etc/")]
+    if context.place.target == LOCAL_HOST or not outside:
+        return Reach()
+    if not (await is_root(context, sudo) or (await context.host.locate()).has_linked_keys):
+        return Reach()
+    written = [path for touch, path in outside if touch is Touch.WRITE and not are_real]
+    real, links = await context.host.other_names.find(written, sudo=sudo)
+    return reach_of_paths(filter(area_of, real)) | reach_through_links([*real, *(path for _, path in outside)], links)
