@@ -148,8 +148,9 @@ async def test_without_getcap_the_draft_and_the_undo_say_that_capabilities_stay_
 )
 async def test_a_login_gets_back_what_it_could_not_have_made(bench, shop, ground, command, mark, rights):
     shop.sh(f"rm -rf {ROOT}; mkdir {ROOT}; cd {ROOT}; chown ops:ops .; echo old >f; {ground}")
+    was = inside(shop, "stat -Lc '%U:%G %a' f")
     done, undone = await do(bench, shop, f"cd {ROOT} && {{ {command}; }}", vitals=False), await bench.undo()
-    assert (marks(done), undone.exit_code) == ([mark], 0), told(undone)
+    assert (marks(done), undone.exit_code) == ([mark], was != rights.split()), told(undone)
     assert inside(shop, "cat f; stat -Lc '%U:%G %a' f; test ! -e g") == ["old", *rights.split()]
     assert bool(shown(undone, "stays")) == (mark == "partly")
 
@@ -193,3 +194,29 @@ async def test_a_folder_that_only_the_plan_filled_goes_back_unasked(bench, shop,
     await do(bench, shop, f"cd {ROOT} && {command}", login="-root", vitals=False)
     undone = await bench.undo()
     assert (undone.exit_code, inside(shop, "ls www; cat www/old")) == (0, ["old", "old"]), shown(undone)
+
+
+@pytest.mark.parametrize(
+    ("commands", "kept"),
+    [
+        (["mv site a", "echo more >>a/f"], "site/f"),
+        (["mv site a", "mv a b"], "b/f"),
+        (["mv site old && mkdir site && echo new >site/f"], "old/f"),
+        (["mv site/f site/f.1 && echo new >site/f"], "site/f.1"),
+    ],
+)
+async def test_an_original_is_not_given_up_for_a_copy_that_shuts_its_group_out(bench, shop, commands, kept):
+    ground = "mkdir -m 750 site; echo old >site/f; chmod 640 site/f; chown -R ops:www-data ."
+    shop.sh(f"rm -rf {ROOT}; mkdir {ROOT}; cd {ROOT}; {ground}")
+    await do(bench, shop, *(f"cd {ROOT} && {each}" for each in commands), vitals=False)
+    undone = await bench.undo()
+    assert undone.exit_code == (kept != "site/f"), told(undone)
+    assert inside(shop, f"runuser -u www-data cat {kept}") == ["old"]
+
+
+async def test_what_was_moved_twice_stays_if_its_first_place_is_taken(bench, shop):
+    shop.sh(f"rm -rf {ROOT}; mkdir -p {ROOT}/site; echo old >{ROOT}/site/f")
+    await do(bench, shop, f"cd {ROOT} && sudo mv site a", f"cd {ROOT} && sudo mv a b", vitals=False)
+    inside(shop, "mkdir site; echo other >site/f")
+    undone = await bench.undo()
+    assert (undone.exit_code, shown(undone, "reverses")) == (1, []) and inside(shop, "cat b/f") == ["old"]

@@ -156,6 +156,8 @@ async def test_a_service_that_stopped_with_the_one_that_it_requires_comes_back(b
     await do(bench, fresh_server, "sudo systemctl stop db", hold=0)
     assert not holds(fresh_server, "systemctl is-active api")
     assert (await bench.undo()).exit_code == 0 and holds(fresh_server, "systemctl is-active api")
+    await do(bench, fresh_server, "sudo systemctl stop db", "sudo touch /opt/a", "sudo systemctl start db api", hold=0)
+    assert (await bench.undo()).exit_code == 0 and holds(fresh_server, "systemctl is-active api")
     await do(bench, fresh_server, "sudo systemctl stop db", "sudo touch /opt/note", hold=0)
     fresh_server.sh("systemctl start api")
     assert (await bench.undo()).exit_code == 0 and holds(fresh_server, "systemctl is-active api")

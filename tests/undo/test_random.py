@@ -32,7 +32,7 @@ COMMANDS = [
     "{sudo}find {a} -type f -exec chmod {mode} {{}} +",
     "{sudo}find {a} -type f -exec cp {{}} {{}}.old \\;",
 ]
-LISTING = rf"""cd {ROOT}; find . -mindepth 1 -printf '%P|%y %l|%m|%U|' \
+LISTING = rf"""cd {ROOT}; find . -mindepth 1 -printf '%P|%y %l|%m|%U:%G|' \
     \( -type f -exec sh -c 'cksum <"$1"' sh {{}} \; -o -printf '\n' \)"""
 
 
@@ -193,9 +193,12 @@ async def test_a_login_gets_all_content_back_whoever_owned_it(bench, shop, seed)
     chosen = (dice.choice(programs).format(a=a, b=b) for a, b in (dice.sample(files, 2) for _ in range(5)))
     commands, before = [f"cd {ROOT} && {{ {each} || true; }}" for each in chosen], look(shop)
     await do(bench, shop, *commands, vitals=False)
-    undone = await bench.undo()
-    lost = {key for key, _ in look(shop).items() ^ before.items() if key[1] == "content"}
-    assert (undone.exit_code, lost) == (0, set()), (ground, commands, told(undone))
+    changed, undone = look(shop), await bench.undo()
+    differing = {aspect for (_, aspect), _ in look(shop).items() ^ before.items()}
+    if any("Move that back by hand" in each for each in shown(undone, "conflict")):
+        assert (undone.exit_code, look(shop)) == (1, changed)
+    else:
+        assert "content" not in differing and undone.exit_code == bool(differing), (ground, commands, told(undone))
 
 
 async def test_a_copy_stays_if_one_of_several_sources_has_lost_a_file(bench, shop):

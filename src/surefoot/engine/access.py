@@ -142,11 +142,8 @@ class Guard:
             return
         if reach.reboots and way.is_cut:
             raise Halt(CallStatus.REFUSED, phrase("access.no_reboot"))
-        if (
-            reach.areas
-            or (reach.runs_script and await is_root(self._context, sudo))
-            or (reach.reboots and way.unloaded)
-        ):
+        is_risky = reach.areas or (reach.reboots and way.unloaded)
+        if is_risky or (reach.runs_script and await is_root(self._context, sudo)):
             await self._arm(reach, what, sudo)
         elif way.seconds:
             await self._beat()

@@ -30,9 +30,25 @@ async def still_down(context: Context, changes: Sequence[Change], *, is_fresh: b
     return {name for name in was_up & (known | failed) if not (name in services and services[name].alive)}
 
 
+def ran_before(state: SessionState, changes: Sequence[Change]) -> set[str]:
+    """A command may find a service down only because an earlier one stopped what it requires."""
+    first = changes[0]
+    if not (first.baseline and _stops(state, changes)):
+        return set()
+    was_up = {name for name, service in first.baseline.vitals.daemons.items() if service.alive}
+    is_first = not any(
+        first.baseline.seq < each.started.seq < first.started.seq for each in state.ledger.on(first.host)
+    )
+    return was_up if is_first else was_up & _dependents(state, changes)
+
+
+def _stops(state: SessionState, changes: Sequence[Change]) -> list[int]:
+    commands = (each for each in changes if each.action and each.action.is_shell)
+    return [each.started.seq for each in commands if lifecycle_of(each.subject, state.info.variables).stops]
+
+
 def _dependents(state: SessionState, changes: Sequence[Change]) -> set[str]:
     """Those that stopped along with one that a command stopped."""
     stopped = state.hosts[changes[0].host].stopped
-    commands = (each for each in changes if stopped and each.action and each.action.is_shell)
-    stops = [each.started.seq for each in commands if lifecycle_of(each.subject, state.info.variables).stops]
+    stops = _stops(state, changes) if stopped else []
     return {name for name, during in stopped.items() if any(seq in during for seq in stops)}

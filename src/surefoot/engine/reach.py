@@ -1,6 +1,7 @@
 """Which access settings a change may touch: by its text, and by what the host says of symlinks and includes."""
 
 from collections.abc import Sequence
+from posixpath import basename, normpath
 
 from surefoot.actions.base import Context
 from surefoot.core.access import area_of
@@ -27,12 +28,14 @@ async def is_root(context: Context, sudo: bool) -> bool:
 
 async def _by_other_names(context: Context, targets: Sequence[Target], sudo: bool, *, are_real: bool = False) -> Reach:
     """A file outside `/etc` may be an access file all the same. Only a write follows a symlink to it."""
-    placed = ((each.touch, locate(each.pattern, context.place.folder)) for each in targets)
-    outside = [(touch, path) for touch, path in placed if touch is not Touch.NEW and not path.startswith("/etc/")]
+    placed = ((each, locate(each.pattern, context.place.folder)) for each in targets if each.touch is not Touch.NEW)
+    outside = [(each, path) for each, path in placed if not path.startswith("/etc/")]
     if context.place.target == LOCAL_HOST or not outside:
         return Reach()
     if not (await is_root(context, sudo) or (await context.host.locate()).has_linked_keys):
         return Reach()
-    written = [path for touch, path in outside if touch is Touch.WRITE and not are_real]
+    written = [path for each, path in outside if each.touch is Touch.WRITE and not are_real]
     real, links = await context.host.other_names.find(written, sudo=sudo)
-    return reach_of_paths(filter(area_of, real)) | reach_through_links([*real, *(path for _, path in outside)], links)
+    named = [normpath(f"{path}/{basename(name.rstrip('/'))}") for each, path in outside for name in each.sources or "."]
+    elsewhere = [path for path in real if path not in written]
+    return reach_of_paths(filter(area_of, elsewhere)) | reach_through_links([*elsewhere, *named], links)

@@ -18,14 +18,14 @@ from surefoot.core.text import spelt_path
 from surefoot.core.undo import Reversibility, Role, UndoStatus
 from surefoot.core.values import Phrase, phrase
 from surefoot.core.vitals import Vitals
-from surefoot.engine.casualties import harmed_since, still_down
+from surefoot.engine.casualties import harmed_since, ran_before, still_down
 from surefoot.engine.context import prompts
 from surefoot.engine.context.conversation import Conversation
 from surefoot.engine.drains import Drain
 from surefoot.policy.gate import Intent, RestoreFiles, RunCommand
 from surefoot.policy.undo.course import may_have_lost_data, way_back
 from surefoot.policy.undo.model import Course, Deed, Reversal, Stage
-from surefoot.policy.undo.services import start_again
+from surefoot.policy.undo.services import Fallen, start_again
 from surefoot.tools.checks import holds_unasked
 from surefoot.tools.hindsight import Hindsight
 from surefoot.tools.toolbox import Toolbox, require_same_machine
@@ -68,7 +68,8 @@ class Reversing:
             if self._settings.vitals:
                 self._casualties = await still_down(self._context, changes, is_fresh=is_fresh)
             harmed = None if is_fresh else harmed_since(self._state, changes[0])
-            self.hindsight = Hindsight(self._toolbox, changes, harmed, later, self._casualties)
+            fallen = Fallen(ran_before(self._state, changes), self._casualties)
+            self.hindsight = Hindsight(self._toolbox, changes, harmed, later, fallen)
             self.course = await self.hindsight.course()
             if any(each.stage not in SERVICE_STAGES for each in self.course.reversals):
                 break
@@ -136,6 +137,7 @@ class Reversing:
         reasons += [item.phrase for item in after.items if item.role is Role.CONFLICT][:5]
         not_back = [each.name for each in remaining if each.key in agreed and not failed]
         reasons += [phrase("undo.not_back", name=spelt_path(name)) for name in not_back[:5]]
+        reasons += [phrase("undo.owner_not_back", name=spelt_path(name)) for name in after.disowned[:5]]
         differences: tuple[Effect, ...] = ()
         if baseline and before:
             started = {each.name for each, _ in tried if each.stage is Stage.START and each.what != "reread"}

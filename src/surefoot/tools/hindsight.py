@@ -20,7 +20,7 @@ from surefoot.policy.undo import capabilities, ties
 from surefoot.policy.undo.chains import transitions
 from surefoot.policy.undo.course import Evidence, may_have_lost_data, plan_course
 from surefoot.policy.undo.model import FILE, FOLDER, LINK, ROOTS_IMAGES, Course, Deed, Entry, Image, Present
-from surefoot.policy.undo.services import stories
+from surefoot.policy.undo.services import Fallen, stories
 from surefoot.tools.toolbox import Toolbox
 
 
@@ -35,13 +35,13 @@ class Hindsight:
         changes: Sequence[Change],
         harmed: Collection[str] | None,
         later: Sequence[Deed] = (),
-        casualties: Collection[str] = (),
+        fallen: Fallen | None = None,
     ) -> None:
         """`harmed` names the services that the changes are known to have stopped, and `None` stands for any.
 
-        `later` are the `restarts` of later sessions of the same work. `casualties` are harmed services still down.
+        `later` are the `restarts` of later sessions of the same work.
         """
-        self._later, self._casualties = later, casualties
+        self._later, self._fallen = later, fallen or Fallen()
         self.toolbox, self._context, self._changes, self._harmed = toolbox, toolbox.context, changes, harmed
         self._state = toolbox.context.journal.state
         self._evidence: Evidence | None = None
@@ -84,8 +84,8 @@ class Hindsight:
         later = [*(deeds[each] for each in restarting), *self._later]
         baseline = self._changes[0].baseline
         may_start = any(deed.sudo for deed in own) or (baseline is not None and baseline.vitals.root)
-        casualties = self._casualties if may_start else ()
-        return Evidence(own, later, chains, max(lossy, default=0), self._harmed, deleted, casualties)
+        fallen = self._fallen if may_start else replace(self._fallen, still_down=())
+        return Evidence(own, later, chains, max(lossy, default=0), self._harmed, deleted, fallen)
 
     async def _would_overwrite(self, deed: Deed) -> bool:
         """An own `undo` that copies a backup over a database would lose the rows written since."""

@@ -14,7 +14,7 @@ from surefoot.policy.undo.files import plan_files
 from surefoot.policy.undo.firewall import plan_firewall
 from surefoot.policy.undo.model import Course, Deed, Present, Stage
 from surefoot.policy.undo.packages import plan_packages
-from surefoot.policy.undo.services import plan_revivals, plan_services, stories
+from surefoot.policy.undo.services import Fallen, as_they_ran, plan_revivals, plan_services, stories
 
 _BEYOND_OWN_UNDO = (Lasting.REBOOT, Lasting.SHREDDED)
 _LISTED_BY_NAME = ("undo.lasts_upgrade", "undo.backups_stay")
@@ -56,8 +56,7 @@ class Evidence:
     harmed: Collection[str] | None
     deleted_for_good: Sequence[str]
     """By these deeds or later ones."""
-    casualties: Collection[str]
-    """Services that went down after the deeds, and that the login has the right to start."""
+    fallen: Fallen
 
 
 def plan_course(evidence: Evidence, present: Present) -> Course:
@@ -70,9 +69,9 @@ def plan_course(evidence: Evidence, present: Present) -> Course:
     plan_accounts(course, deeds, present)
     plan_dials(course, deeds, present)
     emptied = plan_packages(course, deeds, present)
-    own = stories(deeds, emptied)
+    own = as_they_ran(stories(deeds, emptied), evidence.fallen.ran_before)
     plan_services(course, deeds, own, stories(evidence.later), present, evidence.harmed)
-    plan_revivals(course, deeds, {*evidence.casualties} - own.keys())
+    plan_revivals(course, deeds, {*evidence.fallen.still_down} - own.keys())
     reloads = {deed.subject: deed for deed in (*deeds, *evidence.later) if deed.footprint.only_reloads and deed.is_made}
     for deed in reloads.values() if course.reversals or any(deed.tried for deed in deeds) else ():
         if not deed.undo:

@@ -1,13 +1,15 @@
 """Takes paths back through their changes, latest first, as long as nobody else's work is in the way."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 
 from surefoot.policy.undo.chains import Chains, Transition, standing, stepped_back
 from surefoot.policy.undo.grouping import going_back, left_alone
 from surefoot.policy.undo.identity import behind_links, linked_since, would_expose
-from surefoot.policy.undo.logins import only_in_place
+from surefoot.policy.undo.logins import only_in_place, would_shut_out
 from surefoot.policy.undo.model import (
     EMPTY,
     FILE,
@@ -35,18 +37,30 @@ def plan_files(course: Course, chains: Chains, present: Present, lossy_at: int) 
     ties = Ties(chains, present)
     while True:
         moves, stuck = _simulate(pending, now)
-        if not (stuck := stuck or ties.held(pending, left)):
+        if not (stuck := stuck or ties.held(pending, left) or _shutting_out(moves)):
             break
         left |= stuck
         pending = {path: chain for path, chain in pending.items() if path not in stuck}
     doubtful = {path for path, chain in pending.items() for each in chain if each.deed.is_doubtful(each.explained)}
     conflicts = {path for path, why in left.items() if why not in _NO_CONFLICT}
     course.reversals += [Reversal("path", move.path, Stage.FILES, (deed,), move=move) for deed, move in moves]
+    back = (path for path in chains.keys() & now.keys() if path not in pending and path not in left)
+    course.disowned += sorted(path for path in back if _lacks_rights(chains[path], now[path]))
     course.unexplained |= {f"path {path}" for path in doubtful}
     course.conflicted |= {each.deed.id for path in conflicts for each in chains[path]}
     course.kept |= {each.deed.id for path, why in left.items() if why in _KEPT for each in chains[path]}
     course.overtaken |= {each.deed.id for path, why in left.items() if why in BY_OTHERS for each in chains[path]}
     course.items += (*going_back(pending, now, doubtful), *left_alone(left, conflicts))
+
+
+def _lacks_rights(chain: Sequence[Transition], now: Entry) -> bool:
+    old = chain[0].before
+    return old is not None and any(each.loose for each in chain) and (old.owner, old.mode) != (now.owner, now.mode)
+
+
+def _shutting_out(moves: Sequence[tuple[Deed, Move]]) -> dict[str, str]:
+    by_deed = {deed: [move for _, move in own] for deed, own in groupby(moves, key=itemgetter(0))}
+    return {move.path: "needs_root" for deed, own in by_deed.items() if would_shut_out(deed.image, own) for move in own}
 
 
 def _reachable(entries: Mapping[str, Entry]) -> dict[str, Entry]:

@@ -61,13 +61,24 @@ def renamed(image: Image, moves: Sequence[Move]) -> tuple[dict[str, str], Sequen
     if image.login is None or all(move.new is None or move.new.owner for move in moves):
         return {}, moves
     coming = _trees({move.path: image.before[move.path] for move in moves if move.old is None})
-    going = _trees({move.path: move.old for move in moves if move.old and move.new is None})
+    going = _trees({move.path: image.after[move.path] for move in moves if move.new is None})
     found = {old: going[shape] for shape, old in coming.items() if shape in going and any(each[2] for each in shape)}
     tops = {*found, *found.values()}
     inside = tops.union(below((move.path for move in moves), tops))
     is_whole = inside >= {path for path in (*image.before, *image.after) if not tops.isdisjoint(above(path))}
     has_folders = {move.path for move in moves}.isdisjoint(map(folder_of, tops))
     return (found, [move for move in moves if move.path not in inside]) if is_whole and has_folders else ({}, moves)
+
+
+def would_shut_out(image: Image | None, moves: Sequence[Move]) -> bool:
+    """A copy that its group cannot use would come in place of an original that is intact under another name."""
+    if image is None or image.login is None:
+        return False
+    lost = [move.path for move in renamed(image, moves)[1] if move.new and move.new.owner is None]
+    files = {(each.stamp.inode, each.key) for each in image.after.values() if each.kind == FILE and each.stamp}
+    originals = (image.before.get(path) for path in lost)
+    is_intact = any(old and old.stamp and (old.stamp.inode, old.key) in files for old in originals)
+    return is_intact and any("mode" in out_of_reach(image, path) for path in lost)
 
 
 def _trees(entries: Mapping[str, Entry]) -> dict[frozenset[tuple[str, Entry, int]], str]:

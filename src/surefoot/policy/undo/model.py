@@ -220,6 +220,8 @@ class Course:
     """Ids of the deeds that cannot be taken back whole."""
     kept: set[str] = field(default_factory=set)
     """Ids of those whose files are kept on purpose."""
+    disowned: list[str] = field(default_factory=list)
+    """Paths that are as far back as the login can take them, which is without their old owner or mode."""
     overtaken: set[str] = field(default_factory=set)
     """Ids of those at whose paths someone else has worked since."""
 

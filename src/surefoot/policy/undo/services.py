@@ -30,6 +30,14 @@ class Story:
     doubtful: bool = False
 
 
+@dataclass(frozen=True)
+class Fallen:
+    """What the vitals know of services that the deeds may have brought down without naming them."""
+
+    ran_before: Collection[str] = ()
+    still_down: Collection[str] = ()
+
+
 Stories = dict[str, Story]
 
 
@@ -76,6 +84,12 @@ def stories(deeds: Sequence[Deed], emptied: Collection[Deed] = ()) -> dict[str, 
                 story.became, story.verbs, story.deeds = new, story.verbs | verbs, [*story.deeds, deed]
                 story.doubtful |= deed.is_doubtful(is_named or name in footprint.words)
     return {name: story for name, story in found.items() if name not in doomed}
+
+
+def as_they_ran(own: Stories, ran_before: Collection[str]) -> Stories:
+    for name in own.keys() & {*ran_before}:
+        own[name].was = Unit(str, own[name].was, ActiveState="active")
+    return own
 
 
 def plan_services(

@@ -78,7 +78,10 @@ class Ties:
 
     def _only_copy(self, pending: Chains, left: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         """A copy whose source has gone, or half of a move whose other half cannot go back."""
-        lacking = {*self._short_of_sources(pending), *self._removers(left)}
+        lacking = more = {*self._short_of_sources(pending), *self._removers(left)}
+        while more:  # What such a deed created may have been moved on.
+            more = self._removers(path for path, deed in self._data.items() if deed in more) - lacking
+            lacking = lacking | more
         return ((path, "only_copy") for path, deed in self._data.items() if deed in lacking)
 
     def _short_of_sources(self, pending: Chains) -> Iterator[Deed]:
