@@ -76,10 +76,19 @@ async def test_an_unloaded_edit_stops_at_the_canary_or_is_unproved(servers, tmp_
 
 
 async def test_a_lock_out_that_the_timer_did_not_see_is_rolled_back(fresh_server, tmp_path):
-    fresh_server.sh(f"install -o ops -g ops /dev/null /home/ops/own; ln -s /home/ops/own {CONF}")
-    steps = [do("echo AllowUsers deploy >>own", check="test -s own"), do(RESTART, when="changed")]
+    fresh_server.sh(f"touch /etc/own; ln -s /etc/own {CONF}")
+    steps = [do(f"echo AllowUsers deploy | sudo tee /etc/own && {RESTART}", check="test -s /etc/own")]
     outcome = await roll(tmp_path, [quick_config(fresh_server)], steps, before_images=True)
-    assert outcome.exit_code == 1 and holds(fresh_server, "test ! -s /home/ops/own") and can_log_in(fresh_server)
+    assert outcome.exit_code == 1 and holds(fresh_server, "test ! -s /etc/own") and can_log_in(fresh_server)
+
+
+@pytest.mark.parametrize(("user", "status"), [("deploy", "failed"), ("ops", "changed")])
+async def test_an_edit_that_no_timer_saw_is_tried_before_it_is_loaded(fresh_server, tmp_path, user, status):
+    fresh_server.sh(f"install -o ops -g ops /dev/null /home/ops/own; ln -s /home/ops/own {CONF}")
+    steps = [do(f"echo AllowUsers {user} >>own", "perl -e 1", check="test -s own"), do(RESTART, when="changed")]
+    first = await roll(tmp_path, [fresh_server], steps, before_images=True)
+    again = await roll(tmp_path, [fresh_server], id=first.rollout.id, before_images=True)
+    assert first.statuses == again.statuses == [status] and can_log_in(fresh_server)
 
 
 async def test_an_unloaded_edit_is_not_forgotten_after_a_failure(fresh_server, tmp_path):

@@ -242,6 +242,14 @@ async def test_an_access_file_that_is_kept_elsewhere_goes_back(fresh_server, tmp
     assert server.sh(kept) == before and can_log_in(server)
 
 
+@pytest.mark.parametrize("command", ["sed -i /ssh-/d ~/dot/keys", pytest.param("rm -r dot", marks=everything)])
+async def test_linked_keys_in_the_home_folder_go_back(fresh_server, tmp_path, command):
+    keys = ".ssh/authorized_keys"
+    fresh_server.sh(f"cd ~ops; install -d -o ops -g ops dot; mv {keys} dot/keys; ln -s $PWD/dot/keys {keys}")
+    played = await play(fresh_server, tmp_path, [do("touch done", command, check="test -e done")])
+    assert played.told[-2:] == ["restored", "works"] and can_log_in(fresh_server)
+
+
 async def test_a_copy_into_a_home_folder_needs_no_timer(server, tmp_path):
     played = await play(server, tmp_path, [do("sudo cp /etc/issue /home/ops/", check="test -e issue")])
     assert (played.brief, played.of(ev.Access)) == (("proved", 0), [])

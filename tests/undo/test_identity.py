@@ -220,3 +220,13 @@ async def test_what_was_moved_twice_stays_if_its_first_place_is_taken(bench, sho
     inside(shop, "mkdir site; echo other >site/f")
     undone = await bench.undo()
     assert (undone.exit_code, shown(undone, "reverses")) == (1, []) and inside(shop, "cat b/f") == ["old"]
+
+
+@pytest.mark.parametrize("command", ["cp -r new/. www/", "tar -C www -xf new.tar", "cp -r new/env new/page www"])
+async def test_what_a_copy_writes_through_a_link_in_its_target_comes_back(bench, shop, command):
+    ground = "mkdir -p new www shared packed/sub; echo new | tee new/env new/page packed/sub/env >packed/sub/more"
+    links = "echo old >shared/env; ln -s ../shared/env www/env; ln -s ../shared www/sub"
+    shop.sh(f"rm -rf {ROOT}; mkdir {ROOT}; cd {ROOT}; {ground}; {links}; tar -C packed -cf new.tar sub/env sub/more")
+    done = await do(bench, shop, f"cd {ROOT} && {command}", login="-root", vitals=False)
+    assert (marks(done), inside(shop, "cat shared/env")) == (["reversible"], ["new"])
+    assert (await bench.undo()).exit_code == 0 and inside(shop, "ls shared; cat shared/env") == ["env", "old"]

@@ -19,7 +19,6 @@ from surefoot.core.harm import Harm, HarmKind
 from surefoot.core.messages import Call
 from surefoot.core.plan import Cause, Mode, Step, StepState
 from surefoot.core.questions import QuestionKind, question
-from surefoot.core.state import SessionState
 from surefoot.core.values import Phrase, SurefootError, phrase
 from surefoot.core.verdict import unproved
 from surefoot.engine.heartbeat import Heartbeat
@@ -45,14 +44,6 @@ async def can_guard(host: Host, actions: Iterable[Action], seconds: int) -> bool
     """For a draft. The host is asked only if one of the actions needs the timer."""
     risky = [action for action in actions if may_cut_access(action)]
     return bool(seconds) and (not risky or await host.timer("").may_arm(sudo=any(map(uses_sudo, risky))))
-
-
-def unproved_edits(state: SessionState) -> list[Access]:
-    """What a session that goes on with this one's work must still prove, with the reverse that is staged for it."""
-    way = state.hosts[state.info.first_host].access
-    kept = {name: getattr(way, name) for name in ("guard", "sudo", "typed", "sudo_typed", "port", "unloaded")}
-    states = (AccessState.ARMED, AccessState.UNTOUCHED) if way.unproved else ()
-    return [Access(state=each, host=state.info.first_host, **kept) for each in states]
 
 
 class Guard:
@@ -142,11 +133,23 @@ class Guard:
             return
         if reach.reboots and way.is_cut:
             raise Halt(CallStatus.REFUSED, phrase("access.no_reboot"))
+        if Area.SSHD in reach.loads and Area.SSHD in way.unloaded and not way.guard:
+            await self._refuse_if_it_locks_out(sudo)
         is_risky = reach.areas or (reach.reboots and way.unloaded)
         if is_risky or (reach.runs_script and await is_root(self._context, sudo)):
             await self._arm(reach, what, sudo)
         elif way.seconds:
             await self._beat()
+
+    async def _refuse_if_it_locks_out(self, sudo: bool) -> None:
+        """No timer saw this edit, so none could take it back once sshd has loaded it."""
+        state = self._way.state
+        await self._arm(Reach(), "file", sudo)
+        await self._close()
+        if self._way.seconds and await self._logins.is_refused_in_trial():
+            await self._timer.release()
+            self._emit(state, guard="")
+            raise Halt(CallStatus.REFUSED, phrase("access.no_load", host=self._place.label))
 
     def _ends_login(self) -> bool:
         """A model seldom says which step of its checklist it is at."""

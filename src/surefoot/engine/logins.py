@@ -60,18 +60,20 @@ class Logins:
 
         Root's timer must be armed. A refusal counts only if it repeats, and the old settings let the same login in.
         """
-        host, way = self._host, self._way
-
-        async def log_in(*, old: bool) -> NewLogin:
-            report = await host.timer(way.guard).rehearse(old=old)
-            if not report.door:
-                return _CANNOT_TELL
-            login = await host.try_new_login(
-                sudo=way.sudo, typed=way.typed, sudo_typed=way.sudo_typed, relay=report.relay
-            )
-            return _CANNOT_TELL if login.state is AccessState.WORKS and report.in_doubt and not old else login
-
-        first = await log_in(old=False)
+        first = await self._trial(old=False)
         if first.state in (AccessState.WORKS, AccessState.UNTRIED):
             return first
-        return await log_in(old=False) if (await log_in(old=True)).state is AccessState.WORKS else _CANNOT_TELL
+        is_fair = (await self._trial(old=True)).state is AccessState.WORKS
+        return await self._trial(old=False) if is_fair else _CANNOT_TELL
+
+    async def is_refused_in_trial(self) -> bool:
+        """The same where the old settings are not known."""
+        return (await self._trial(old=False)).state in HARMS and (await self._trial(old=False)).state in HARMS
+
+    async def _trial(self, *, old: bool) -> NewLogin:
+        host, way = self._host, self._way
+        report = await host.timer(way.guard).rehearse(old=old)
+        if not report.door:
+            return _CANNOT_TELL
+        login = await host.try_new_login(sudo=way.sudo, typed=way.typed, sudo_typed=way.sudo_typed, relay=report.relay)
+        return _CANNOT_TELL if login.state is AccessState.WORKS and report.in_doubt and not old else login

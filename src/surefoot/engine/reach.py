@@ -35,7 +35,7 @@ async def _by_other_names(context: Context, targets: Sequence[Target], sudo: boo
     if not (await is_root(context, sudo) or (await context.host.locate()).has_linked_keys):
         return Reach()
     written = [path for each, path in outside if each.touch is Touch.WRITE and not are_real]
-    real, links = await context.host.other_names.find(written, sudo=sudo)
+    real, links = await context.host.other_names.find([path.replace("/home/~", "~", 1) for path in written], sudo=sudo)
     named = [normpath(f"{path}/{basename(name.rstrip('/'))}") for each, path in outside for name in each.sources or "."]
     elsewhere = [path for path in real if path not in written]
     return reach_of_paths(filter(area_of, elsewhere)) | reach_through_links([*elsewhere, *named], links)

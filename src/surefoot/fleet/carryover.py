@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from surefoot.core.access import AccessState
 from surefoot.core.actions import Action
+from surefoot.core.events import Access
 from surefoot.core.plan import Cause, Evidence, Step, StepState, When
 from surefoot.core.state import SessionState
 from surefoot.core.state.ledger import Change, ChangeState
@@ -39,6 +41,14 @@ def was_cut_short(state: SessionState) -> bool:
         return stuck.is_open or stuck.cause is Cause.CUT_SHORT
     # A session of store format 1 has no verdict, and was never examined.
     return not state.runbook_plan.examined and (state.runbook_plan.is_live or bool(state.verdicts))
+
+
+def unproved_edits(state: SessionState) -> list[Access]:
+    """What a session that goes on with this one's work must still prove, with the reverse that is staged for it."""
+    way = state.hosts[state.info.first_host].access
+    kept = {name: getattr(way, name) for name in ("guard", "sudo", "typed", "sudo_typed", "port", "unloaded")}
+    states = (AccessState.ARMED, AccessState.UNTOUCHED) if way.unproved else ()
+    return [Access(state=each, host=state.info.first_host, **kept) for each in states]
 
 
 def unsettled(visits: Sequence[Visit], variables: str) -> list[Visit]:

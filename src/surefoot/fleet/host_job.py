@@ -16,13 +16,12 @@ from surefoot.core.state import SessionState
 from surefoot.core.state.ledger import Undoable
 from surefoot.core.text import digest
 from surefoot.core.values import SurefootError, phrase
-from surefoot.engine.access import unproved_edits
 from surefoot.engine.opening import new_journal
 from surefoot.engine.session import Engine
 from surefoot.engine.undoing import Consent, secrets_for_undo, withdraw
 from surefoot.engine.watch import CANARY_HOLD, inheritance
 from surefoot.engine.workspace import Workspace
-from surefoot.fleet.carryover import Carryover, identities, past, unsettled, was_cut_short
+from surefoot.fleet.carryover import Carryover, identities, past, unproved_edits, unsettled, was_cut_short
 from surefoot.fleet.connections import Connections
 from surefoot.fleet.host_undo import HostUndo
 from surefoot.fleet.model import Assignment, Member, Report

@@ -70,6 +70,9 @@ def _functions(number: int, target: Target) -> Iterator[str]:
     word = glob_word(target.pattern)
     sources = " ".join(map(glob_word, target.sources))
     paths = f'for each in {word}; do place_into "$each" {sources}; done' if sources else f"place_all {word}"
+    if Filling.FOLLOWS in target.filling and target.origins:
+        yield f'named_{number}() {{ cd "$sf_base" && {paths}; }}'
+        paths = f"place_with_links {number}"
     yield f'paths_{number}() {{ cd "$sf_base" && {paths}; }}'
     if target.touch is Touch.SOURCE:
         yield f'tally_{number}() {{ cd "$sf_base" && tally {word}; }}'

@@ -35,7 +35,7 @@ list_all() {
 # It sets $is_there if that exists.
 place() {
   case $1 in /*) path=$1 ;; *) path=$sf_base/$1 ;; esac
-  case $path in */ | */. | */..) if cd -P "$path"; then nul "$PWD"; is_there=1; return; fi ;; esac
+  case $path in */ | */. | */..) if cd -P "$path"; then nul "$PWD"; is_there=1 is_folder=1; return; fi ;; esac
   while [ "$path" != "${path%/}" ] || [ "$path" != "${path%/.}" ]; do path=${path%/.}; path=${path%/}; done
   while [ -n "$path" ] && ! cd -P "${path%/*}/"; do path=${path%/*}; done
   path=${PWD%/}/${path##*/}
@@ -44,6 +44,7 @@ place() {
     is_there=1
   fi
   nul "$path"
+  [ ! -d "$path" ] || is_folder=1
   case $touch in write | own* | shred | source) [ ! -L "$path" ] || place "$(realpath -m "$path")" ;; esac
 }
 
@@ -66,6 +67,21 @@ names_it_untars() { listed=$(timeout 10 tar --quoting-style=literal -tf "$1") &&
 names_it_unzips() { listed=$(timeout 10 unzip -Z1 "$1") && as_names; }
 
 as_names() { put "$listed$newline" | sed 's,^,f/,' | tr '\n' '\0'; }
+
+# Places the target $1, and what its program will write through the symlinks that are in it.
+place_with_links() {
+  is_folder=
+  "named_$1"
+  [ -n "$is_folder" ] || return 0
+  links=$("named_$1" | find_all -mindepth 1 -type l -printf '%H//%P\n')
+  [ -n "$links" ] || return 0
+  behind=$({ put "$links$newline$newline"; ("names_$1") | tr '\0' '\n'; } | awk -F // '
+    !named { if ($0 == "") named = 1; else { roots[$1]; link[$1, $2] } next }
+    sub(/^f\/(\.\/)*/, "") && !/\/$/ {
+      for (root in roots) for (at = $0; at != ""; sub(/\/?[^\/]*$/, "", at)) if ((root, at) in link) { print root "/" $0; break }
+    }')
+  [ -z "$behind" ] || put "$behind$newline" | while IFS= read -r each; do place "$each"; done
+}
 
 # $1 is the destination of cp, mv or ln, and the rest are the sources.
 place_into() {

@@ -73,10 +73,15 @@ def reach_through_links(paths: Sequence[str], links: Mapping[str, str]) -> Reach
     """`links` are access files, by the patterns that they lead to. A path may lie below one of those, or above it."""
     found = Reach()
     for path, (real, link) in product(paths, links.items()):
-        parts = zip(path.split("/"), real.split("/"), strict=False)
+        parts = zip(_from_root(path), _from_root(real), strict=False)
         if all(fnmatchcase(ours, theirs) or fnmatchcase(theirs, ours) for ours, theirs in parts):
             found |= reach_of_paths([link]) | Reach(paths=(path,))
     return found
+
+
+def _from_root(path: str) -> list[str]:
+    """Any home folder may be the one that `~` stands for."""
+    return re.sub(r"^(/home/~|/root)(?=/|$)", "/home/*", path).split("/")
 
 
 def reach_of_command(command: str, variables: Mapping[str, str] = {}, cwd: str = "~") -> Reach:

@@ -39,6 +39,7 @@ class Filling(Flag):
     UNTARS = auto()
     UNZIPS = auto()
     KEEPS_TIMES = auto()
+    FOLLOWS = auto()  # a symlink that is there already
     DELETES = auto()  # what its sources lack
 
 
@@ -228,6 +229,7 @@ def _places(options: Options) -> Touches:
     copies_links = options.has("-a -d -P -r -R --archive --recursive") and not options.has("-L --dereference")
     if program == "cp" and not options.has("--parents --no-preserve -b --backup"):
         found.filling = (Filling.COPIES | Filling.KEEPS_TIMES) if options.has("-a -p --archive") else Filling.COPIES
+        found.filling |= Filling.ANYHOW if options.has("--remove-destination") else Filling.FOLLOWS
         found.origins = sources
     found.carries = sources if program == "mv" or (program == "cp" and copies_links) else ()
     return found
@@ -245,6 +247,7 @@ def _rsync(options: Options) -> Touches:
             (Filling.COPIES | Filling.KEEPS_TIMES) if options.has("-a -t --archive --times") else Filling.COPIES
         )
         found.filling |= Filling.DELETES if any(flag.startswith("--del") for flag in options.flags) else Filling.ANYHOW
+        found.filling |= Filling.FOLLOWS if options.has("-K --keep-dirlinks") else Filling.ANYHOW
         found.origins = options.operands[:-1]
     return found
 
@@ -259,7 +262,8 @@ def _tar(options: Options) -> Touches:
         return _anything()
     if options.has("-x --extract --get"):
         found = _each(Touch.WRITE, options.values("-C --directory") or [Word(".")])
-        found.filling = Filling.UNTARS if options.has("-m --touch") else Filling.UNTARS | Filling.KEEPS_TIMES
+        found.filling = Filling.UNTARS | Filling.FOLLOWS
+        found.filling |= Filling.ANYHOW if options.has("-m --touch") else Filling.KEEPS_TIMES
         is_renaming = options.has("--strip-components --strip --transform --xform --one-top-level --backup")
         found.origins = () if is_renaming else options.values("-f --file")
         return found
@@ -273,7 +277,7 @@ def _tar(options: Options) -> Touches:
 @_rule("unzip", "-d -x")
 def _unzip(options: Options) -> Touches:
     found = _each(Touch.WRITE, options.values("-d") or [Word(".")])
-    found.filling = Filling.UNZIPS if options.has("-D") else Filling.UNZIPS | Filling.KEEPS_TIMES
+    found.filling = Filling.UNZIPS | Filling.FOLLOWS | (Filling.ANYHOW if options.has("-D") else Filling.KEEPS_TIMES)
     found.origins = () if options.has("-j -L -B") else options.operands[:1]
     return found
 
