@@ -150,6 +150,24 @@ async def test_a_service_that_went_down_with_its_file_is_started_or_named(bench,
         shop.sh("systemctl stop needy; rm /etc/systemd/system/needy.service; systemctl reset-failed")
 
 
+@pytest.mark.parametrize(("when", "more", "is_back"), [("", (), True), ("later", ("undo_explained",), False)])
+async def test_a_rollback_starts_what_exited_cleanly_and_asks_about_a_later_stop(bench, shop, when, more, is_back):
+    def roll_back(_):
+        shop.sh("systemctl stop calm")
+        return "roll_back"
+
+    calm = unit("calm", f"ExecStart=sh -c 'while test -e /opt/data{when}; do sleep 0.05; done'")
+    shop.sh(f"touch /opt/data /opt/datalater\n{calm}systemctl enable -q --now calm")
+    try:
+        session = begin(bench, shop, "sudo rm /opt/data && sleep 0.3", "sudo rmdir /missing")
+        ended = await session.send("Go", "confirm_and_allow", roll_back, *more)
+        assert ended.of(ev.UndoEnded)[0].status == "undone", told(ended)
+        assert [item.unexplained for item in ended.of(ev.UndoPreview)[0].items] == [False, not is_back]
+        assert holds(shop, "systemctl is-active calm") == is_back and holds(shop, "ls /opt/data")
+    finally:
+        shop.sh("systemctl disable -q --now calm; rm -f /etc/systemd/system/calm.service /opt/data*")
+
+
 async def test_a_service_that_stopped_with_the_one_that_it_requires_comes_back(bench, fresh_server):
     units = unit("db", "ExecStart=sleep 999") + unit("api", "ExecStart=sleep 999", "Requires=db.service")
     fresh_server.sh(f"{units}systemctl start api")

@@ -26,6 +26,7 @@ from tests.verdict.kit import (
     runbook,
     script,
     setting,
+    unit,
 )
 
 FAILED, PROVED, UNPROVED = ("failed", 1), ("proved", 0), ("unproved", 0)
@@ -191,3 +192,21 @@ async def test_a_drift_check_compares_files_and_owns_up_to_what_it_cannot_check(
     assert (status, code) == ("drifted", 1) and "inactive" in output
     assert (await check(do("touch x")))[:2] == (await check(do("touch x", check="! sestatus")))[:2] == ("unchecked", 1)
     assert holds(server, "grep 'by hand' /home/ops/app.conf && test ! -e /home/ops/x")
+
+
+@pytest.mark.parametrize("tie", ["Requires=base.service", "BindsTo=base.service", "Requires=setup.service"])
+async def test_a_service_that_stopped_with_what_it_requires_must_come_back_with_it(each, tie):
+    needed = tie.partition("=")[2]
+    setup = (
+        unit("base", "ExecStart=sleep 999")
+        + unit("setup", "Type=oneshot\nRemainAfterExit=yes\nExecStart=true")
+        + unit("rider", "ExecStart=sleep 999", f"{tie}\nAfter={needed}")
+        + "systemctl daemon-reload; systemctl start rider"
+    )
+    stop = do(f"sudo systemctl stop {needed}")
+    forgets = [stop, do(f"sudo systemctl start {needed}", check=f"systemctl is-active {needed}")]
+    endings = await each(ENGINES, forgets, setup=setup, judge="! systemctl is-active rider")
+    assert briefs(endings) == {FAILED} and all("verdict.harm_stopped" in ending.why for ending in endings)
+    remembers = [stop, do("sudo systemctl start rider", f"sudo systemctl start {needed}")]
+    assert briefs(await each(["guided"], remembers, setup=setup, judge="systemctl is-active rider")) == {UNPROVED}
+    assert briefs(await each(["guided"], [stop], setup=setup, judge="! systemctl is-active rider")) == {UNPROVED}

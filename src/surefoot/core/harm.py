@@ -1,6 +1,6 @@
 """Whether a run left a server worse than it found it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from enum import StrEnum
 
 from surefoot.core.effects import EffectKind, effects
@@ -87,7 +87,22 @@ def harm(
             found.append(Harm(kind=HarmKind.STOPPED, name=name))  # A purge leaves nothing that is enabled.
         elif kind := _ended(old, held, new, started=started, rebooted=rebooted):
             found.append(Harm(kind=kind, name=name))
+        elif old.alive and not rebooted and _is_left_behind(old, new, before, now.services, starts):
+            found.append(Harm(kind=HarmKind.STOPPED, name=name))
     return tuple(found)
+
+
+def _is_left_behind(
+    old: Service, new: Service, before: Mapping[str, Service], now: Mapping[str, Service], starts: Collection[str]
+) -> bool:
+    """systemd stops a service along with what it requires, and does not start it again with that."""
+
+    def is_back(name: str) -> bool:
+        if name not in before:  # a mount or a one-shot unit
+            return is_named(name, _MISSING, starts)
+        return name in now and now[name].alive and now[name].invocation != before[name].invocation
+
+    return not (old.enabled or new.enabled) and any(map(is_back, old.requires))
 
 
 def _begins_to_cycle(old: Service, held: Service, new: Service, began: float) -> bool:

@@ -61,6 +61,8 @@ class Service(Value):
     """The installed package that bears its name."""
     aliases: tuple[str, ...] = ()
     """Its other names, and those of the units that it is part of."""
+    requires: tuple[str, ...] = ()
+    """The units whose stop stops it too."""
 
     @property
     def alive(self) -> bool:

@@ -1,12 +1,14 @@
 """The services that changes brought down, whether or not a command named them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from surefoot.actions.base import Context
+from surefoot.core.harm import harm
 from surefoot.core.state import SessionState
 from surefoot.core.state.ledger import Change
-from surefoot.core.vitals import ServiceState
 from surefoot.policy.shell.lifecycle import lifecycle_of
+from surefoot.policy.undo.services import Fallen
 
 
 def harmed_since(state: SessionState, first: Change) -> set[str]:
@@ -17,20 +19,24 @@ def harmed_since(state: SessionState, first: Change) -> set[str]:
     return named | {each.name for each in found if each.host == first.host}
 
 
-async def still_down(context: Context, changes: Sequence[Change], *, is_fresh: bool) -> set[str]:
-    """Of those that ran before the changes. If these are `is_fresh`, any that has failed may be their doing."""
+async def fallen(context: Context, changes: Sequence[Change], *, is_fresh: bool) -> Fallen:
+    """If the changes are `is_fresh`, no verdict may have named them yet, and any harm may be their doing."""
     state, baseline = context.journal.state, changes[0].baseline
-    known = harmed_since(state, changes[0]) | _dependents(state, changes)
+    found = Fallen(_ran_before(state, changes))
+    known = harmed_since(state, changes[0]) | _stopped_during(state, changes[0].host, _stops(state, changes))
     if not (baseline and (known or is_fresh)):
-        return set()
+        return found
     was_up = {name for name, service in baseline.vitals.daemons.items() if service.alive}
-    if (services := (await context.host.vitals(services=was_up & known)).services) is None:
-        return set()
-    failed = {name for name, service in services.items() if service.state is ServiceState.FAILED and is_fresh}
-    return {name for name in was_up & (known | failed) if not (name in services and services[name].alive)}
+    if (now := await context.host.vitals(services=was_up & known)).services is None:
+        return found
+    down = {name for name in was_up if not (name in now.services and now.services[name].alive)}
+    harmed = {each.name: each.definite for each in harm(baseline.vitals, now, now) if is_fresh}
+    seen = _stopped_during(state, changes[0].host, [each.started.seq for each in changes])
+    known |= {name for name, has_failed in harmed.items() if has_failed or name in seen}
+    return replace(found, still_down=down & known, unexplained=(down & harmed.keys()) - known)
 
 
-def ran_before(state: SessionState, changes: Sequence[Change]) -> set[str]:
+def _ran_before(state: SessionState, changes: Sequence[Change]) -> set[str]:
     """A command may find a service down only because an earlier one stopped what it requires."""
     first = changes[0]
     if not (first.baseline and _stops(state, changes)):
@@ -39,7 +45,7 @@ def ran_before(state: SessionState, changes: Sequence[Change]) -> set[str]:
     is_first = not any(
         first.baseline.seq < each.started.seq < first.started.seq for each in state.ledger.on(first.host)
     )
-    return was_up if is_first else was_up & _dependents(state, changes)
+    return was_up if is_first else was_up & _stopped_during(state, first.host, _stops(state, changes))
 
 
 def _stops(state: SessionState, changes: Sequence[Change]) -> list[int]:
@@ -47,8 +53,6 @@ def _stops(state: SessionState, changes: Sequence[Change]) -> list[int]:
     return [each.started.seq for each in commands if lifecycle_of(each.subject, state.info.variables).stops]
 
 
-def _dependents(state: SessionState, changes: Sequence[Change]) -> set[str]:
-    """Those that stopped along with one that a command stopped."""
-    stopped = state.hosts[changes[0].host].stopped
-    stops = _stops(state, changes) if stopped else []
-    return {name for name, during in stopped.items() if any(seq in during for seq in stops)}
+def _stopped_during(state: SessionState, host: str, events: Sequence[int]) -> set[str]:
+    """Between the looks before and after one of these. After a command's stop, those are its dependents."""
+    return {name for name, during in state.hosts[host].stopped.items() if any(seq in during for seq in events)}

@@ -18,7 +18,7 @@ from surefoot.core.text import spelt_path
 from surefoot.core.undo import Reversibility, Role, UndoStatus
 from surefoot.core.values import Phrase, phrase
 from surefoot.core.vitals import Vitals
-from surefoot.engine.casualties import harmed_since, ran_before, still_down
+from surefoot.engine.casualties import fallen, harmed_since
 from surefoot.engine.context import prompts
 from surefoot.engine.context.conversation import Conversation
 from surefoot.engine.drains import Drain
@@ -65,11 +65,10 @@ class Reversing:
         """If the changes are `is_fresh`, any service that is down may be their doing."""
         await require_same_machine(self._context)
         for changes in filter(None, (scope.left, scope.changes)):
-            if self._settings.vitals:
-                self._casualties = await still_down(self._context, changes, is_fresh=is_fresh)
+            down = await fallen(self._context, changes, is_fresh=is_fresh) if self._settings.vitals else Fallen()
+            self._casualties = {*down.still_down}
             harmed = None if is_fresh else harmed_since(self._state, changes[0])
-            fallen = Fallen(ran_before(self._state, changes), self._casualties)
-            self.hindsight = Hindsight(self._toolbox, changes, harmed, later, fallen)
+            self.hindsight = Hindsight(self._toolbox, changes, harmed, later, down)
             self.course = await self.hindsight.course()
             if any(each.stage not in SERVICE_STAGES for each in self.course.reversals):
                 break

@@ -25,6 +25,7 @@ _COSTLY = ("services", "ports", "packages", "etc")
 # One name that systemctl rejects would spoil the whole listing.
 _UNIT = re.compile(r"\w[\w:.\\-]{0,120}(@\w[\w:.\\-]{0,120})?", re.ASCII)
 _OF_LOGINS = re.compile(r"(user|user-runtime-dir|getty|autovt|serial-getty|container-getty)@|console-getty$")
+_OF_EVERY_UNIT = re.compile(r'.*\.slice"?|sysinit\.target|-\.mount')
 # A socket's instance for one connection. After a daemon-reload only its name tells that it is one.
 _OF_A_CONNECTION = re.compile(r"@\d+(-[\da-f.:_]+){2,}\.service")
 # DHCP clients, and the X11 displays that sshd forwards.
@@ -148,6 +149,7 @@ def _services(parts: dict[str, str], packages: Collection[str]) -> dict[str, Ser
         restarts, started_at = int(unit["NRestarts"] or 0), _seconds(unit["ExecMainStartTimestamp"])
         unmarked = unit["Restart"] == "no" and unit["UnitFileState"] == "static" and not at_boot
         stem = re.sub(r"@(\d+)?.*", r"-\1", name).rstrip("-")  # postgresql@15-main comes with postgresql-15
+        needed = {*unit["Requires"].split(), *unit["BindsTo"].split()}
         services[name] = Service(
             state=_state(unit),
             role=_role(unit, at_boot),
@@ -159,6 +161,7 @@ def _services(parts: dict[str, str], packages: Collection[str]) -> dict[str, Ser
             crashed_at=last_crash.get(unit["Id"], 0 if started_at >= known_since else None) if restarts else 0,
             package=next((each for each in (f"{stem}-server", stem) if each in packages), ""),
             aliases=tuple(sorted({*map(service_name, names + unit["PartOf"].split())} - {name})),
+            requires=tuple(sorted(service_name(each) for each in needed if not _OF_EVERY_UNIT.fullmatch(each))),
         )
     return services
 

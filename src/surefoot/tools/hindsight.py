@@ -84,7 +84,7 @@ class Hindsight:
         later = [*(deeds[each] for each in restarting), *self._later]
         baseline = self._changes[0].baseline
         may_start = any(deed.sudo for deed in own) or (baseline is not None and baseline.vitals.root)
-        fallen = self._fallen if may_start else replace(self._fallen, still_down=())
+        fallen = self._fallen if may_start else Fallen(self._fallen.ran_before)
         return Evidence(own, later, chains, max(lossy, default=0), self._harmed, deleted, fallen)
 
     async def _would_overwrite(self, deed: Deed) -> bool:

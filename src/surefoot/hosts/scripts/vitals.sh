@@ -19,7 +19,8 @@ enabled_units() {
 idle_units() { for unit in $enabled; do [ -L "/run/systemd/units/invocation:$unit" ] || put "$unit$newline"; done; }
 
 show_units() {
-  properties=Id,Names,PartOf,LoadState,ActiveState,SubState,Job,Result,UnitFileState,Type,RemainAfterExit,Restart
+  properties=Id,Names,PartOf,Requires,BindsTo,LoadState,ActiveState,SubState,Job,Result,UnitFileState,Type,Restart
+  properties=$properties,RemainAfterExit
   properties=$properties,NRestarts,InvocationID,ExecMainStartTimestamp,TriggeredBy,BusName,Transient,StopWhenUnneeded
   bounded systemctl show -p $properties -- "$@"
 }

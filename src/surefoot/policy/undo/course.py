@@ -71,7 +71,7 @@ def plan_course(evidence: Evidence, present: Present) -> Course:
     emptied = plan_packages(course, deeds, present)
     own = as_they_ran(stories(deeds, emptied), evidence.fallen.ran_before)
     plan_services(course, deeds, own, stories(evidence.later), present, evidence.harmed)
-    plan_revivals(course, deeds, {*evidence.fallen.still_down} - own.keys())
+    plan_revivals(course, deeds, evidence.fallen, own)
     reloads = {deed.subject: deed for deed in (*deeds, *evidence.later) if deed.footprint.only_reloads and deed.is_made}
     for deed in reloads.values() if course.reversals or any(deed.tried for deed in deeds) else ():
         if not deed.undo:

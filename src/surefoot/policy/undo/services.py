@@ -36,6 +36,8 @@ class Fallen:
 
     ran_before: Collection[str] = ()
     still_down: Collection[str] = ()
+    unexplained: Collection[str] = ()
+    """Down too, but they stopped after the deeds' last look, perhaps by someone's hand."""
 
 
 Stories = dict[str, Story]
@@ -137,16 +139,18 @@ def plan_services(
             _start(course, name, story, unit, "start")
 
 
-def plan_revivals(course: Course, deeds: Sequence[Deed], names: Collection[str]) -> None:
+def plan_revivals(course: Course, deeds: Sequence[Deed], fallen: Fallen, own: Stories) -> None:
     """For services that no deed named, but that went down for want of what is now put back."""
     if course.reversals or any(each.tried for each in deeds):
-        start_again(course, max(reversed(deeds), key=lambda each: each.sudo), names)
+        deed = max(reversed(deeds), key=lambda each: each.sudo)
+        start_again(course, deed, {*fallen.still_down} - own.keys())
+        start_again(course, deed, {*fallen.unexplained} - own.keys(), doubtful=True)
 
 
-def start_again(course: Course, deed: Deed, names: Collection[str]) -> None:
+def start_again(course: Course, deed: Deed, names: Collection[str], *, doubtful: bool = False) -> None:
     for name in sorted(name for name in names if not is_firewall_unit(name)):
         command = f"{_forget_failure(deed, name)} && {deed.prefix}systemctl start {quote(name)}"
-        course.run(Stage.START, [deed], command, "start", name)
+        course.run(Stage.START, [deed], command, "start", name, doubtful=doubtful)
 
 
 def _forget_failure(deed: Deed, name: str) -> str:
