@@ -40,6 +40,11 @@ LASTING = [
     "sudo kill -HUP 4711",
     "psql -c 'DROP TABLE t' -c 'SELECT pg_reload_conf()'",
     "sudo reboot",
+    "tar -xf a.tar --one-top-level=/srv/new",
+    "tar czfg a.tgz snapshot /srv",
+    "gzip -S .old log",
+    "rsync -a --backup-dir /srv/old new/ /srv/www/",
+    "rsync -a new/ /srv/www/ --log-file=/var/log/sync",
     "curl -X DELETE http://localhost/users/1",
 ]
 JOINS = ["{a}\n{b}", "{{ {a}\n}} && {{ {b}\n}}", "if true; then {a}\nelse {b}\nfi", "({a}\n); f() {{ {b}\n}}; f"]
@@ -98,3 +103,24 @@ def test_no_two_names_are_spelt_alike():
     names = {b"".join(each) for length in range(5) for each in itertools.product(pieces, repeat=length)}
     assert len({spelt_path(os.fsdecode(name)) for name in names}) == len(set(map(spelt_names, names))) == len(names)
     assert spelt_names(rb"/etc/systemd/a\x2db.mount") == r"/etc/systemd/a\x2db.mount"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "rsync -a new/ www --exclude-from list",
+        "rsync -a new/ www -f '- *.log' --bwlimit 500 --link-dest ../old",
+        "cp -a new www --sparse always --no-preserve mode",
+        "cp --target=www a b",
+        "install --strip --targ www a b",
+        "tar xfzC a.tgz www",
+        "tar cfz www a b",
+        "tar -xf a.tar --strip 1 --dir www",
+        "sed --in-pl --expr s/a/b/ www",
+        "sort --output www list",
+        "curl -fsS -D www http://localhost/",
+    ],
+)
+def test_the_destination_is_found_however_the_options_are_written(command):
+    found = footprint(command)
+    assert ([each.pattern for each in found.targets], mark(command)) == (["www"], "reversible")

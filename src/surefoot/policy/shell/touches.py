@@ -7,6 +7,7 @@ from enum import Flag, StrEnum, auto
 
 from surefoot.policy.shell.calls import is_system_program
 from surefoot.policy.shell.findings import ProgramCall
+from surefoot.policy.shell.options import Options
 from surefoot.policy.shell.words import ANY_WORD, Word
 
 
@@ -60,46 +61,6 @@ class Touches:
     """The trees or the archive that have the names of all that it fills in."""
     reloads: bool = False
     """It only has a program read its files again, in a way that the service manager does not see."""
-
-
-class Options:
-    """Splits arguments as GNU programs do. `valued` lists the flags that take a value."""
-
-    def __init__(self, call: ProgramCall, valued: str) -> None:
-        self.call, self.program = call, call.words[0].name
-        self.flags: dict[str, list[Word]] = {}
-        self.operands: list[Word] = []
-        takes, waiting = valued.split(), list(call.words[:0:-1])
-        while waiting:
-            word = waiting.pop()
-            if word.text == "--":
-                self.operands += waiting[::-1]
-                break
-            if not re.match("-.", word.text):
-                self.operands.append(word)
-            elif word.text.startswith("--") or word.text in takes:
-                name, equals, _ = word.text.partition("=")
-                value = [word.after(len(name) + 1)] if equals else [waiting.pop()] if name in takes and waiting else []
-                self.flags.setdefault(name, []).extend(value)
-            else:
-                self._letters(word, takes, waiting)
-
-    def _letters(self, word: Word, takes: list[str], waiting: list[Word]) -> None:
-        for end, letter in enumerate(word.text[1:], 2):
-            values = self.flags.setdefault(f"-{letter}", [])
-            if f"-{letter}" in takes:
-                values += [word.after(end)] if end < len(word.text) else [waiting.pop()] if waiting else []
-                return
-
-    def has(self, names: str) -> bool:
-        return any(name in self.flags for name in names.split())
-
-    def values(self, names: str) -> list[Word]:
-        return [value for name in names.split() for value in self.flags.get(name, ())]
-
-    @property
-    def verb(self) -> str:
-        return self.operands[0].text if self.operands else ""
 
 
 # A process id that is written out may be another's by the time of an undo.
@@ -201,19 +162,23 @@ def _owns(options: Options) -> Touches:
     return _each(Touch.OWN_TREE if options.has("-R --recursive") else Touch.OWN, options.operands[has_mode:])
 
 
-@_rule("sed", "-e --expression -f --file -l")
+_SED_VALUED = "-e --expression -f --file -l --line-length"
+
+
+@_rule("sed", _SED_VALUED)
 def _sed(options: Options) -> Touches:
     words = [word.text for word in options.call.words]
-    in_place = next(filter(None, (re.fullmatch(r"(?:-[nrEsuz]*i|--in-place=?)(.*)", word) for word in words)), None)
+    in_place = next(filter(None, (re.fullmatch(r"(?:-[nrEsuz]*i|--i[a-z-]*=?)(.*)", word) for word in words)), None)
     if in_place is None:
         return Touches(lasts="program" * any(re.search(r"(^|[;/\s\d$])[we]( |$)", word) for word in words))
     # The letters of a suffix are no flags.
-    plain = Options(replace(options.call, words=tuple(w for w in options.call.words if w.text != in_place[0])), "-e -f")
+    rest = tuple(word for word in options.call.words if word.text != in_place[0])
+    plain = Options(replace(options.call, words=rest), _SED_VALUED)
     files = plain.operands[not plain.has("-e -f --expression --file") :]
     return _each(Touch.WRITE, [*files, *(replace(file, text=file.text + in_place[1]) for file in files if in_place[1])])
 
 
-@_rule("cp mv ln install", "-t --target-directory -S --suffix -m --mode -o --owner -g --group")
+@_rule("cp mv ln install", "-t --target-directory -S --suffix -m --mode -o --owner -g --group --sparse --no-preserve")
 def _places(options: Options) -> Touches:
     program, operands = options.program, options.operands
     if program == "install" and options.has("-d --directory"):
@@ -224,7 +189,7 @@ def _places(options: Options) -> Touches:
     whole = options.has("-T --no-target-directory --parents")
     touch = Touch.RELINK if whole and program in ("ln", "mv") else touch
     taken = Touch.REMOVE if program == "mv" else Touch.SOURCE
-    found = _each(taken, () if program == "ln" else sources, lasts="path" * options.has("-b --backup -S"))
+    found = _each(taken, () if program == "ln" else sources, lasts="path" * options.has("-b --backup -S --suffix"))
     found.paths.append((touch, target, () if whole else sources))
     copies_links = options.has("-a -d -P -r -R --archive --recursive") and not options.has("-L --dereference")
     if program == "cp" and not options.has("--parents --no-preserve -b --backup"):
@@ -235,13 +200,24 @@ def _places(options: Options) -> Touches:
     return found
 
 
-@_rule("rsync", "-e --exclude --include --chown --chmod")
+# A value that is not known as one would pass for the destination.
+@_rule(
+    "rsync",
+    "-e -f -B -T -M -@ --rsh --rsync-path --filter --exclude --include --exclude-from --include-from --files-from "
+    "--chown --chmod --usermap --groupmap --copy-as --backup-dir --suffix --temp-dir --partial-dir --compare-dest "
+    "--copy-dest --link-dest --log-file --log-file-format --out-format --info --debug --stderr --write-batch "
+    "--only-write-batch --read-batch --max-delete --max-size --min-size --max-alloc --block-size --modify-window "
+    "--bwlimit --timeout --contimeout --stop-after --stop-at --port --address --sockopts --password-file --protocol "
+    "--iconv --outbuf --remote-option --early-input --skip-compress --checksum-seed --checksum-choice --cc "
+    "--compress-choice --zc --compress-level --zl",
+)
 def _rsync(options: Options) -> Touches:
     remote = any(":" in word.text for word in options.operands[-1:])
-    if remote or options.has("--remove-source-files"):
+    if remote or options.has("--remove-source-files --remove-sent-files"):
         return Touches(lasts="program")
     sources = _each(Touch.SOURCE, (word for word in options.operands[:-1] if ":" not in word.text)).paths
-    found = Touches(paths=[*sources, *_each(Touch.WRITE, options.operands[-1:]).paths])
+    elsewhere = options.has("-b --backup --backup-dir --log-file --write-batch --only-write-batch")
+    found = Touches(paths=[*sources, *_each(Touch.WRITE, options.operands[-1:]).paths], lasts="path" * elsewhere)
     if len(sources) == len(options.operands) - 1 and not options.has("-R --relative --no-times --no-t -b --backup"):
         found.filling = (
             (Filling.COPIES | Filling.KEEPS_TIMES) if options.has("-a -t --archive --times") else Filling.COPIES
@@ -252,19 +228,29 @@ def _rsync(options: Options) -> Touches:
     return found
 
 
-@_rule("tar", "-f --file -C --directory --exclude -T -X -I --strip-components")
+_TAR_LETTERS = "-f -C -T -X -I -b -g -H -K -N"
+
+
+@_rule("tar", f"{_TAR_LETTERS} --file --directory --exclude --strip-components --transform")
 def _tar(options: Options) -> Touches:
     words = options.call.words
-    if len(words) > 1 and not words[1].text.startswith("-"):  # As in `tar xzf`.
-        dashed = (words[0], replace(words[1], text=f"-{words[1].text}"), *words[2:])
-        return touches(replace(options.call, words=dashed))
-    if options.has("-P --absolute-names --remove-files --to-command"):
+    if len(words) > 1 and not words[1].text.startswith("-"):  # In `tar xfC a.tar /srv`, the values follow in turn.
+        dashed, rest = [words[0]], list(words[2:])
+        for flag in (f"-{letter}" for letter in words[1].text):
+            dashed += [Word(flag), *([rest.pop(0)] if flag in _TAR_LETTERS.split() and rest else [])]
+        return touches(replace(options.call, words=(*dashed, *rest))) if words[1].text.isalpha() else _anything()
+    has_snapshot = any(re.match("-g|--listed", flag) for flag in options.flags)
+    if (
+        options.has("-P --absolute-names --remove-files --to-command")
+        or has_snapshot
+        or options.values("--one-top-level")
+    ):
         return _anything()
     if options.has("-x --extract --get"):
         found = _each(Touch.WRITE, options.values("-C --directory") or [Word(".")])
         found.filling = Filling.UNTARS | Filling.FOLLOWS
         found.filling |= Filling.ANYHOW if options.has("-m --touch") else Filling.KEEPS_TIMES
-        is_renaming = options.has("--strip-components --strip --transform --xform --one-top-level --backup")
+        is_renaming = options.has("--strip-components --transform --xform --one-top-level --backup")
         found.origins = () if is_renaming else options.values("-f --file")
         return found
     written = [] if options.has("-t --list") else options.values("-f --file")
@@ -286,7 +272,7 @@ def _unzip(options: Options) -> Touches:
 def _compresses(options: Options) -> Touches:
     stems = (replace(each, text=re.sub(r"\.(gz|xz|bz2|zst)$", "", each.text)) for each in options.operands)
     names = [replace(stem, text=stem.text + end) for stem in stems for end in ("", ".gz", ".xz", ".bz2", ".zst")]
-    return _each(Touch.WRITE, () if options.has("-c --stdout") else names)
+    return _each(Touch.WRITE, () if options.has("-c --stdout") else names, lasts="path" * options.has("-S --suffix"))
 
 
 @_rule("find")
@@ -304,16 +290,19 @@ def _dd(options: Options) -> Touches:
     return _each(Touch.WRITE, (each.after(3) for each in options.operands if each.text.startswith("of=")))
 
 
-@_rule("curl", "-o --output -X --request -H --header -u -m -w -A -d -F -T")
+_CURL_FILES = "-o --output -D --dump-header -c --cookie-jar"
+
+
+@_rule("curl", f"{_CURL_FILES} -X --request -H --header -u -m -w -A -d -F -T")
 def _curl(options: Options) -> Touches:
     sends = any(re.match("-[XdFTK]$|--(request|data|form|upload|json|config)", flag) for flag in options.flags)
     lasts = "program" if sends else "path" * options.has("-O --remote-name --output-dir")
-    return _each(Touch.WRITE, (each for each in options.values("-o --output") if each.text != "-"), lasts=lasts)
+    return _each(Touch.WRITE, (each for each in options.values(_CURL_FILES) if each.text != "-"), lasts=lasts)
 
 
-@_rule("wget pg_dump pg_dumpall sort", "-O --output-document -f --file -o")
+@_rule("wget pg_dump pg_dumpall sort", "-O --output-document -f --file -o --output")
 def _has_output(options: Options) -> Touches:
-    named = options.values({"wget": "-O --output-document", "sort": "-o"}.get(options.program, "-f --file"))
+    named = options.values({"wget": "-O --output-document", "sort": "-o --output"}.get(options.program, "-f --file"))
     lasts = "path" * (options.program == "wget" and not named)
     return _each(Touch.WRITE, (each for each in named if each.text != "-"), lasts=lasts)
 
