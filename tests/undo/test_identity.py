@@ -101,6 +101,18 @@ async def test_the_draft_says_what_links_keep_from_coming_back(bench, shop):
     assert await drafted(bench, shop, ground, *expected) == [*expected.values()]
 
 
+async def test_the_draft_says_when_unknown_names_may_be_written_through_a_link(bench, shop):
+    ground = "mkdir -p shared in/sub out file; ln -s sub in/link; ln -s ../shared out/link; ln -s ../list file/link"
+    expected = {
+        "cat a.tar | tar -x -C out": ("leads_out", "partly"),
+        "tar --strip-components 1 -xf a.tar -C out": ("leads_out", "partly"),
+        "cat a.tar | tar -x -C in": ("reversible",),
+        "cat a.tar | tar -x -C file": ("reversible",),
+        "find shared -type f -exec cp {} file ';'": ("leads_out", "partly"),
+    }
+    assert await drafted(bench, shop, f"{ground}; touch list", *expected) == [*expected.values()]
+
+
 async def test_the_draft_says_that_only_root_brings_capabilities_back(bench, shop):
     ground = (
         "cp /bin/true able; cp /bin/true plain; chown -R ops: .; install -m 600 plain closed; setcap cap_net_raw=p able"

@@ -20,6 +20,9 @@ class GapKind(StrEnum):
     TURNED_OFF = "turned_off"
     GONE = "gone"
     BEHIND_LINK = "behind_link"
+    NO_SHELL = "no_shell"  # sudo allows the command, but not the shell in which root would put things back
+    MAY_NEED_SHELL = "may_need_shell"  # the same, at a path that the login may write to
+    LEADS_OUT = "leads_out"  # names that are not known beforehand may meet a link to somewhere else
     UNSEEN = "unseen"  # only root could tell whether there will be an image
     LINKED = "linked"  # files with several names, which may come back apart
     NO_GETCAP = "no_getcap"  # nothing can note the capabilities that chown takes
@@ -27,7 +30,15 @@ class GapKind(StrEnum):
     OWNER = "owner"  # only root can give a file to another user, or to a group that it is not in
 
 
-_CAVEATS = (GapKind.UNSEEN, GapKind.LINKED, GapKind.NO_GETCAP, GapKind.CAPABILITIES, GapKind.OWNER)
+_CAVEATS = (
+    GapKind.MAY_NEED_SHELL,
+    GapKind.LEADS_OUT,
+    GapKind.UNSEEN,
+    GapKind.LINKED,
+    GapKind.NO_GETCAP,
+    GapKind.CAPABILITIES,
+    GapKind.OWNER,
+)
 
 
 class Gap(Value):
@@ -40,6 +51,10 @@ class Gap(Value):
     def is_total(self) -> bool:
         """There is no image at all."""
         return self.kind not in _CAVEATS
+
+    @property
+    def is_of_sudo(self) -> bool:
+        return self.kind in (GapKind.NO_SHELL, GapKind.MAY_NEED_SHELL)
 
     @property
     def phrase(self) -> Phrase:

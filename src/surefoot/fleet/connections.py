@@ -193,18 +193,21 @@ class Connections:
         commands = (
             action.subject for step in self._steps_on(member, place) for action in step.actions if action.is_shell
         )
+        footprints = [footprint(command, variables) for command in commands]
+        with_sudo = {pattern for found in footprints for pattern in found.with_sudo}
         at_risk = [
             each
-            for found in (footprint(command, variables) for command in commands)
+            for found in footprints
             for each in found.targets
             if each.touch in (Touch.REMOVE, Touch.WRITE)
             or each.via
+            or each.pattern in with_sudo
             or (found.chowns and each.touch.startswith(Touch.OWN))
         ]
-        if not (at_risk and self._workspace.settings.before_images):
+        if not ((at_risk or with_sudo) and self._workspace.settings.before_images):
             return ()
         sudo = self._needs_sudo[member.name, place.name]
-        request = ImageRequest("", "", Footprint(at_risk, chowns=True), sudo)
+        request = ImageRequest("", "", Footprint(at_risk, with_sudo=with_sudo, chowns=True), sudo)
         gaps = await self.host(member, place).images.survey(request, sudo=sudo)
         return tuple(seen_through(gaps, sudo))
 

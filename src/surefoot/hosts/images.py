@@ -8,7 +8,7 @@ from dataclasses import replace
 from posixpath import normpath
 from shlex import join, quote
 
-from surefoot.core.undo import Gap
+from surefoot.core.undo import Gap, GapKind
 from surefoot.hosts import script
 from surefoot.hosts.base import ImageRequest, Sealed
 from surefoot.hosts.imaging import definitions, library, read_report
@@ -42,6 +42,7 @@ _NO_QUOTES = """case $HOME$sf_login in *\\'*) HOME=/nonexistent sf_login= ;; esa
 class Images:
     def __init__(self, call: Call, file_call: FileCall, looks: Looks) -> None:
         self._call, self._file_call, self._looks = call, file_call, looks
+        self._allows_shell: bool | None = None
 
     def _script(self, body: str, sudo: bool) -> str:
         """`$sf_imaging` holds the definitions. They are sent once, since a command needs them twice."""
@@ -74,7 +75,20 @@ class Images:
 
     async def survey(self, request: ImageRequest, *, sudo: bool) -> tuple[Gap, ...]:
         """What its image would lack if it were taken now."""
-        return (await self._report(request, self._script("survey", sudo), anywhere=False)).gaps
+        gaps = (await self._report(request, self._script("survey", sudo), anywhere=False)).gaps
+        if not any(gap.is_of_sudo for gap in gaps):
+            return gaps
+        if await self._gets_root_shell():  # It was only this survey that went without.
+            return tuple(gap for gap in gaps if not gap.is_of_sudo)
+        confined = {gap.path for gap in gaps if gap.is_of_sudo}
+        return tuple(gap for gap in gaps if not (gap.kind is GapKind.UNSEEN and gap.path in confined))
+
+    async def _gets_root_shell(self) -> bool:
+        """Asked once, since sudo logs the question."""
+        if self._allows_shell is None:
+            said = await self._call("allows_shell >/dev/null; say shell $?", True)
+            self._allows_shell = any(each.word == "shell" and each.values == ["0"] for each in said)
+        return self._allows_shell
 
     async def written_lately(self, request: ImageRequest, seconds: float) -> tuple[str, ...]:
         """Of the files that its command would overwrite or remove."""

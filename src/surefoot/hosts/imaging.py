@@ -26,11 +26,14 @@ def definitions(request: ImageRequest) -> str:
     calls = "".join(f"target {n} {each.touch}; " for n, each in numbered if each.touch is not Touch.SHRED)
     shreds = "".join(f"shred_copies paths_{n}; " for n, each in numbered if each.touch is Touch.SHRED)
     detours = "".join(f"detour {n} {' '.join(map(glob_word, each.via))}; " for n, each in numbered if each.via)
+    with_sudo = request.footprint.with_sudo if request.sudo else ()
+    raised = [str(n) for n, each in numbered if each.pattern in with_sudo and each.touch is not Touch.SOURCE]
+    raised += ["parts"] * ("" in with_sudo)
     functions = "\n".join(line for number, target in numbered for line in _functions(number, target))
     return (
         f"{library(listings)}\nsf_name={name} sf_base=$PWD sf_chowns={request.footprint.chowns:d}\n{functions}\n"
         f"parts() {{ {parts}:; }}; targets() {{ {calls}:; }}; shreds() {{ {shreds}:; }}\n"
-        f"detours() {{ {detours}:; }}\n"
+        f"detours() {{ {detours}:; }}; sf_raised=' {' '.join(raised)} '\n"
     )
 
 
@@ -73,6 +76,8 @@ def _functions(number: int, target: Target) -> Iterator[str]:
     if Filling.FOLLOWS in target.filling and target.origins:
         yield f'named_{number}() {{ cd "$sf_base" && {paths}; }}'
         paths = f"place_with_links {number}"
+    elif Filling.FOLLOWS in target.filling:
+        yield f"followed_{number}() {{ echo {'' if Filling.COPIES in target.filling else '-xtype d'}; }}"
     yield f'paths_{number}() {{ cd "$sf_base" && {paths}; }}'
     if target.touch is Touch.SOURCE:
         yield f'tally_{number}() {{ cd "$sf_base" && tally {word}; }}'

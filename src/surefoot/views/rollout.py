@@ -294,9 +294,12 @@ def _gaps(record: Record, action: Action) -> list[Gap]:
     found = []
     for member in (member for member in record.members if record.hosts[member.name].gaps):
         variables = {HOST_NAME: member.name} | defaults | member.variables
-        paths = {"", *(target.pattern for target in footprint(action.subject, variables).targets)}
+        touched = footprint(action.subject, variables)
+        paths = {path for target in touched.targets for path in ("", target.pattern)}
         found += [
-            gap for gap in record.hosts[member.name].gaps if gap.path in paths and len(paths) > 1 and gap not in found
+            gap
+            for gap in record.hosts[member.name].gaps
+            if gap.path in (touched.with_sudo if gap.is_of_sudo else paths) and gap not in found
         ]
     return found[:5]
 

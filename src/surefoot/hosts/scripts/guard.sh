@@ -89,5 +89,5 @@ release() {
 # Whether sudo would start a shell, as far as it tells without a password.
 may_arm() {
   has setsid && [ -r /proc/uptime ] || return
-  [ -z "$1" ] || is_root || sudo -n -l sh || case $(sudo -n -l 2>&1) in *'is required'*) ;; *) false ;; esac
+  [ -z "$1" ] || allows_shell
 }

@@ -142,6 +142,27 @@ doubt_owners() {
   case $sf_uid:$has_foreign:$touch:$sf_chowns in 0:* | *:0:*:* | *:1:own*:0) ;; *) echo "gap owner $1" ;; esac
 }
 
+# The same for links that a program may follow out of the target, where the names that it writes are not known.
+doubt_links() {
+  has "followed_$1" || return 0
+  ("paths_$1") | xargs -0r sh -c 'for root; do
+    find "$root" -mindepth 1 -type l $0 -exec realpath -m {} + |
+      while IFS= read -r to; do case $to/ in "$root"/*) ;; *) exit 1 ;; esac; done || exit
+  done' "$("followed_$1")" || echo "gap leads_out $1"
+}
+
+# Whether the command reaches the target $1, or the `parts`, through a sudo that this script did not get.
+is_raised() { [ "$sf_uid" != 0 ] && case $sf_raised in *" $1 "*) ;; *) false ;; esac; }
+
+# Says how far the login could put such a target back, and fails if not at all.
+doubt_rights() {
+  is_raised "$1" || return 0
+  if ("paths_$1") | xargs -0r sh -c 'for p; do [ -w "${p%/*}/" ] || { [ ! -L "$p" ] && [ -w "$p" ]; } || exit; done' sh
+  then echo "gap may_need_shell $1"
+  else echo "gap no_shell $1"; false
+  fi
+}
+
 # `detours` calls it with a target's number, and with what would lead that elsewhere if it is a link.
 detour() {
   number=$1
@@ -169,13 +190,16 @@ survey() {
   can_image || { echo gap no_tools; return; }
   read_groups
   detours
+  ! is_raised parts || echo gap no_shell
   target() {
     enter_target "$2" && [ "$touch" != etc ] && [ "$touch" != source ] || return 0
+    doubt_rights "$1"
     measure "paths_$1"
     [ -z "$gap" ] || { echo "gap $gap $1"; return; }
     [ "$has_linked" = 0 ] || echo "gap linked $1"
     doubt_capabilities "$1"
     doubt_owners "$1"
+    doubt_links "$1"
     [ "$sf_uid" = 0 ] || case $touch in own* | links) ;; *)
       [ -z "$("paths_$1" | find_all -path /etc/\* -prune -o -type f -print -quit)" ] || echo "gap unseen $1"
     esac
@@ -226,7 +250,7 @@ image_target() {
   measure "paths_$1"
   [ -n "$gap" ] || list_target <"$roots" >"$sf_image/listed.$1" || gap=unreadable
   case $gap:$touch in ?*:*) ;; :own*) note_capabilities "$sf_image/listed.$1" ;; *) copy_in <"$roots" || gap=unreadable ;; esac
-  [ -n "$gap" ] || { doubt_capabilities "$1"; doubt_owners "$1"; } >>"$sf_image/gaps"
+  [ -n "$gap" ] || { doubt_capabilities "$1"; doubt_owners "$1"; doubt_links "$1"; } >>"$sf_image/gaps"
 }
 
 take_image() {
@@ -237,9 +261,10 @@ take_image() {
   exec 8<"$sf_image" && flock 8
   read_groups
   [ "$sf_uid" = 0 ] || echo "$sf_uid $groups" >"$sf_image/login"
-  detours >>"$sf_image/gaps"
+  { detours; ! is_raised parts || echo gap no_shell; } >>"$sf_image/gaps"
   target() {
     enter_target "$2" || return 0
+    ! is_raised "$1" || doubt_rights "$1" >>"$sf_image/gaps" || return 0
     roots=$sf_image/roots.$1 gap=
     if (is_there=; "paths_$1"; [ -n "$is_there" ]) >"$roots"; then
       if [ "$touch" = source ]; then "tally_$1" >"$sf_image/tally.$1"; else image_target "$1"; fi

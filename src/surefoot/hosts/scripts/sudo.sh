@@ -15,6 +15,9 @@ check_sudo() {
   fail sudo_refused "$refusal"
 }
 
+# Asks without trying. A rule that needs a password cannot be seen, and counts as a yes.
+allows_shell() { is_root || sudo -n -l sh || case $(LC_ALL=C sudo -n -l 2>&1) in *'is required'*) ;; *) false ;; esac; }
+
 # Runs the script $1 as root, with $2 as its argument. If sudo leaves the password unread, it is skipped.
 as_root() {
   is_root && { as_login "$@"; return; }

@@ -53,6 +53,8 @@ class Footprint:
     targets: list[Target] = field(default_factory=list)
     sources: list[Target] = field(default_factory=list)
     """What it copies."""
+    with_sudo: set[str] = field(default_factory=set)
+    """The patterns of the targets that it reaches through sudo. An empty one stands for accounts, rules and such."""
     facets: set[Facet] = field(default_factory=set)
     units: set[str] = field(default_factory=set)
     restarts: set[str] = field(default_factory=set)
@@ -152,6 +154,10 @@ def is_firewall_unit(name: str) -> bool:
     return name in _FIREWALL_UNITS
 
 
+def _has_sudo(call: ProgramCall) -> bool:
+    return any(wrapper[0].name == "sudo" for wrapper in call.via)
+
+
 def _add_call(found: Footprint, call: ProgramCall) -> None:
     if any(wrapper[0].name in ("docker", "podman", "kubectl", "ssh", "chroot") for wrapper in call.via):
         found.lasting.setdefault(Lasting.PROGRAM, call.via[-1][0].name)
@@ -161,6 +167,8 @@ def _add_call(found: Footprint, call: ProgramCall) -> None:
         follows_links = any(word.text in ("-L", "-H", "-follow") for word in find)
         lasts = touched.lasts or Lasting.PATH * follows_links
         touched = replace(touched, paths=[_at_any_depth(*each) for each in touched.paths], lasts=lasts, origins=())
+    if _has_sudo(call) and (touched.facets or touched.dials or touched.anything):
+        found.with_sudo.add("")
     found.facets |= touched.facets
     found.units |= touched.units
     found.dials += [dial for dial in touched.dials if dial not in found.dials]
@@ -201,6 +209,8 @@ def _add(found: Footprint, call: ProgramCall, touched: Touches) -> None:
             target = replace(target, filling=touched.filling, origins=_all_known(touched.origins, call))
             if target not in found.targets:
                 found.targets.append(target)
+            if _has_sudo(call):
+                found.with_sudo.add(pattern)
             if touch is Touch.SHRED:
                 found.lasting.setdefault(Lasting.SHREDDED, word.shown)
         else:
@@ -217,7 +227,7 @@ def _pattern(word: Word, call: ProgramCall) -> tuple[str, bool]:
         if call.folder.text != ".":
             escape = glob.escape if word.glob and not call.folder.glob else str
             word = replace(word, text=posixpath.join(escape(call.folder.text), word.text))
-    as_another = any(each[0].name == "sudo" for each in call.via) and any("sh" in each[0].name for each in call.via)
+    as_another = _has_sudo(call) and any("sh" in each[0].name for each in call.via)
     if re.match(r"~(/|$)|/?[\0-\2]", word.text) and (as_another or word.text[0] != "~"):
         return "", False
     if (mark := _MARK.search(word.text)) is None:

@@ -1,0 +1,52 @@
+"""A sudoers rule that allows a plan's commands, but no shell in which root could take them back."""
+
+import pytest
+
+from surefoot import Surefoot
+from surefoot.api.fleet import Fleet
+from surefoot.core.undo import Role
+from tests.support.fleet import follow
+from tests.undo.kit import begin, do, marks, shown, told
+from tests.verdict.kit import do as step
+from tests.verdict.kit import holds, runbook
+
+RULE = "guest ALL=(ALL) NOPASSWD: /usr/bin/tee, /usr/bin/mkdir, /usr/bin/systemctl, /usr/sbin/iptables"
+MARKS = {
+    "echo new | sudo tee /opt/roots": "irreversible",
+    "sudo mkdir /opt/made": "irreversible",
+    "sudo iptables -A INPUT -p tcp --dport 81 -j ACCEPT": "irreversible",
+    "echo new | sudo tee own": "partly",
+    "echo new >plain": "reversible",
+    "sudo systemctl restart cron": "reversible",
+}
+
+
+@pytest.fixture
+def narrow(shop):
+    shop.sh(f"echo '{RULE}' >/etc/sudoers.d/guest; cd /home/guest; echo old | tee own plain >/opt/roots")
+    shop.sh("chown guest: /home/guest/*; rm -rf /opt/made")
+    return shop
+
+
+async def test_the_draft_promises_only_what_the_login_can_put_back(bench, narrow):
+    assert marks(await do(bench, narrow, *MARKS, login="-plain")) == [*MARKS.values()]
+    undone = await bench.undo()
+    assert undone.exit_code == 0, told(undone)
+    assert sum("no copy is kept of what only root" in text for text in shown(undone, Role.STAYS)) == 3
+    assert narrow.sh("cd /home/guest; cat own plain /opt/roots").split() == ["old", "old", "new"]
+    assert holds(narrow, "test -d /opt/made")
+
+
+@pytest.mark.parametrize("login", ["", "-pw"])
+async def test_a_login_whose_sudo_allows_a_shell_is_promised_as_much_as_ever(bench, narrow, login):
+    drafted = await begin(bench, narrow, *[*MARKS][1:3], "sudo tee /etc/issue", login=login).send("Go")
+    assert marks(drafted) == ["reversible"] * 3
+
+
+@pytest.mark.parametrize(("login", "paths"), [("-plain", ["", "/opt/roots", "/opt/made", "own"]), ("", [])])
+async def test_a_rollout_says_so_before_its_confirmation(narrow, tmp_path, login, paths):
+    book, host = runbook(tmp_path, [step(*MARKS)], hold=0), narrow.name + login
+    async with Surefoot(home=tmp_path / "home", before_images=True) as app:
+        rollout = Fleet(app).create(book, [host], ssh_config=narrow.config)
+        outcome = await follow(rollout, rollout.run(), ["discard"])
+    assert [gap.path for gap in outcome.hosts[host].gaps if gap.is_of_sudo] == paths
