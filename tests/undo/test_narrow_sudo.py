@@ -6,11 +6,13 @@ from surefoot import Surefoot
 from surefoot.api.fleet import Fleet
 from surefoot.core.undo import Role
 from tests.support.fleet import follow
+from tests.support.servers import PASSWORD
 from tests.undo.kit import begin, do, marks, shown, told
 from tests.verdict.kit import do as step
 from tests.verdict.kit import holds, runbook
 
 RULE = "guest ALL=(ALL) NOPASSWD: /usr/bin/tee, /usr/bin/mkdir, /usr/bin/systemctl, /usr/sbin/iptables"
+SUBMIT = {"choice": "submit", "value": PASSWORD}
 MARKS = {
     "echo new | sudo tee /opt/roots": "irreversible",
     "sudo mkdir /opt/made": "irreversible",
@@ -24,7 +26,7 @@ MARKS = {
 @pytest.fixture
 def narrow(shop):
     shop.sh(f"echo '{RULE}' >/etc/sudoers.d/guest; cd /home/guest; echo old | tee own plain >/opt/roots")
-    shop.sh("chown guest: /home/guest/*; rm -rf /opt/made")
+    shop.sh("chown guest: /home/guest/*; rm -rf /opt/made /etc/ssh/more")
     return shop
 
 
@@ -50,3 +52,28 @@ async def test_a_rollout_says_so_before_its_confirmation(narrow, tmp_path, login
         rollout = Fleet(app).create(book, [host], ssh_config=narrow.config)
         outcome = await follow(rollout, rollout.run(), ["discard"])
     assert [gap.path for gap in outcome.hosts[host].gaps if gap.is_of_sudo] == paths
+
+
+@pytest.fixture(params=["/usr/bin/tee, /usr/bin/mkdir", "ALL"])
+def has_shell(request, narrow):
+    """The rule needs a password, and the login is in no group that would speak for it."""
+    narrow.sh(f"echo 'guest ALL=(ALL) {request.param}' >/etc/sudoers.d/guest; echo guest:{PASSWORD} | chpasswd")
+    return request.param == "ALL"
+
+
+async def test_a_rule_that_only_the_password_shows_is_not_counted_on(bench, narrow, has_shell):
+    commands = ("echo new | sudo tee /opt/roots", "sudo mkdir /etc/ssh/more", "echo new >plain")
+    bench = begin(bench, narrow, *commands, login="-plain")
+    drafted = await bench.send("Go")
+    assert marks(drafted) == ["partly", "partly", "reversible"] and drafted.plan.guarded is False
+    assert (await bench.resume("confirm_and_allow", SUBMIT)).exit_code == 0
+    await bench.undo()
+    assert narrow.sh("cat /home/guest/plain /opt/roots").split() == ["old", "old" if has_shell else "new"]
+
+
+async def test_a_rollout_has_the_password_and_so_knows(narrow, tmp_path, has_shell):
+    book, host = runbook(tmp_path, [step("sudo mkdir /etc/ssh/more")], hold=0), f"{narrow.name}-plain"
+    async with Surefoot(home=tmp_path / "home", before_images=True) as app:
+        rollout = Fleet(app).create(book, [host], ssh_config=narrow.config)
+        found = (await follow(rollout, rollout.run(), [("submit", PASSWORD), "discard"])).hosts[host]
+    assert [gap.kind for gap in found.gaps] == ([] if has_shell else ["no_shell"])

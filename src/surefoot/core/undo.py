@@ -22,6 +22,7 @@ class GapKind(StrEnum):
     BEHIND_LINK = "behind_link"
     NO_SHELL = "no_shell"  # sudo allows the command, but not the shell in which root would put things back
     MAY_NEED_SHELL = "may_need_shell"  # the same, at a path that the login may write to
+    RULES_HIDDEN = "rules_hidden"  # only its password would tell whether sudo allows that shell
     LEADS_OUT = "leads_out"  # names that are not known beforehand may meet a link to somewhere else
     UNSEEN = "unseen"  # only root could tell whether there will be an image
     LINKED = "linked"  # files with several names, which may come back apart
@@ -32,6 +33,7 @@ class GapKind(StrEnum):
 
 _CAVEATS = (
     GapKind.MAY_NEED_SHELL,
+    GapKind.RULES_HIDDEN,
     GapKind.LEADS_OUT,
     GapKind.UNSEEN,
     GapKind.LINKED,
@@ -54,7 +56,7 @@ class Gap(Value):
 
     @property
     def is_of_sudo(self) -> bool:
-        return self.kind in (GapKind.NO_SHELL, GapKind.MAY_NEED_SHELL)
+        return self.kind in (GapKind.NO_SHELL, GapKind.MAY_NEED_SHELL, GapKind.RULES_HIDDEN)
 
     @property
     def phrase(self) -> Phrase:

@@ -42,7 +42,8 @@ _NO_QUOTES = """case $HOME$sf_login in *\\'*) HOME=/nonexistent sf_login= ;; esa
 class Images:
     def __init__(self, call: Call, file_call: FileCall, looks: Looks) -> None:
         self._call, self._file_call, self._looks = call, file_call, looks
-        self._allows_shell: bool | None = None
+        self._allows_shell: dict[bool, bool | None] = {}
+        """By whether sudo's password was at hand."""
 
     def _script(self, body: str, sudo: bool) -> str:
         """`$sf_imaging` holds the definitions. They are sent once, since a command needs them twice."""
@@ -78,17 +79,20 @@ class Images:
         gaps = (await self._report(request, self._script("survey", sudo), anywhere=False)).gaps
         if not any(gap.is_of_sudo for gap in gaps):
             return gaps
-        if await self._gets_root_shell():  # It was only this survey that went without.
+        if gets_shell := await self._gets_root_shell():  # It was only this survey that went without.
             return tuple(gap for gap in gaps if not gap.is_of_sudo)
+        if gets_shell is None:
+            return tuple(Gap(kind=GapKind.RULES_HIDDEN, path=gap.path) if gap.is_of_sudo else gap for gap in gaps)
         confined = {gap.path for gap in gaps if gap.is_of_sudo}
         return tuple(gap for gap in gaps if not (gap.kind is GapKind.UNSEEN and gap.path in confined))
 
-    async def _gets_root_shell(self) -> bool:
-        """Asked once, since sudo logs the question."""
-        if self._allows_shell is None:
+    async def _gets_root_shell(self) -> bool | None:
+        """`None` if only sudo's password would tell. The answer is kept, since sudo logs the question."""
+        if (has_password := self._looks.has_password) not in self._allows_shell:
             said = await self._call("allows_shell >/dev/null; say shell $?", True)
-            self._allows_shell = any(each.word == "shell" and each.values == ["0"] for each in said)
-        return self._allows_shell
+            status = [each.values for each in said if each.word == "shell"]
+            self._allows_shell[has_password] = None if status == [["2"]] else status == [["0"]]
+        return self._allows_shell[has_password]
 
     async def written_lately(self, request: ImageRequest, seconds: float) -> tuple[str, ...]:
         """Of the files that its command would overwrite or remove."""

@@ -53,6 +53,10 @@ class Looks:
         self._refused.discard(None)
 
     @property
+    def has_password(self) -> bool:
+        return self._password() is not None
+
+    @property
     def may_sudo(self) -> bool:
         return self._password() not in self._refused
 

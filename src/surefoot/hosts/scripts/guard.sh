@@ -86,7 +86,7 @@ release() {
   done
 }
 
-# Whether sudo would start a shell, as far as it tells without a password.
+# Whether a timer can be promised. With $1 it takes sudo.
 may_arm() {
   has setsid && [ -r /proc/uptime ] || return
   [ -z "$1" ] || allows_shell

@@ -15,8 +15,14 @@ check_sudo() {
   fail sudo_refused "$refusal"
 }
 
-# Asks without trying. A rule that needs a password cannot be seen, and counts as a yes.
-allows_shell() { is_root || sudo -n -l sh || case $(LC_ALL=C sudo -n -l 2>&1) in *'is required'*) ;; *) false ;; esac; }
+# Asks without trying, and fails with 2 if only the password would tell. Systems give these groups all of sudo.
+allows_shell() {
+  is_root || sudo -n -l sh && return
+  case $(LC_ALL=C sudo -n -l 2>&1) in *'is required'*) ;; *) return 1 ;; esac
+  case " $(id -Gn) " in *' sudo '* | *' wheel '* | *' admin '*) return 0 ;; esac
+  [ -n "$sf_password" ] || return 2
+  put "$sf_password$newline" | sudo -k -S -p '' -l sh
+}
 
 # Runs the script $1 as root, with $2 as its argument. If sudo leaves the password unread, it is skipped.
 as_root() {
