@@ -77,7 +77,8 @@ def test_what_waits_for_the_next_boot_loads_nothing():
 @pytest.mark.parametrize(
     ("command", "loads"),
     [
-        ("sudo systemd-run systemctl restart ssh", {"sshd"}),
+        ("sudo systemd-run systemctl restart ssh", {"sshd", "sshd_start"}),
+        ("sudo systemctl reload ssh", {"sshd"}),
         ("sudo systemd-run --on-active=20 systemctl restart ssh", set()),
         ("echo 'systemctl restart ssh' | sudo at now + 5 minutes", set()),
         ("sudo sh -c 'iptables-save >/etc/iptables/rules.v4'", {"firewall"}),

@@ -149,7 +149,6 @@ async def test_a_file_from_an_earlier_message_goes_back_when_its_restart_locks_o
         pytest.param((sshd("Port 2222"), LATER), SECONDS, "sshd", marks=everything),
         ((sshd("AllowUsers deploy"),), 0, "sshd"),
         pytest.param((sshd("AllowUsers ops@192.0.2.1"),), SECONDS, "sshd", marks=everything),
-        pytest.param(("echo '# new' | sudo tee -a /etc/default/ssh", sshd("")), SECONDS, "sshd", marks=everything),
         pytest.param((f"echo '#' | sudo tee -a /etc/nftables.conf {CONF}", RESTART), 9, "firewall", marks=everything),
     ],
 )

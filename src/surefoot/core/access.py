@@ -14,6 +14,8 @@ LOGIN = "login"
 
 class Area(StrEnum):
     SSHD = "sshd"
+    SSHD_START = "sshd_start"
+    """Whether and how its service is started. A reload loads none of this."""
     KEYS = "keys"
     PAM = "pam"
     SUDO = "sudo"
@@ -27,8 +29,9 @@ def _units(*names: str) -> str:
 
 
 FILES = {
-    Area.SSHD: "/etc/ssh/sshd_config* /etc/ssh/ssh_host_* /etc/default/ssh /etc/sysconfig/sshd /etc/crypto-policies"
-    f" /etc/dropbear /etc/default/dropbear /etc/ssh/sshd_not_to_be_run {_units('ssh.*', 'sshd.*')}",
+    Area.SSHD: "/etc/ssh/sshd_config* /etc/ssh/ssh_host_* /etc/crypto-policies /etc/dropbear",
+    Area.SSHD_START: "/etc/default/ssh /etc/sysconfig/sshd /etc/default/dropbear /etc/ssh/sshd_not_to_be_run "
+    + _units("ssh.*", "sshd.*"),
     Area.KEYS: "~/.ssh/authorized_* ~/.ssh/rc ~/.ssh/environment ~/.bashrc ~/.zshenv ~/.google_authenticator"
     " /etc/ssh/sshrc /etc/ssh/*keys* /etc/ssh/*principals* /etc/ssh/*.pub /etc/ssh/*.pem",
     Area.PAM: "/etc/pam.d /etc/pam.conf /etc/security/*.conf /etc/security/*.d /etc/nologin /run/nologin"
@@ -42,7 +45,8 @@ FILES = {
 """Patterns, each with all below it. The timer restores these, and no other file."""
 ACCOUNT_FILES = "/etc/passwd /etc/shadow /etc/group"
 """Never restored as bytes."""
-LOADED_LATER = frozenset({Area.SSHD, Area.FIREWALL, Area.NETWORK})
+OF_SSHD = frozenset({Area.SSHD, Area.SSHD_START})
+LOADED_LATER = OF_SSHD | {Area.FIREWALL, Area.NETWORK}
 """A new login says nothing about their files until something has loaded them."""
 SERVICES = {
     Area.SSHD: "ssh sshd ssh.socket sshd.socket dropbear",

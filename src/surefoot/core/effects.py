@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from enum import StrEnum
 from posixpath import dirname
 
-from surefoot.core.access import Area, area_of, area_of_service
+from surefoot.core.access import OF_SSHD, Area, area_of, area_of_service
 from surefoot.core.values import Value
 from surefoot.core.vitals import Service, ServiceRole, ServiceState, Vitals
 
@@ -50,11 +50,12 @@ class Effect(Value):
         return on_service or self.kind is EffectKind.FIREWALL_CHANGED
 
 
-def leaves_sshd_unloaded(found: Collection[Effect]) -> bool:
-    """Its files have changed, and neither a restart nor a package's own scripts have loaded them."""
+def left_unloaded(found: Collection[Effect]) -> frozenset[Area]:
+    """sshd's files have changed, and neither a restart nor a package's own scripts have loaded them."""
     by_package = any(each.kind in (EffectKind.INSTALLED, EffectKind.UPGRADED, EffectKind.REBOOTED) for each in found)
     ran = any(each.kind.startswith("service_") and area_of_service(each.name) is Area.SSHD for each in found)
-    return not (by_package or ran) and any(each.name[:1] == "/" and area_of(each.name) is Area.SSHD for each in found)
+    edited = {area_of(each.name) for each in found if each.name[:1] == "/"}
+    return frozenset() if by_package or ran else OF_SSHD & edited
 
 
 def effects(before: Vitals, after: Vitals) -> tuple[Effect, ...]:

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from surefoot.actions.base import Context, Halt
 from surefoot.actions.run import job_name
-from surefoot.core.access import LOADED_LATER, LOGIN, AccessState, Area, area_of
+from surefoot.core.access import LOADED_LATER, LOGIN, OF_SSHD, AccessState, Area, area_of
 from surefoot.core.actions import Action
 from surefoot.core.events import LOCAL_HOST, Access, CallStatus, StepMoved
 from surefoot.core.harm import Harm, HarmKind
@@ -133,7 +133,7 @@ class Guard:
             return
         if reach.reboots and way.is_cut:
             raise Halt(CallStatus.REFUSED, phrase("access.no_reboot"))
-        if Area.SSHD in reach.loads and Area.SSHD in way.unloaded and not way.guard:
+        if Area.SSHD in reach.loads and OF_SSHD & {*way.unloaded} and not way.guard:
             await self._refuse_if_it_locks_out(sudo)
         is_risky = reach.areas or (reach.reboots and way.unloaded)
         if is_risky or (reach.runs_script and await is_root(self._context, sudo)):
@@ -374,7 +374,7 @@ class Guard:
     async def _will_lock_out(self) -> bool:
         """An edit that sshd has not loaded is tried now, since its next restart will have no timer."""
         way, host, state = self._way, self._place.label, self._way.state
-        if way.is_cut or not way.guard or Area.SSHD not in unproved(self._state, self._place.name):
+        if way.is_cut or not way.guard or OF_SSHD.isdisjoint(unproved(self._state, self._place.name)):
             return False
         await self._arm(Reach(), "file", way.sudo)
         await self._close()

@@ -73,6 +73,8 @@ class Logins:
     async def _trial(self, *, old: bool) -> NewLogin:
         host, way = self._host, self._way
         report = await host.timer(way.guard).rehearse(old=old)
+        if report.is_shut:
+            return NewLogin(AccessState.NO_LOGIN, why=phrase("access.not_started"))
         if not report.door:
             return _CANNOT_TELL
         login = await host.try_new_login(sudo=way.sudo, typed=way.typed, sudo_typed=way.sudo_typed, relay=report.relay)

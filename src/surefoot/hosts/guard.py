@@ -34,6 +34,8 @@ class Report:
     """The folder with the two pipes of an sshd that waits for one login."""
     in_doubt: bool = False
     """The service will differ from that sshd in where it listens, or in how it is started."""
+    is_shut: bool = False
+    """There is no door, since nothing would start sshd."""
 
     @property
     def relay(self) -> str:
@@ -102,6 +104,8 @@ class Timer:
                 report.door = rest
             elif word == "doubt":
                 report.in_doubt = True
+            elif word == "shut":
+                report.is_shut = True
             elif word in ("changed", "loaded", "unloaded", "restored", "left"):
                 getattr(report, word).append(rest)
         return report

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from surefoot.core import events as ev
-from surefoot.core.access import AccessState, Area
+from surefoot.core.access import AccessState
 from surefoot.core.actions import command_key
 from surefoot.core.checks import CheckResult
-from surefoot.core.effects import EffectKind, leaves_sshd_unloaded
+from surefoot.core.effects import EffectKind, left_unloaded
 from surefoot.core.events import CallStatus, Phase
 from surefoot.core.hosts import alike, scoped
 from surefoot.core.plan import Cause, Mode, Plan, PlanState, Step, StepState
@@ -202,8 +202,8 @@ def _effects(state: SessionState, event: ev.Effects) -> None:
     way, run = state.hosts[event.host].access, state.the_run().hosts[event.host]
     if way.unguarded_change and any(each.may_cut_access for each in event.effects):
         way.in_doubt = True
-        if not run.guarded and leaves_sshd_unloaded(event.effects):  # A timer would have known better.
-            way.unloaded, way.rehearsed = tuple(sorted({*way.unloaded, Area.SSHD})), False
+        if not run.guarded and (areas := left_unloaded(event.effects)):  # A timer would have known better.
+            way.unloaded, way.rehearsed = tuple(sorted({*way.unloaded, *areas})), False
     way.unguarded_change, host = False, state.hosts[event.host]
     during, host.effects_at = range(host.effects_at, event.seq), event.seq
     host.stopped |= {each.name: during for each in event.effects if each.kind is EffectKind.SERVICE_STOPPED}

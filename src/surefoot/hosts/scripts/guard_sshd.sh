@@ -10,14 +10,42 @@ changed_launchers() {
   cat changes/*/changed | grep -E '^/etc/(default/ssh|sysconfig/sshd|systemd/system/(.*/)?ssh|ssh/sshd_not|.*dropbear)'
 }
 
+# Whether, of the paths that follow, the one that changed last has $1 in its name.
+is_latest() { case $(shift; TZ=UTC0 stat -c '%z %n' "$@" | sort | tail -n 1) in *"$1"*) ;; *) false ;; esac; }
+
 # sshd writes its pid file at each start and reload. A command's words may only promise one for later.
 sshd_loaded() {
+  if ! has_systemd || [ -z "$(changed_launchers)" ]; then :
+  elif would_start && has_started_since; then echo 'loaded sshd_start'
+  else echo 'unloaded sshd_start'
+  fi
   [ -s /run/sshd.pid ] || return 0
-  set -- /etc/ssh/sshd_config* /etc/ssh/sshd_config.d/* /etc/ssh/ssh_host_* /etc/crypto-policies/*/* $(changed_launchers)
+  set -- /etc/ssh/sshd_config* /etc/ssh/sshd_config.d/* /etc/ssh/ssh_host_* /etc/crypto-policies/*/*
   set -- "$@" $(awk -F "$tab" '$2 ~ /^\/etc\/ssh\// { print $1, $1 "/*" }' changes/*/links)
-  case $(TZ=UTC0 stat -c '%z %n' "$@" /run/sshd.pid | sort | tail -n 1) in
-    *' /run/sshd.pid') echo 'loaded sshd' ;;
-    *) echo 'unloaded sshd' ;;
+  if is_latest /run/sshd.pid "$@" /run/sshd.pid; then echo 'loaded sshd'; else echo 'unloaded sshd'; fi
+}
+
+# systemd makes a unit's invocation link anew at each start, and its generators' folders at each reload.
+has_started_since() {
+  for file in $(changed_launchers | grep -v '\.wants/'); do
+    # Debian's `enable` and `disable` add and remove this other name.
+    [ "${file##*/}" != sshd.service ] || ! grep -q "^$file${tab}l" changes/*/files.before changes/*/files.after || continue
+    case $file in *.socket*) kind=socket ;; *) kind=service ;; esac
+    # Of a file that has gone, only its folder has a time.
+    until [ -e "$file" ]; do file=${file%/*}; done
+    case $file in /etc/systemd/*) is_latest /generator "$file" /run/systemd/generator* || return; file='/run/systemd/generator*' ;; esac
+    is_latest /invocation: $file /run/systemd/units/invocation:ssh.$kind /run/systemd/units/invocation:sshd.$kind \
+      /run/systemd/units/invocation:dropbear.$kind || return
+  done
+}
+
+# Fails if the changes have left nothing that starts sshd at the next boot.
+would_start() {
+  case $(changed_launchers) in *sshd_not*) [ ! -e /etc/ssh/sshd_not_to_be_run ] || return ;; esac
+  states=$(for unit in ssh sshd dropbear; do systemctl is-enabled $unit.service; systemctl is-enabled $unit.socket; done)
+  case $newline$states$newline:$(changed_launchers) in
+    *"${newline}enabled$newline"*:*) ;;
+    *masked*:* | *:*.wants/*) false ;;
   esac
 }
 
@@ -28,9 +56,10 @@ sshd_settings() {
 }
 
 # Serves one login through two pipes in a `door`, with the `new` settings or the `old`. It listens on no port.
-# With `doubt`, a login that works there does not show that one will work after a restart.
+# With `doubt`, a login that works there does not show that one will work after a restart. With `shut`, none will.
 rehearse() {
   door=$sf_guard/door.$serial settings=$sf_guard/changes/1/sshd.before
+  [ "$1" = old ] || ! has_systemd || [ -z "$(changed_launchers)" ] || would_start || { echo shut; return; }
   [ -s "$settings" ] || return 0
   if [ "$1" = new ] && sshd_settings >changes/sshd.now; then
     # A pipe has no address for a rule like ops@192.0.2.1 to match.

@@ -98,9 +98,11 @@ def reach_of_command(command: str, variables: Mapping[str, str] = {}, cwd: str =
     runs_script = analysis.opaque or any(map(_is_script, calls))
     saved = {Area.FIREWALL for call in calls_here(analysis) if _SAVES_RULES.fullmatch(_text(call))}
     launchers = (" ".join(word.text for word in words) for call in calls for words in (*call.via, call.words))
-    loads = frozenset() if any(map(_DEFERS.fullmatch, launchers)) else areas - only_at_boot
+    restarted = {Area.SSHD_START for name in life.starts if area_of_service(name) is Area.SSHD}
+    loads = frozenset() if any(map(_DEFERS.fullmatch, launchers)) else areas - only_at_boot | restarted
     acts = Reach(areas, loads | saved, runs_script=runs_script, reboots=life.reboots)
-    return acts | reach_of_paths(_written(analysis, calls))
+    links = (f"/etc/systemd/system/*s/{name.removesuffix('.socket')}.*" for name in sorted(life.at_boot))
+    return acts | reach_of_paths((*_written(analysis, calls), *links))
 
 
 def _text(call: ProgramCall) -> str:
