@@ -136,13 +136,21 @@ def test_a_start_that_never_ends_is_harm_unless_it_began_before_the_run():
     assert harm(starting, starting, later) == ()
 
 
-@pytest.mark.parametrize(("ports", "kinds"), [({}, [HarmKind.CRASHING]), ({"80": "app"}, [])])
-def test_clean_exits_are_harm_once_a_steady_service_no_longer_listens(ports, kinds):
-    baseline = Vitals(time=999, services={"app": STEADY}, ports={"80": "app"})
+@pytest.mark.parametrize(
+    ("since", "ports", "kinds"),
+    [(990, {}, [HarmKind.CRASHING]), (1, {"80": "app"}, [HarmKind.CRASHING]), (990, {"80": "app"}, [])],
+)
+def test_clean_exits_are_harm_if_a_service_no_longer_listens_or_had_long_been_steady(since, ports, kinds):
+    baseline = Vitals(time=999, services={"app": STEADY.model_copy(update={"started_at": since})}, ports={"80": "app"})
     for life, pause, later in timings(6):
         look = cycling(1000, life, pause, crashes=False)
         found = watch(baseline, lambda time: look(time).model_copy(update={"ports": ports}), 1000 + later, ["app"])  # noqa: B023
         assert found == kinds, (life, pause, later)
+
+
+def test_a_worker_whose_long_life_ends_in_the_hold_is_no_harm():
+    look = cycling(1000, 60, 1, crashes=False)
+    assert watch(Vitals(time=999, services={"app": STEADY}), look, 1058, ["app"]) == []
 
 
 def test_a_unit_that_had_failed_counts_only_if_it_is_started_again():

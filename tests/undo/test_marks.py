@@ -43,6 +43,8 @@ LASTING = [
     "tar -xf a.tar --one-top-level=/srv/new",
     "tar czfg a.tgz snapshot /srv",
     "gzip -S .old log",
+    "chown -RL www-data /srv/app",
+    "chgrp -R -H www-data /srv/app",
     "rsync -a --backup-dir /srv/old new/ /srv/www/",
     "rsync -a new/ /srv/www/ --log-file=/var/log/sync",
     "curl -X DELETE http://localhost/users/1",

@@ -4,6 +4,7 @@ import pytest
 
 from surefoot import Surefoot
 from surefoot.api.fleet import Fleet
+from surefoot.core import events as ev
 from surefoot.core.undo import Role
 from tests.support.fleet import follow
 from tests.support.servers import PASSWORD
@@ -77,3 +78,18 @@ async def test_a_rollout_has_the_password_and_so_knows(narrow, tmp_path, has_she
         rollout = Fleet(app).create(book, [host], ssh_config=narrow.config)
         found = (await follow(rollout, rollout.run(), [("submit", PASSWORD), "discard"])).hosts[host]
     assert [gap.kind for gap in found.gaps] == ([] if has_shell else ["no_shell"])
+
+
+async def test_a_service_is_promised_back_only_if_sudo_allows_that_command(bench, narrow):
+    allowed = ("stop cron", "start cron", "stop shop", "restart nginx.service")
+    rule = ", ".join(f"/usr/bin/systemctl {each}" for each in allowed)
+    narrow.sh(f"echo 'guest ALL=(ALL) NOPASSWD: {rule}' >/etc/sudoers.d/guest")
+    drafted = await begin(bench, narrow, *(f"sudo systemctl {each}" for each in allowed), login="-plain").send("Go")
+    assert marks(drafted) == ["reversible", "reversible", "irreversible", "irreversible"]
+
+
+async def test_no_password_is_spent_on_a_command_that_no_rule_allows(bench, narrow, monkeypatch):
+    monkeypatch.setenv("SUREFOOT_SUDO_PASSWORD", "wrong-password")
+    played = await begin(bench, narrow, "sudo touch /opt/new", login="-plain").send("Go", "confirm_and_allow", "abort")
+    said = "".join(each.output for each in played.of(ev.CallEnded))
+    assert played.exit_code == 1 and "sudo:" in said and "incorrect" not in said and "password" not in played.questions

@@ -179,6 +179,9 @@ async def test_a_service_that_stopped_with_the_one_that_it_requires_comes_back(b
     await do(bench, fresh_server, "sudo systemctl stop db", "sudo touch /opt/note", hold=0)
     fresh_server.sh("systemctl start api")
     assert (await bench.undo()).exit_code == 0 and holds(fresh_server, "systemctl is-active api")
+    begin(bench, fresh_server, "sudo systemctl stop db", "sudo systemctl start db", hold=0)
+    await bench.send("Go", "confirm_and_allow", "roll_back")
+    assert holds(fresh_server, "systemctl is-active api")
 
 
 @pytest.mark.parametrize("firewall", [pytest.param("", marks=MINUTES), "iptables"])
@@ -243,10 +246,33 @@ async def test_a_conflict_that_arises_while_the_preview_is_read_is_asked_about(b
     assert holds(shop, "test -e /opt/upstream")
 
 
-RELEASES = "rm -rf /srv/t /etc/t.*; mkdir -p /srv/t/r1; cd /srv/t; echo 1 | tee r1/a r1/b log db; ln -s r1 now"
+RELEASES = """rm -rf /srv/t /etc/t.*; mkdir -p /srv/t/{r1,new,saved}; cd /srv/t; ln -s r1 now
+echo 1 | tee r1/a r1/b log db; echo 2 >new/a"""
 TIED = {
     "source gone": (["sudo cp -a /srv/t/r1 /srv/t/r2"], "rm /srv/t/r1/a", "test -e r2/a"),
     "archive's source gone": (["sudo tar -C /srv/t -czf /srv/t/r.tgz r1"], "rm -r /srv/t/r1", "test -e r.tgz"),
+    "source beside a link gone": (
+        ["sudo ln -s b /srv/t/r1/c", "sudo cp -a /srv/t/r1/* /srv/t/saved"],
+        "rm /srv/t/r1/a",
+        "test -e saved/a",
+    ),
+    "source replaced by a newer file": (["sudo cp -a /srv/t/r1 /srv/t/r2"], "cd /srv/t/r1; mv a c", "test -e r2/a"),
+    "source emptied": (["sudo cp -a /srv/t/log /srv/t/log.1"], ": >/srv/t/log", "test -e log.1"),
+    "piped source gone": (["gzip -c /srv/t/log | sudo tee /srv/t/l.gz | wc"], "rm /srv/t/log", "test -e l.gz"),
+    "poured source gone": (["cd /srv/t && cat log | sudo tee log.1"], "rm /srv/t/log", "test -e log.1"),
+    "redirected source gone": (["sudo tee /srv/t/log.1 </srv/t/log"], "rm /srv/t/log", "test -e log.1"),
+    "other name gone": (["sudo ln /srv/t/log /srv/t/log.1"], "rm /srv/t/log", "test -e log.1"),
+    "swapped and written to": (
+        ["cd /srv/t && sudo mv r1 r0 && sudo cp -a new r1"],
+        "echo 3 >>/srv/t/r1/a",
+        "grep -x 1 r0/a",
+    ),
+    "swapped over an older backup": (
+        ["cd /srv/t && sudo rm -r saved && sudo mv r1 saved && sudo cp -a new r1"],
+        "echo 3 >>/srv/t/r1/a",
+        "grep -x 1 saved/a",
+    ),
+    "edited again after its backup": (["sudo sed -i.bak s/1/2/ /srv/t/db"], "echo 3 >>/srv/t/db", "grep -x 1 db.bak"),
     "old release pruned": (["sudo ln -sfn log /srv/t/now"], "rm -r /srv/t/r1", "test -e now"),
     "log rotated": (["sudo mv /srv/t/log /srv/t/log.1"], "echo 2 >/srv/t/log", "test -e log.1"),
     "log packed": (["sudo gzip /srv/t/log"], "echo 2 >/srv/t/log", "test -e log.gz"),
@@ -258,6 +284,14 @@ TIED = {
         "grep row db",
     ),
 }
+
+
+async def test_an_archive_of_a_tree_that_has_lost_a_file_stays_and_holds_nothing_up(bench, shop):
+    shop.sh(RELEASES)
+    await do(bench, shop, "cd /srv/t && sudo tar -czf r.tgz r1 && sudo cp -r new r2", vitals=False)
+    shop.sh("rm /srv/t/r1/b")
+    undone = await bench.undo()
+    assert undone.exit_code == 0 and holds(shop, "cd /srv/t; test -e r.tgz && ! test -e r2"), shown(undone)
 
 
 @pytest.mark.parametrize("name", TIED)

@@ -31,7 +31,7 @@ async def survey(context: Context, command: str, *, approved: bool = False) -> S
     request = image_request(context, "", command)
     if not context.images:
         return [Gap(kind=GapKind.TURNED_OFF)] if request.footprint.is_imaged else []
-    if not (request.footprint.targets or request.footprint.with_sudo):
+    if not (request.footprint.targets or request.footprint.with_sudo or request.footprint.sudo_undos):
         return []
     may_sudo = approved or context.gate.authority(Petition(ReadPath("/", sudo=True)), None) is not None
     with suppress(HostError):

@@ -8,6 +8,8 @@ from surefoot.core.values import Phrase, Value
 from surefoot.core.vitals import Service, ServiceRole, ServiceState, Vitals, is_named, service_name
 
 _MISSING = Service(state=ServiceState.STOPPED)
+_BRIEF, _STEADY = 30, 5
+"""A brief life takes fewer seconds than the first. A steady one has lasted as many times as long as the second."""
 _WORTH_WATCHING = (
     EffectKind.REBOOTED,
     EffectKind.SERVICE_STARTED,
@@ -77,8 +79,9 @@ def harm(
         if new.state is ServiceState.FAILED:
             found.append(Harm(kind=HarmKind.FAILED, name=name))
         elif new.alive:
-            # A program that prints its usage and exits 0 looks like a worker, but for the port that it gave up.
-            gives_up = silent and touched and _begins_to_cycle(old, held, new, baseline.time)
+            # A program that prints its usage and exits 0 looks like a worker, but for its port or its past.
+            is_suspect = silent or _is_short_lived(old, held, baseline.time, now.time)
+            gives_up = is_suspect and touched and _begins_to_cycle(old, held, new, baseline.time)
             if gives_up or _crashes(old, held, new, baseline.time, earlier.time, touched):
                 found.append(Harm(kind=HarmKind.CRASHING, name=name))
             elif now.time > earlier.time and _hangs(held, new) and not _hangs(old, new):
@@ -110,6 +113,12 @@ def _begins_to_cycle(old: Service, held: Service, new: Service, began: float) ->
     return ended and old.alive and not old.cycles(began)
 
 
+def _is_short_lived(old: Service, held: Service, began: float, now: float) -> bool:
+    """For one whose `held` process has ended by now: that life was brief, and far shorter than the one before."""
+    at_most = now - held.started_at
+    return at_most < _BRIEF and began - old.started_at > _STEADY * at_most
+
+
 def _hangs(first: Service, then: Service) -> bool:
     return first.state is then.state is ServiceState.CHANGING and first.invocation == then.invocation
 
@@ -134,7 +143,7 @@ def _ended(old: Service, held: Service, new: Service, *, started: bool, rebooted
         return None  # its socket brings it back
     if old.alive and rebooted:
         return HarmKind.NOT_BACK
-    if old.alive and new.enabled:
+    if old.alive and (new.enabled or (started and new.invocation in ("", old.invocation))):
         return HarmKind.STOPPED
     if started or (not old.alive and not rebooted and (held.alive or not old.enabled)):
         return HarmKind.DID_NOT_STAY_UP

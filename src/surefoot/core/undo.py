@@ -23,6 +23,7 @@ class GapKind(StrEnum):
     NO_SHELL = "no_shell"  # sudo allows the command, but not the shell in which root would put things back
     MAY_NEED_SHELL = "may_need_shell"  # the same, at a path that the login may write to
     RULES_HIDDEN = "rules_hidden"  # only its password would tell whether sudo allows that shell
+    NO_COMMAND = "no_command"  # nor does it allow the command, named as the path, that puts a service back
     LEADS_OUT = "leads_out"  # names that are not known beforehand may meet a link to somewhere else
     UNSEEN = "unseen"  # only root could tell whether there will be an image
     LINKED = "linked"  # files with several names, which may come back apart
@@ -34,6 +35,7 @@ class GapKind(StrEnum):
 _CAVEATS = (
     GapKind.MAY_NEED_SHELL,
     GapKind.RULES_HIDDEN,
+    GapKind.NO_COMMAND,
     GapKind.LEADS_OUT,
     GapKind.UNSEEN,
     GapKind.LINKED,

@@ -112,7 +112,8 @@ class Reversing:
     async def perform(self, agreed: set[str]) -> None:
         hindsight, course = self.hindsight, self.course
         deeds, ledger = hindsight.deeds, self._state.ledger
-        baseline = ledger.by_call[deeds[0].id].baseline if self._settings.vitals and agreed else None
+        must_look = self._settings.vitals and (agreed or self._casualties)
+        baseline = ledger.by_call[deeds[0].id].baseline if must_look else None
         before = baseline and await self._context.host.vitals()
         proof = await self._standing_proof() if agreed else None
         await self._repeat(beginning(self.drains) if agreed else ())

@@ -204,10 +204,11 @@ class Connections:
             or each.pattern in with_sudo
             or (found.chowns and each.touch.startswith(Touch.OWN))
         ]
-        if not ((at_risk or with_sudo) and self._workspace.settings.before_images):
+        undos = {each for found in footprints for each in found.sudo_undos}
+        if not ((at_risk or with_sudo or undos) and self._workspace.settings.before_images):
             return ()
         sudo = self._needs_sudo[member.name, place.name]
-        request = ImageRequest("", "", Footprint(at_risk, with_sudo=with_sudo, chowns=True), sudo)
+        request = ImageRequest("", "", Footprint(at_risk, with_sudo=with_sudo, sudo_undos=undos, chowns=True), sudo)
         gaps = await self.host(member, place).images.survey(request, sudo=sudo)
         return tuple(seen_through(gaps, sudo))
 

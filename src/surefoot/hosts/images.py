@@ -30,6 +30,7 @@ from surefoot.policy.undo.model import (
     Stamp,
     all_above,
     folder_of,
+    read_sizes,
 )
 
 Call = Callable[[str, bool], Awaitable[list[Message]]]
@@ -75,7 +76,17 @@ class Images:
         return read_report(request, b"\n".join(message.data for message in messages))
 
     async def survey(self, request: ImageRequest, *, sudo: bool) -> tuple[Gap, ...]:
-        """What its image would lack if it were taken now."""
+        """What its image would lack if it were taken now, and what its undo could not run."""
+        found = request.footprint
+        gaps = await self._gaps(request, sudo=sudo) if found.targets or found.with_sudo else ()
+        if not found.sudo_undos or await self._gets_root_shell() is not False:
+            return gaps
+        commands = sorted(found.sudo_undos)
+        said = await self._call("".join(f"allows {each} >/dev/null; say allows $?; " for each in commands) + ":", True)
+        answers = zip(commands, (each.values for each in said if each.word == "allows"), strict=True)
+        return (*gaps, *(Gap(kind=GapKind.NO_COMMAND, path=each) for each, status in answers if status != ["0"]))
+
+    async def _gaps(self, request: ImageRequest, *, sudo: bool) -> tuple[Gap, ...]:
         gaps = (await self._report(request, self._script("survey", sudo), anywhere=False)).gaps
         if not any(gap.is_of_sudo for gap in gaps):
             return gaps
@@ -89,7 +100,7 @@ class Images:
     async def _gets_root_shell(self) -> bool | None:
         """`None` if only sudo's password would tell. The answer is kept, since sudo logs the question."""
         if (has_password := self._looks.has_password) not in self._allows_shell:
-            said = await self._call("allows_shell >/dev/null; say shell $?", True)
+            said = await self._call("allows sh >/dev/null; say shell $?", True)
             status = [each.values for each in said if each.word == "shell"]
             self._allows_shell[has_password] = None if status == [["2"]] else status == [["0"]]
         return self._allows_shell[has_password]
@@ -201,7 +212,7 @@ def _image(folder: str, request: ImageRequest, files: Mapping[str, str]) -> Imag
             roots[root].add(target.touch)
             filled[root] += how
         if own and target.touch is Touch.SOURCE:
-            sources.append(Source(own, len(files.get(f"tally.{number}", ""))))
+            sources.append(Source(own, read_sizes(files.get(f"sizes.{number}", ""))))
     names = (name.removesuffix(".before") for name in files if name.endswith(".before"))
     user, *groups = files.get("login", "").split() or [""]
     return Image(

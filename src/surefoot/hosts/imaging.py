@@ -79,8 +79,6 @@ def _functions(number: int, target: Target) -> Iterator[str]:
     elif Filling.FOLLOWS in target.filling:
         yield f"followed_{number}() {{ echo {'' if Filling.COPIES in target.filling else '-xtype d'}; }}"
     yield f'paths_{number}() {{ cd "$sf_base" && {paths}; }}'
-    if target.touch is Touch.SOURCE:
-        yield f'tally_{number}() {{ cd "$sf_base" && tally {word}; }}'
     for lister in (each.name.lower() for each in _LISTERS if each in target.filling and each.name and target.origins):
         yield f'names_{number}() {{ cd "$sf_base" && names_it_{lister} {" ".join(map(glob_word, target.origins))}; }}'
     folder, slash, name = target.pattern.rpartition("/")

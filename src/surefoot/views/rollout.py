@@ -295,7 +295,7 @@ def _gaps(record: Record, action: Action) -> list[Gap]:
     for member in (member for member in record.members if record.hosts[member.name].gaps):
         variables = {HOST_NAME: member.name} | defaults | member.variables
         touched = footprint(action.subject, variables)
-        paths = {path for target in touched.targets for path in ("", target.pattern)}
+        paths = {path for target in touched.targets for path in ("", target.pattern)} | touched.sudo_undos
         found += [
             gap
             for gap in record.hosts[member.name].gaps

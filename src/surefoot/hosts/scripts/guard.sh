@@ -89,5 +89,5 @@ release() {
 # Whether a timer can be promised. With $1 it takes sudo.
 may_arm() {
   has setsid && [ -r /proc/uptime ] || return
-  [ -z "$1" ] || allows_shell
+  [ -z "$1" ] || allows sh
 }

@@ -50,12 +50,6 @@ place() {
 
 place_all() { for each; do place "$each"; done; }
 
-# Prints a byte for each file at or below "$@". Only a folder takes a process.
-tally() {
-  for each; do [ ! -d "$each" ] || { find -H "$@" -type f -printf x; return; }; done
-  for each; do [ ! -f "$each" ] || printf x; done
-}
-
 # What a program has put into a folder: each name after a letter, which is `l` for a symlink and `t` for a source's own.
 names_it_copies() {
   for each; do each=${each%/}; nul "t${each##*/}"; done
@@ -267,7 +261,7 @@ take_image() {
     ! is_raised "$1" || doubt_rights "$1" >>"$sf_image/gaps" || return 0
     roots=$sf_image/roots.$1 gap=
     if (is_there=; "paths_$1"; [ -n "$is_there" ]) >"$roots"; then
-      if [ "$touch" = source ]; then "tally_$1" >"$sf_image/tally.$1"; else image_target "$1"; fi
+      if [ "$touch" = source ]; then sizes_of <"$roots" >"$sf_image/sizes.$1"; else image_target "$1"; fi
     else
       [ "$touch" = source ] || true >"$sf_image/listed.$1" || gap=unreadable
     fi
@@ -297,6 +291,8 @@ list_parts() {
   parts "$1"
   [ -z "$sf_useless" ] || rm -f $sf_useless
 }
+
+sizes_of() { find_all -type f -printf '%s %p\0'; }
 
 sums_of() { find_all -maxdepth 0 -type f -size $hashed_size -exec sha256sum {} +; }
 

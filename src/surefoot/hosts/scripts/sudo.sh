@@ -16,12 +16,12 @@ check_sudo() {
 }
 
 # Asks without trying, and fails with 2 if only the password would tell. Systems give these groups all of sudo.
-allows_shell() {
-  is_root || sudo -n -l sh && return
+allows() {
+  is_root || sudo -n -l "$@" && return
   case $(LC_ALL=C sudo -n -l 2>&1) in *'is required'*) ;; *) return 1 ;; esac
   case " $(id -Gn) " in *' sudo '* | *' wheel '* | *' admin '*) return 0 ;; esac
   [ -n "$sf_password" ] || return 2
-  put "$sf_password$newline" | sudo -k -S -p '' -l sh
+  put "$sf_password$newline" | sudo -k -S -p '' -l "$@"
 }
 
 # Runs the script $1 as root, with $2 as its argument. If sudo leaves the password unread, it is skipped.
@@ -110,11 +110,17 @@ feed_password() {
 
 accept_password() { [ -n "$sf_password" ] && (check_sudo) && feed_password; }
 
+needs_no_password() {
+  LC_ALL=C sudo -k -n -l | awk '/^ +\(/ { rules++; if (!/\) ([A-Z_]+: )*NOPASSWD:/ || /[ ,]PASSWD:/) asks = 1 } END { exit asks || !rules }'
+}
+
 # Opening the pipe waits for a reader, which shows that some sudo really needs the password.
 offer_password() {
   [ -z "$sf_checked" ] || { feed_password; return; }
   (
     exec 3<&- 5>&- 8>"$sf_fifo"
+    # sudo asks before it refuses a command. Any password passes our check then, and a wrong one would fail three times.
+    ! needs_no_password || exec rm -f "$sf_fifo"
     accept_password >/dev/null || say asking
     exec sleep 86400 >/dev/null
   ) &

@@ -5,7 +5,7 @@ take_turn() { [ ! -d "${1%/*}" ] || { exec 7<"${1%/*}" && flock 7; }; }
 
 show_image() {
   cd "$1" && [ -e sealed ] || return 0
-  for each in sealed login gone come sums stamps roots.* tally.* names.* *.before *.after; do
+  for each in sealed login gone come sums stamps roots.* sizes.* names.* *.before *.after; do
     [ ! -e "$each" ] || { cat "$each"; say file "$2" "$each"; }
   done
   [ ! -e roots.0 ] || { stat --printf %.9Y roots.0; say file "$2" began; }

@@ -63,6 +63,7 @@ def _analyse(command: str, variables: tuple[tuple[str, str], ...], cwd: str | No
         folders=folders,
         opaque=found.opaque,
         written=tuple(found.written),
+        inputs=tuple(found.inputs),
         shell_effects=found.shell_effects,
         background=found.background,
     )

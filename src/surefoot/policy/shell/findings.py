@@ -48,6 +48,7 @@ class Analysis:
     folders: tuple[str | None, ...] = ()  # Where it can be when it runs them.
     opaque: bool = False  # It can start programs that are not among `calls`.
     written: tuple[ProgramCall, ...] = ()  # Each file that a redirection writes, as the one word of a call.
+    inputs: tuple[ProgramCall, ...] = ()  # The same for those that one reads.
     shell_effects: bool = False  # The shell itself changes something, as with a redirection.
     background: bool = False
 
@@ -61,6 +62,7 @@ class Findings:
     named: list[Opened] = field(default_factory=list)  # These count as opened if unknown files are.
     folders: list[str] = field(default_factory=list)  # Where `cd` can lead.
     written: list[ProgramCall] = field(default_factory=list)
+    inputs: list[ProgramCall] = field(default_factory=list)
     folder: Word | None = HERE  # That of the command at hand.
     opens_unknown: bool = False
     fed: bool = False  # The command at hand may have something on its standard input.

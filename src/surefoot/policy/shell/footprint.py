@@ -3,6 +3,7 @@
 import glob
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -11,12 +12,14 @@ from functools import lru_cache
 from surefoot.policy.shell import analyse
 from surefoot.policy.shell.findings import ProgramCall
 from surefoot.policy.shell.lifecycle import lifecycle
+from surefoot.policy.shell.options import Options
 from surefoot.policy.shell.touches import Facet, Filling, Touch, Touches, touches
 from surefoot.policy.shell.words import Word
 
 MOST_TARGETS = 64
 _MARK = re.compile("[\0-\2]")
 _NO_FILES = re.compile(r"/(dev|proc|sys)(/|$)")
+_COMPRESSOR = re.compile(r"g(un)?zip|pigz|(un)?xz|b(un)?zip2|zstd")
 _SINK = re.compile(r"/dev/(null|stdout|stderr|tty|fd/.*)")
 ACCOUNT_FILES = re.compile(r"/etc/(passwd|group|g?shadow|sub[ug]id)(-|\.lock)?")
 _FIREWALL_UNITS = frozenset({"nftables", "netfilter-persistent", "iptables", "ip6tables", "ufw", "firewalld"})
@@ -60,6 +63,8 @@ class Footprint:
     restarts: set[str] = field(default_factory=set)
     reloads: set[str] = field(default_factory=set)
     stops: set[str] = field(default_factory=set)
+    sudo_undos: set[str] = field(default_factory=set)
+    """The commands that sudo must allow for these services to go back."""
     dials: list[tuple[str, str]] = field(default_factory=list)
     """Settings that a program reads and sets, each with its name: a user's `crontab`, a `sysctl`."""
     words: set[str] = field(default_factory=set)
@@ -107,11 +112,18 @@ def _footprint(command: str, variables: tuple[tuple[str, str], ...]) -> Footprin
         return replace(found, only_reloads=True)
     for call in calls:
         _add_call(found, call)
+    poured = (*((call, _poured(call)) for call in analysis.calls), *((each, each.words) for each in analysis.inputs))
+    for call, words in poured if any(each.touch is Touch.WRITE for each in found.targets) else ():
+        _add(found, call, Touches(paths=[(Touch.SOURCE, word, ()) for word in words]))
     life = lifecycle(analysis)
     if life.reboots or life.powers_off:
         found.lasting[Lasting.REBOOT] = ""
     found.restarts, found.reloads, found.stops = set(life.starts), set(life.reloads), set(life.stops)
     found.units |= found.restarts | found.reloads | found.stops
+    if analysis.sudo:
+        started = "restart" if found.words & {"restart", "reload-or-restart"} else "stop"
+        verbs = {"start": found.stops, started: found.restarts, "reload": found.reloads}
+        found.sudo_undos = {shlex.join(["systemctl", verb, name]) for verb, names in verbs.items() for name in names}
     found.facets |= {Facet.SERVICES} if found.units else set()
     found.facets |= {Facet.FIREWALL} if found.units & _FIREWALL_UNITS else set()
     found.facets |= {Facet.SERVICES, Facet.PACKAGES, Facet.ACCOUNTS, Facet.FIREWALL} if found.is_script else set()
@@ -120,6 +132,15 @@ def _footprint(command: str, variables: tuple[tuple[str, str], ...]) -> Footprin
     del found.targets[MOST_TARGETS:], found.sources[MOST_TARGETS:]
     _follow_links(found, redirected)
     return found
+
+
+def _poured(call: ProgramCall) -> Sequence[Word]:
+    """The files whose whole content goes down a pipe, and so perhaps into one that is written."""
+    program, options = call.words[0].name, Options(call, "-S -T")
+    if program == "dd":
+        return [word.after(3) for word in options.operands if word.text.startswith("if=")]
+    to_output = _COMPRESSOR.fullmatch(program) and options.has("-c --stdout")
+    return options.operands if not call.guessed and (to_output or re.fullmatch(r"(z|xz|bz|zstd)?cat", program)) else ()
 
 
 def _follow_links(found: Footprint, redirected: int) -> None:

@@ -159,7 +159,8 @@ def _creates(options: Options) -> Touches:
 def _owns(options: Options) -> Touches:
     # In `chmod -x file`, the mode looks like a flag.
     has_mode = not options.has("--reference -r -w -x -s -t -X")
-    return _each(Touch.OWN_TREE if options.has("-R --recursive") else Touch.OWN, options.operands[has_mode:])
+    touch = Touch.OWN_TREE if options.has("-R --recursive") else Touch.OWN
+    return _each(touch, options.operands[has_mode:], lasts="path" * (touch is Touch.OWN_TREE and options.has("-H -L")))
 
 
 _SED_VALUED = "-e --expression -f --file -l --line-length"
@@ -189,7 +190,8 @@ def _places(options: Options) -> Touches:
     whole = options.has("-T --no-target-directory --parents")
     touch = Touch.RELINK if whole and program in ("ln", "mv") else touch
     taken = Touch.REMOVE if program == "mv" else Touch.SOURCE
-    found = _each(taken, () if program == "ln" else sources, lasts="path" * options.has("-b --backup -S --suffix"))
+    is_symlink = program == "ln" and options.has("-s --symbolic")
+    found = _each(taken, () if is_symlink else sources, lasts="path" * options.has("-b --backup -S --suffix"))
     found.paths.append((touch, target, () if whole else sources))
     copies_links = options.has("-a -d -P -r -R --archive --recursive") and not options.has("-L --dereference")
     if program == "cp" and not options.has("--parents --no-preserve -b --backup"):

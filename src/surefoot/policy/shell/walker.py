@@ -166,8 +166,10 @@ class Walker:
             self._pieces(redirection.target)
             return
         for target in self._fields(redirection.target) or [ANY_WORD]:
+            file = ProgramCall((target,), False, self._via, folder=self._values.get(_FOLDER))
             if operator == "<":
                 self._found.opens(target)
+                self._found.inputs.append(file)
                 # bash connects to what /dev/tcp and /dev/udp name.
                 devices = ("/dev/tcp/", "/dev/udp/")
                 start = target.text.partition(UNKNOWN)[0]
@@ -176,9 +178,7 @@ class Walker:
                 descriptor = operator in (">&", "<&") and target.text in ("1", "2", "-")
                 harmless = target.known and bool(descriptor or target.text in _SINKS)
                 if not (harmless or operator == "<&" or (operator == ">&" and target.text.isdigit())):
-                    self._found.written.append(
-                        ProgramCall((target,), False, self._via, folder=self._values.get(_FOLDER))
-                    )
+                    self._found.written.append(file)
             if not harmless:
                 raise Unproven("shell.redirection", target=source)
         if operator == "<" and redirection.descriptor not in ("", "0"):

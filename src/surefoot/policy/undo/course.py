@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from surefoot.core.undo import Gap, Reversibility, Role, UndoItem, WayBack
+from surefoot.core.undo import Gap, GapKind, Reversibility, Role, UndoItem, WayBack
 from surefoot.core.values import phrase
 from surefoot.policy.shell.footprint import Footprint, Lasting
-from surefoot.policy.shell.touches import Touch
+from surefoot.policy.shell.touches import Facet, Touch
 from surefoot.policy.undo.accounts import plan_accounts, plan_dials
 from surefoot.policy.undo.capabilities import plan_capabilities
 from surefoot.policy.undo.chains import Chains
@@ -32,9 +32,8 @@ def way_back(footprint: Footprint, gaps: Iterable[Gap] = (), *, has_undo: bool =
     imaged = [each for each in footprint.targets if each.pattern not in lost and each.touch is not Touch.SHRED]
     # A move that cannot be taken back leaves its destination alone too.
     files = imaged and not (lost and any(each.touch is Touch.REMOVE for each in footprint.targets))
-    others = Lasting.PACKAGE_DATA in lasting or (
-        footprint.facets and not footprint.is_script and Lasting.UPGRADE not in lasting
-    )
+    facets = footprint.facets - {Facet.SERVICES for gap in gaps if gap.kind is GapKind.NO_COMMAND}
+    others = Lasting.PACKAGE_DATA in lasting or (facets and not footprint.is_script and Lasting.UPGRADE not in lasting)
     partly = has_undo or ("" not in lost and (files or others or footprint.dials))
     return WayBack(mark=Reversibility.PARTLY if partly else Reversibility.NONE, stays=stays)
 

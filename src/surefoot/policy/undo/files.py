@@ -26,7 +26,7 @@ from surefoot.policy.undo.model import (
 )
 from surefoot.policy.undo.ties import BY_OTHERS, Ties
 
-_KEPT = ("may_be_a_backup", "folder_in_use", "holds_new_data")
+_KEPT = ("may_be_a_backup", "holds_lost_files", "folder_in_use", "holds_new_data")
 _NO_CONFLICT = (*_KEPT, "gone_since")
 
 

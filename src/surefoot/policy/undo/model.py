@@ -61,8 +61,12 @@ class Source(NamedTuple):
     """What one word of a command named to be copied."""
 
     roots: Sequence[str]
-    files: int
-    """How many they held before the command."""
+    sizes: Mapping[str, int]
+    """Of the files that they held before the command."""
+
+
+def read_sizes(listing: str) -> dict[str, int]:
+    return {path: int(size) for size, _, path in (each.partition(" ") for each in listing.split("\0") if each)}
 
 
 class Filled(NamedTuple):

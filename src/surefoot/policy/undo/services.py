@@ -140,8 +140,8 @@ def plan_services(
 
 
 def plan_revivals(course: Course, deeds: Sequence[Deed], fallen: Fallen, own: Stories) -> None:
-    """For services that no deed named, but that went down for want of what is now put back."""
-    if course.reversals or any(each.tried for each in deeds):
+    """For services that no deed named, but that went down with one, or for want of what is now put back."""
+    if course.reversals or not course.conflicted or any(each.tried for each in deeds):
         deed = max(reversed(deeds), key=lambda each: each.sudo)
         start_again(course, deed, {*fallen.still_down} - own.keys())
         start_again(course, deed, {*fallen.unexplained} - own.keys(), doubtful=True)

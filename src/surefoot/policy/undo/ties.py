@@ -1,12 +1,12 @@
 """Paths that nobody has touched since, and that must stay all the same, because something else depends on them."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from posixpath import dirname, join, normpath
+from posixpath import basename, dirname, join, normpath
 from shlex import join as shell_join
 
 from surefoot.policy.undo.chains import Chains, Transition
-from surefoot.policy.undo.model import FILE, LINK, Deed, Entry, Present, Source, above, below, folder_of
+from surefoot.policy.undo.model import EMPTY, FILE, LINK, Deed, Entry, Present, Source, below, folder_of, read_sizes
 
 BY_OTHERS = ("changed_since", "folder_in_use", "in_use", "behind_link", "linked_since", "replaced_since")
 _MOST_NAMES = 200
@@ -19,11 +19,9 @@ def old_targets(chains: Chains) -> dict[str, str]:
 
 
 def listings(deeds: Sequence[Deed], chains: Chains) -> dict[str, str]:
-    """What `Ties` must know of the host besides the paths: how much is left of each source, and later mentions."""
+    """What `Ties` must know of the host besides the paths: what is left of each source, and later mentions."""
     found = {
-        name: f"{shell_join(['find', *source.roots])} -type f | wc -l"
-        for deed in deeds
-        for name, source in _sources(deed)
+        name: f"{shell_join(['nul', *source.roots])} | sizes_of" for deed in deeds for name, source in _sources(deed)
     }
     created = {path for path, chain in chains.items() if chain[0].before is None}
     names = [path for path in created if path.startswith("/etc/") or folder_of(path) not in created][:_MOST_NAMES]
@@ -43,21 +41,32 @@ def _is_file(entry: Entry | None) -> bool:
     return entry is not None and entry.kind == FILE
 
 
+def _goes_back(chain: Sequence[Transition], deed: Deed) -> bool:
+    return any(each.deed.position >= deed.position and "content" in each.changes for each in chain)
+
+
 class Ties:
     def __init__(self, chains: Chains, present: Present) -> None:
         self._chains, self._present = chains, present
         self._created = {path: chain[0].deed for path, chain in chains.items() if chain[0].before is None}
         self._data = {path: deed for path, deed in self._created.items() if not path.startswith("/etc/")}
         self._movers, self._named = self._removers(chains), self._named_since()
-        self._files = Counter(deed for path, deed in self._data.items() if _is_file(chains[path][0].after))
+        self._names: dict[Deed, set[str]] = defaultdict(set)
+        """Of the files that each created."""
+        for path, deed in self._data.items():
+            if _is_file(chains[path][0].after):
+                self._names[deed].add(basename(path))
+        self._sizes = {name: read_sizes(text) for name, text in present.parts.items() if name.startswith("source.")}
 
     def held(self, pending: Chains, left: Mapping[str, str]) -> dict[str, str]:
         """Some of the paths that would still be taken back, each with the reason."""
         rules = (
+            self._archives(pending),
             self._named,
             self._dangling(pending),
             self._live(pending),
             self._only_copy(pending, left),
+            self._last_of_their_content(pending, left),
             self._used(left),
         )
         return {path: why for rule in rules for path, why in rule if path in pending}
@@ -84,26 +93,36 @@ class Ties:
             lacking = lacking | more
         return ((path, "only_copy") for path, deed in self._data.items() if deed in lacking)
 
-    def _short_of_sources(self, pending: Chains) -> Iterator[Deed]:
-        """With the undo as far back as the deed, a source has fewer files than it had, and than the deed made."""
-        roots = {root for deed in self._files for source in deed.sources for root in source.roots}
-        inside = defaultdict(list)
-        for path in {*below(pending, roots), *roots & pending.keys()}:
-            for root in roots.intersection((path, *above(path))):
-                inside[root].append(path)
-        for deed, made in self._files.items():
-            for name, source in _sources(deed):
-                if name in self._present.parts and self._created.keys().isdisjoint(source.roots):
-                    paths = (path for root in source.roots for path in inside[root])
-                    gained = sum(self._gain(path, pending[path], deed) for path in paths)
-                    if int(self._present.parts[name]) + gained < min(source.files, made):
-                        yield deed
+    def _last_of_their_content(self, pending: Chains, left: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+        """They hold what another path held before the plan, which that path will not get back."""
+        firsts = (self._chains[path][0] for path in left)
+        stranded = {each.before.key for each in firsts if each.before and "content" in each.changes} - {EMPTY, None}
+        for path, chain in pending.items() if stranded else ():
+            if (now := chain[-1].after) and now.kind == FILE and now.key in stranded:
+                yield path, "only_copy"
 
-    def _gain(self, path: str, chain: Sequence[Transition], deed: Deed) -> int:
-        """In files, by taking the path back to before the deed."""
-        now = self._present.entries.get(path)
-        then = next((each.before for each in chain if each.deed.position >= deed.position), now)
-        return _is_file(then) - _is_file(now)
+    def _lost(self, pending: Chains) -> Iterator[tuple[Deed, Source, list[str]]]:
+        """A source's files that have gone or lost most of their size, and that this undo does not bring back."""
+        for deed in self._names:
+            for name, source in _sources(deed):
+                now = self._sizes.get(name, source.sizes)
+                shrunk = (path for path, size in source.sizes.items() if 2 * now.get(path, -1) < size)
+                others = (path for path in shrunk if path not in self._created)
+                if lost := [path for path in others if not _goes_back(pending.get(path, ()), deed)]:
+                    yield deed, source, lost
+
+    def _short_of_sources(self, pending: Chains) -> Iterator[Deed]:
+        for deed, source, lost in self._lost(pending):
+            if len(lost) == len(source.sizes) or not self._names[deed].isdisjoint(map(basename, lost)):
+                yield deed
+
+    def _archives(self, pending: Chains) -> Iterator[tuple[str, str]]:
+        """Files come and go in most trees, so an archive of one is kept without holding up the rest."""
+        for deed, _, _ in self._lost(pending):
+            copied = {basename(path) for source in deed.sources for path in source.sizes}
+            named = (path for path in (deed.image.roots if deed.image else ()) if self._data.get(path) is deed)
+            own = (path for path in named if _is_file(self._chains[path][0].after) and basename(path) not in copied)
+            yield from ((path, "holds_lost_files") for path in own)
 
     def _dangling(self, pending: Chains) -> Iterator[tuple[str, str]]:
         for path, target in old_targets(pending).items():
