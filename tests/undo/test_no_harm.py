@@ -286,6 +286,13 @@ TIED = {
 }
 
 
+async def test_a_copy_that_stays_as_a_backup_stays_whole_and_is_blamed_on_nobody(bench, shop):
+    shop.sh(f"{RELEASES}; ln -s a r1/link")
+    await do(bench, shop, "sudo cp -a /srv/t/r1 /srv/t/r2", "sudo pkill -0 cron", "sudo touch /etc/t.a", vitals=False)
+    undone = await bench.undo()
+    assert (undone.exit_code, shown(undone, Role.CONFLICT)) == (0, []) and holds(shop, "test -e /srv/t/r2/link")
+
+
 async def test_an_archive_of_a_tree_that_has_lost_a_file_stays_and_holds_nothing_up(bench, shop):
     shop.sh(RELEASES)
     await do(bench, shop, "cd /srv/t && sudo tar -czf r.tgz r1 && sudo cp -r new r2", vitals=False)

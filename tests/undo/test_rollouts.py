@@ -136,3 +136,11 @@ async def test_a_refused_undo_leaves_the_verdict_and_the_cells(hosts, tmp_path, 
         undone = await follow(rollout, rollout.undo(ask=ask))
     assert (undone.exit_code, undone.statuses, undone.cells("a")) == (1, ["not_undone"], applied.cells("a"))
     assert (rollout.record.status, rollout.record.verdict) == ("finished", applied.rollout.record.verdict)
+
+
+@pytest.mark.parametrize("command", ["sudo rm /srv/huge", "sudo pkill -0 cron"])
+async def test_with_nothing_to_undo_it_still_names_what_stays(hosts, tmp_path, command):
+    hosts[0].sh("truncate -s 70M /srv/huge")
+    undone = await undo(tmp_path, await roll(tmp_path, hosts[:1], [do(command, when="always")]))
+    said = [each.message for each in undone.events if isinstance(each, ev.Notice)]
+    assert said == ["There is nothing to undo.", f"Cannot be undone: {command}"]

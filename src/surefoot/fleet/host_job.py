@@ -278,12 +278,9 @@ class HostJob:
             work.refusal = phrase("fleet.host_busy") if isinstance(error, Busy) else error.phrase
             work.did_harm = any(change.tried for session in self._sessions() for change in self._state(session).ledger)
         changes = (change for session in self._sessions() for change in runbook_changes(self._state(session), step))
-        lasting = tuple(change.subject for change in changes if change.stands and not (change.reverse or change.image))
-        ending = (
-            {"preview": work.items}
-            if consent is Consent.LOOK
-            else {"commands": lasting, "undo_did_harm": work.did_harm}
-        )
+        unshown = (each for each in changes if not (each.reverse or each.image if work.items else each.has_way_back))
+        ending: dict[str, object] = {"commands": tuple(change.subject for change in unshown if change.stands)}
+        ending |= {"preview": work.items} if consent is Consent.LOOK else {"undo_did_harm": work.did_harm}
         refused = {"status": HostStatus.NOT_UNDONE, "reason": work.refusal} if work.refusal else {}
         return self._row().model_copy(update=ending | refused)
 

@@ -215,7 +215,8 @@ class RolloutJob(Job):
                 for look in (looks[member.name] for member in members)
             ]
             members = []
-        restored, self._commands = record.restored, {}
+        restored = record.restored
+        self._commands = dict.fromkeys(each for look in looks.values() if not look.preview for each in look.commands)
         order = Approval(by=operator(), at=time.time(), hosts=len(members))
         record.save(RolloutStatus.RUNNING, undos=(*record.description.undos, order))
         for look in refused:

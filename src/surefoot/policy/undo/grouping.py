@@ -12,7 +12,7 @@ from surefoot.policy.undo.chains import Chains, Transition
 from surefoot.policy.undo.model import Entry, above, all_above, folder_of
 
 MOST_SHOWN = 40
-_WHOLE = ("holds_new_data", "holds_moved_data", "only_copy")
+_WHOLE = ("holds_new_data", "holds_moved_data", "only_copy", "may_be_a_backup")
 
 Fate = tuple[Role, str, bool]
 """What becomes of a path, the code that says so, and whether it is unexplained."""

@@ -75,11 +75,16 @@ class Ties:
         """Files that came together may only make sense together, as a database's do. In `/etc` each is a setting."""
         used = {path for path, why in left.items() if why in BY_OTHERS and path in self._data}
         deeds, inside = {self._data[path] for path in used}, set(below(self._data, used))
+        # A folder also stays for the backups in it, which is nobody else's doing.
+        strangers = {folder_of(path) for path in self._present.entries if path not in self._created}
+        by_others = {path for path in used if left[path] != "folder_in_use" or path in strangers}
+        only_backups = not by_others and "may_be_a_backup" in left.values()
         # Whatever was pointed at a copy would go back to data without the later writes.
         copies = {deed for deed in set(self._data.values()) if deed.sources or deed in self._movers}
+        reasons = {True: "holds_moved_data", False: "holds_new_data"}
         for path, deed in self._data.items():
             if deed in deeds or path in inside:
-                yield path, "holds_moved_data" if deed in copies else "holds_new_data"
+                yield path, "may_be_a_backup" if only_backups else reasons[deed in copies]
 
     def _removers(self, paths: Iterable[str]) -> set[Deed]:
         steps = (each for path in paths for each in self._chains[path])
