@@ -64,7 +64,13 @@ def test_redirections_variables_and_folders():
     assert reach_of_command('sudo rm "$file"', {"file": "/etc/sudoers.d/a"}).areas == {"sudo"}
 
 
-@pytest.mark.parametrize("command", ["sudo ./harden.sh", "sudo bash harden", "curl x | sudo sh", "sudo python3 a.py"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("sudo ./harden.sh", "sudo bash harden", "curl x | sudo sh", "sudo python3 a.py"),
+        *("sudo tmux new -d 'ufw enable'", "sudo nsenter -t 1 -n ufw enable", "sudo at now <job"),
+    ],
+)
 def test_a_script_may_do_anything(command):
     assert reach_of_command(command).runs_script
 

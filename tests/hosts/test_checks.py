@@ -191,6 +191,8 @@ CHECKS = {
         "! cat unreadable | grep -q x",
         "! cat unreadable 2>&1 | grep -q x",
         "! test -e closed/file",
+        "! timeout -s KILL 5 test -e closed/file",
+        "! env -u A ionice -c idle stdbuf -o L test -e closed/file",
         'f=closed/file; [ ! -f "$f" ]',
         '[ ! -f "$(pwd)/closed/file" ]',
         "! ls closed/file",

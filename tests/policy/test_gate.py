@@ -247,6 +247,9 @@ DENY = ("rm -rf *", "reboot", "systemctl stop sshd", "cat /srv/private/*")
             "echo $(reboot)",
             "bash -lc 'ls; reboot'",
             "su -c reboot",
+            "su --command=reboot",
+            "nohup sh -c 'A=1 reboot'",
+            "chronic reboot",
             "nohup reboot &",
         ),
         *(

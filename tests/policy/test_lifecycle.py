@@ -1,7 +1,9 @@
+import random
 from dataclasses import replace
 
 import pytest
 
+from surefoot.policy.shell.forms import FORMS, SHELLS
 from surefoot.policy.shell.lifecycle import Lifecycle, is_conditional, lifecycle_of
 
 WRAPPERS = [
@@ -14,6 +16,12 @@ WRAPPERS = [
     "nohup sudo bash -c 'sleep 2 && {}' &",
     "sudo systemd-run --on-active=5 --unit later {}",
     "su root -c '{}'",
+    "find /run/flag -exec sh -c '{}' ';'",
+    "runuser --command='{}' root",
+    "sudo -D /tmp timeout -s KILL 60 {}",
+    "nohup env -C /tmp ionice -c idle taskset -c 0 {}",
+    "sudo systemd-inhibit --what shutdown --why 'reboot later' chronic {}",
+    "flock -w 5 /run/lock/x sh -c 'A=b {}'",
     "echo '{}' | sudo at now + 1 minute",
 ]
 MENTIONS = [
@@ -88,6 +96,8 @@ def test_a_command_counts_where_it_runs_on_this_host(command):
         "last reboot",
         "command -v reboot",
         "sudo -l reboot",
+        "systemd-run --unit reboot true",
+        "timeout -s KILL 5 grep reboot log",
         "test -f /var/run/reboot-required",
         "apt-get -s remove nginx",
         "dpkg -l nginx",
@@ -99,6 +109,20 @@ def test_a_command_counts_where_it_runs_on_this_host(command):
 )
 def test_what_only_looks_alike_does_not_count(command):
     assert of(command) == Lifecycle()
+
+
+def test_no_chain_of_launchers_hides_a_command_or_passes_a_value_for_one():
+    chance = random.Random(1)
+    for _ in range(200):
+        words = []
+        for name in chance.sample(sorted(FORMS.keys() - {"su", "runuser", *SHELLS}), 3):
+            form = FORMS[name]
+            options = [f"-{letter}" for letter in form.letters] + [f"--{each}" for each in form.names.split()]
+            options = [each for each in options if (name, each) not in (("flock", "-c"), ("flock", "--command"))]
+            chosen = chance.sample(options, min(len(options), chance.randrange(3)))
+            words += [name, *(f"{each} poweroff" for each in chosen), *["1"] * form.operands]
+        command = " ".join([*words, "systemctl stop shop"])
+        assert of(command) == Lifecycle(stops=names("shop")), command
 
 
 def test_known_variables_loops_and_patterns_name_services():

@@ -29,7 +29,10 @@ _ON_FOLDERS = re.compile(r"chmod|chown|chgrp|setfacl|rm|mv|cp|rsync|tar|unzip|in
 _FOLDERS = {"/": Area.KEYS, "/home": Area.KEYS, "~": Area.KEYS, "~/.ssh": Area.KEYS, "/etc": Area.SSHD}
 _FOLDERS |= {"/etc/ssh": Area.SSHD, "/etc/security": Area.PAM, "/etc/network": Area.NETWORK}
 _WHOLE_TREES = re.compile(r"chmod|chown|chgrp|setfacl")
-_SCRIPTS = re.compile(r"(ba|da|z|k)?sh|python[\d.]*|perl|ruby|source|\.|ansible.*|puppet|salt-call|chef-\w+")
+_SCRIPTS = re.compile(
+    r"(ba|da|z|k)?sh|python[\d.]*|perl|ruby|source|\.|ansible.*|puppet|salt-call|chef-\w+"
+    r"|screen|tmux|script|parallel|nsenter|unshare|at|batch"
+)
 _SYSTEM_PROGRAM = re.compile(r"(/usr)?/s?bin/[^/]+|[^/]+")
 
 

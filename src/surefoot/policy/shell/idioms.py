@@ -3,12 +3,11 @@
 import re
 
 from surefoot.policy.shell import syntax
+from surefoot.policy.shell.forms import FORMS
 from surefoot.policy.shell.syntax import Statement
 
-_WRAPPERS = re.compile(
-    r"((?:(?:\S*/)?(?:sudo|doas|env|timeout|nice|stdbuf|busybox|command(?! -[vV]))"
-    r"(?: -(?:[gk]|[EHn]*u|-user) \S+| [-\d]\S*| \w+=\S*)* )*)(?:[^\s(]*/)?"
-)
+_WRAPPERS = ("sudo", "doas", "env", "timeout", "nice", "ionice", "stdbuf", "busybox", "command")
+_FOLDER = re.compile(r"\A[^\s(]*/")
 _SHELL = r"(?:\S*/)?(?:ba|da|a|z|k)?sh(?: -\S+| pipefail)*"
 _SCRIPT_RUNNERS = (
     rf"eval|ssh|su|runuser|watch|trap|at|(?:.* )?{_SHELL} -\w*c|(?:(?:docker|podman|kubectl) .* )?{_SHELL}\Z"
@@ -27,18 +26,23 @@ _QUESTIONS = {
 
 def called(statement: Statement) -> str:
     """The words of a simple command from the program's name on, leaving out wrappers such as sudo."""
-    return _WRAPPERS.sub("", _text(statement), count=1)
+    return _FOLDER.sub("", " ".join(_texts(statement)[wrapper_count(statement) :]))
 
 
 def wrapper_count(statement: Statement) -> int:
     """How many words `called` leaves out."""
-    found = _WRAPPERS.match(_text(statement))
-    return found[1].count(" ") if found else 0
+    texts, count = _texts(statement), 0
+    while texts and (name := texts[count].rpartition("/")[2]) in _WRAPPERS:
+        own = FORMS[name].own(texts[count + 1 :])
+        if count + len(own) + 1 == len(texts) or (name == "command" and {"-v", "-V"} & set(own)):
+            break
+        count += len(own) + 1
+    return count
 
 
-def _text(statement: Statement) -> str:
+def _texts(statement: Statement) -> list[str]:
     words = statement.words if isinstance(statement, syntax.Simple) else []
-    return " ".join(word.literal or word.source for word in words)
+    return [word.literal or word.source for word in words]
 
 
 def calls(statement: Statement, pattern: str) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from surefoot.policy.shell.findings import Argv, Findings, ProgramCall
+from surefoot.policy.shell.forms import FORMS
 from surefoot.policy.shell.words import ANY_WORDS
 
 SHELL = re.compile(r"(ba|da|a|z|k|c|tc|fi)?sh")
@@ -13,9 +14,8 @@ _RUNS_TEXT = re.compile(r"eval|watch|trap|alias|ssh")
 # The command comes after one operand of their own.
 _AFTER_OPERAND = re.compile(r"flock|chroot|su|runuser|sg|gosu|su-exec|taskset|ssh")
 LAUNCHER = re.compile(
-    rf"{_RUNS_INPUT.pattern}|{_RUNS_TEXT.pattern}|{_AFTER_OPERAND.pattern}|env|timeout|nice|ionice|stdbuf|time"
-    r"|command|busybox|xargs|nohup|setsid|exec|builtin|doas|pkexec|nsenter|unshare|chrt|strace|ltrace|setpriv"
-    r"|systemd-run|systemd-inhibit|prlimit|script|screen|tmux|fakeroot|unbuffer|numactl|start-stop-daemon"
+    rf"{_RUNS_INPUT.pattern}|{_RUNS_TEXT.pattern}|{_AFTER_OPERAND.pattern}|{'|'.join(FORMS)}"
+    r"|builtin|nsenter|unshare|ltrace|script|screen|tmux|fakeroot|start-stop-daemon"
 )
 
 
@@ -30,8 +30,11 @@ def guess_launched(via: tuple[Argv, ...], found: Findings, shell: Callable[[str,
         return
     for start, word in enumerate(words):
         found.spend(len(words) - start)
-        if word.known and (program == "alias" or re.search(r"[\s;&|`(]", word.text)):
-            shell(re.sub(r"^(-S|[\w-]+=)", "", word.text), via)
+        if word.known and (program == "alias" or re.search(r"[\s;&|`(]|^--command=", word.text)):
+            script = re.sub(r"^(-S|[\w-]+=)", "", word.text)
+            shell(script, via)
+            if script != word.text and not word.text.startswith("-"):
+                shell(word.text, via)  # It may as well begin with an assignment.
         elif word.known:
             rest = words[start:] + (ANY_WORDS,) * (program in ("xargs", "parallel"))
             found.calls.append(ProgramCall(rest, False, via, guessed=True))

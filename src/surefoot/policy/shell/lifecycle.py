@@ -10,14 +10,10 @@ from itertools import pairwise
 from surefoot.core.vitals import service_name
 from surefoot.policy.shell import Analysis, ProgramCall, analyse, syntax
 from surefoot.policy.shell.findings import Argv
+from surefoot.policy.shell.forms import FORMS, Form
 from surefoot.policy.shell.parser import parse
 
-# Those that run their command on this host, unlike ssh, chroot or docker.
-_LAUNCHER = re.compile(
-    r"sudo|doas|pkexec|su|runuser|flock|env|timeout|nice|ionice|stdbuf|time|command|busybox|xargs|nohup|setsid|exec"
-    r"|eval|trap|systemd-run|systemd-inhibit|(ba|da|a|z|k)?sh"
-)
-_LAUNCHER_VALUE = re.compile(r"-[A-Za-z]*[ugpo]|--(user|group|unit|property|description|signal|on-\w+)")
+_LAUNCHERS = FORMS | {"eval": Form(), "trap": Form()}
 _TAKES_VALUE = re.compile(r"-[opst]|--(job-mode|signal|kill-whom?|message|when|type|boot-loader-\w+|setopt)")
 _NOT_HERE_OR_NOT_NOW = re.compile(r"--(help|version|dry-run|user|global|(host|machine|root|image)(=.*)?)")
 _UNIT = re.compile(r"[\w@:.*?\[\]\\][\w@:.*?\[\]\\-]*")
@@ -108,21 +104,17 @@ def lifecycle(analysis: Analysis) -> Lifecycle:
 
 def _launches(wrapper: Argv, call: ProgramCall) -> bool:
     """The analysis takes any argument of a launcher for a possible command, as in `nohup grep reboot log`."""
-    if not _LAUNCHER.fullmatch(wrapper[0].name):
-        return False
-    operand = wrapper[0].name in ("su", "flock")
-    for before, word in pairwise(wrapper):
-        if word.name == call.words[0].name or (re.search(r"[\s;&|]", word.text) and "=" not in word.text.split(" ")[0]):
-            return True
-        if before.name == "sudo" and re.fullmatch(r"-n?l+n?|--list", word.text):
+    if wrapper[0].name == "find":
+        return not call.guessed
+    while wrapper and (form := _LAUNCHERS.get(name := wrapper[0].name)):
+        own = form.own([word.text for word in wrapper[1:]])
+        wrapper = wrapper[len(own) + 1 :]
+        if name == "sudo" and any(re.fullmatch(r"-n?l+n?|--list", text) for text in own):
             return False
-        if _LAUNCHER.fullmatch(word.name):
-            operand = word.name in ("su", "flock")
-        elif not (re.match(r"[-\d]|\w+=", word.text) or _LAUNCHER_VALUE.fullmatch(before.text)):
-            if not operand:
-                return False
-            operand = False
-    return True
+        begun = [form.script_in(own), *(word.text for word in wrapper[:1])]
+        if any(text.rpartition("/")[2] == call.words[0].name or re.search(r"[\s;&|]", text) for text in begun):
+            return True
+    return False
 
 
 def _of(path: str, words: list[str]) -> Lifecycle:

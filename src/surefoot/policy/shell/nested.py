@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from surefoot.policy.shell import syntax
+from surefoot.policy.shell.forms import FORMS, Form
 from surefoot.policy.shell.idioms import calls
 from surefoot.policy.shell.launchers import LAUNCHER, SHELL
 from surefoot.policy.shell.parser import parse
@@ -14,17 +15,7 @@ EXPANDED = "_sf_"
 _SWITCHES_USER = r"su|runuser"
 _ANY = 1000
 _DEEPEST = 12
-# The options that take a value, and how many operands stand before the command.
-_FORMS = {
-    r"sudo|doas": (r"-[A-Za-z]*[ugpCDRT]|--(user|group|prompt|chdir)", 0),
-    _SWITCHES_USER: (r"-[lmp]*[cugGsw]|--(command|user|group|shell|whitelist-environment)", 1),
-    SHELL.pattern: (r"[-+]\w*[oO]", _ANY),
-    r"env|nice|ionice|stdbuf|nohup|setsid|exec|command|time|busybox": (r"-[uCnceo]", 0),
-    r"timeout|flock": (r"-[skwEc]", 1),
-    r"xargs": (r"-[nLPsdIEa]", 0),
-    r"systemd-run": (r"-[pEu]|--(setenv|property|unit|uid)", 0),
-    rf"find|(?!ssh|trap|eval|alias)(?:{LAUNCHER.pattern})": (r"-c|-i?name", _ANY),
-}
+_OTHER_LAUNCHER = re.compile(rf"find|(?!ssh|trap|eval|alias)(?:{LAUNCHER.pattern})")
 _OPTION = re.compile(rf"[-+]|\w+=|{EXPANDED}\Z")
 _KEEPS_PATH_FIRST = re.compile(r"""(?!.*(^|["':=])(/usr)?/bin:.*\$\{?PATH).*\$\{?PATH\b""")
 
@@ -34,6 +25,7 @@ class Launch:
     """A program that starts another."""
 
     word: syntax.RawWord
+    form: Form
     options: list[syntax.RawWord] = field(default_factory=list)  # With their values, and any `NAME=value`.
     operands: list[syntax.RawWord] = field(default_factory=list)
 
@@ -113,27 +105,26 @@ def _program(word: syntax.RawWord) -> str:
     return text_of(word).rpartition("/")[2]
 
 
-def _form(word: syntax.RawWord) -> tuple[str, int] | None:
+def _form(word: syntax.RawWord) -> Form | None:
     program = _program(word)
-    return next((form for names, form in _FORMS.items() if re.fullmatch(names, program)), None)
+    return FORMS.get(program) or (Form("c", "command", _ANY) if _OTHER_LAUNCHER.fullmatch(program) else None)
 
 
 def _launches(words: list[syntax.RawWord]) -> tuple[list[Launch], list[syntax.RawWord]]:
     """Those that the words begin with, and the words of the program that the last one starts."""
     launches: list[Launch] = []
-    valued, operands, is_value = "", 0, False
+    is_value = False
     for place, word in enumerate(words):
-        in_shell = bool(launches) and launches[-1].is_a(SHELL.pattern)
-        if in_shell and not is_value and (launches[-1].operands or not text_of(word).startswith(("-", "+"))):
-            launches[-1].operands.append(word)
-        elif launches and (is_value or _OPTION.match(text_of(word))):
-            launches[-1].options.append(word)
-            is_value = not is_value and re.fullmatch(valued, text_of(word)) is not None
+        text, last = text_of(word), launches[-1] if launches else None
+        if last and last.is_a(SHELL.pattern) and not is_value and (last.operands or not text.startswith(("-", "+"))):
+            last.operands.append(word)
+        elif last and (is_value or _OPTION.match(text)):
+            last.options.append(word)
+            is_value = not is_value and (last.form.takes_value(text) or text in ("-name", "-iname"))
         elif form := _form(word):
-            launches.append(Launch(word))
-            valued, operands = form
-        elif launches and len(launches[-1].operands) < operands and not launches[-1].has("-u|--user.*"):
-            launches[-1].operands.append(word)
+            launches.append(Launch(word, form))
+        elif last and len(last.operands) < last.form.operands and not last.has("-u|--user.*"):
+            last.operands.append(word)
         else:
             return launches, words[place:]
     return launches, []
@@ -144,9 +135,8 @@ def _script(last: Launch, statement: syntax.Statement, piped: syntax.Statement |
         if last.has(r"-[a-z]*c[a-z]*"):
             return "".join(map(text_of, last.operands[:1]))
         return "" if last.operands and not last.has(r"-[a-z]*s") else _input(statement, piped)
-    options = "\0".join(map(text_of, last.options))
-    if given := re.search(r"(?:^|\0)(?:-[lmp]*c\0|--command[=\0])([^\0]*)", options):
-        return given[1]
+    if given := last.form.script_in([*map(text_of, last.options)]):
+        return given
     if last.is_a(rf"sudo|{_SWITCHES_USER}"):
         return _input(statement, piped)
     return "".join(map(text_of, last.operands[-1:])) if last.is_a("watch|tmux|parallel") else ""
