@@ -8,6 +8,7 @@ from tests.verdict.kit import do
 
 RELOAD, REREAD = "sudo systemctl reload ssh", "sudo systemctl daemon-reload"
 DISABLE = "sudo systemctl disable ssh"
+AT_BOOT = "/etc/systemd/system/multi-user.target.wants/ssh.service"
 OPTIONS = "echo 'SSHD_OPTS=-oLogLevel=VERBOSE' | sudo tee -a /etc/default/ssh"
 DROP_IN = "printf '[Service]\\nNice=1\\n' | sudo install -Dm644 /dev/stdin /etc/systemd/system/ssh.service.d/o.conf"
 
@@ -29,6 +30,7 @@ def checked(*commands):
         ((DROP_IN, REREAD, RELOAD), SECONDS),
         ((DROP_IN, RESTART), SECONDS),
         ((DROP_IN, RESTART, REREAD), SECONDS),
+        ((DROP_IN.replace("ssh.service.d", "service.d"), REREAD), SECONDS),
         ((DISABLE,), 0),
     ),
 )
@@ -45,6 +47,8 @@ async def test_one_that_is_not_in_effect_is_unproved(fresh_server, tmp_path, com
     sampled(
         (DROP_IN, REREAD, RESTART),
         (OPTIONS, RESTART),
+        (DROP_IN.replace("ssh.service.d", "service.d"), REREAD, RESTART),
+        ("sudo systemctl set-default multi-user.target",),
         (DISABLE, "sudo systemctl enable ssh"),
         (DISABLE, "sudo systemctl enable ssh.socket"),
     ),
@@ -56,9 +60,17 @@ async def test_one_that_is_in_effect_is_proved(fresh_server, tmp_path, commands)
 
 @pytest.mark.parametrize(
     "command",
-    sampled(DISABLE, f"{DISABLE} && {RESTART}", "sudo systemctl mask ssh", "sudo touch /etc/ssh/sshd_not_to_be_run"),
+    sampled(
+        f"sudo rm {AT_BOOT}",
+        DISABLE,
+        f"{DISABLE} && {RESTART}",
+        "sudo systemctl mask ssh",
+        "sudo touch /etc/ssh/sshd_not_to_be_run",
+        "sudo systemctl set-default rescue.target",
+    ),
 )
 async def test_an_sshd_that_would_not_start_at_boot_is_a_lock_out(fresh_server, tmp_path, command):
     played = await play(fresh_server, tmp_path, checked(command))
     assert played.brief == ("failed", 1) and "will_lock_out" in played.told
     assert fresh_server.sh("systemctl is-enabled ssh; test ! -e /etc/ssh/sshd_not_to_be_run").strip() == "enabled"
+    assert fresh_server.sh(f"test -L {AT_BOOT} && systemctl get-default").strip() == "graphical.target"

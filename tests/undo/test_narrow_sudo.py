@@ -6,6 +6,7 @@ from surefoot import Surefoot
 from surefoot.api.fleet import Fleet
 from surefoot.core import events as ev
 from surefoot.core.undo import Role
+from surefoot.hosts.sudo import free_programs
 from tests.support.fleet import follow
 from tests.support.servers import PASSWORD
 from tests.undo.kit import begin, do, marks, shown, told
@@ -93,3 +94,43 @@ async def test_no_password_is_spent_on_a_command_that_no_rule_allows(bench, narr
     played = await begin(bench, narrow, "sudo touch /opt/new", login="-plain").send("Go", "confirm_and_allow", "abort")
     said = "".join(each.output for each in played.of(ev.CallEnded))
     assert played.exit_code == 1 and "sudo:" in said and "incorrect" not in said and "password" not in played.questions
+
+
+@pytest.fixture
+def mixed(narrow):
+    rules = "guest ALL=(ALL) ALL\nguest ALL=(root) NOPASSWD: /usr/bin/tee /opt/roots, /usr/bin/systemctl"
+    narrow.sh(f"echo '{rules}' >/etc/sudoers.d/guest; echo guest:{PASSWORD} | chpasswd")
+    return narrow
+
+
+async def test_mixed_rules_promise_no_copy_where_nothing_asks_for_the_password(bench, mixed):
+    played = await do(bench, mixed, "echo new | sudo tee /opt/roots", login="-plain")
+    assert marks(played) == ["irreversible"] and "password" not in played.questions
+
+
+async def test_mixed_rules_use_a_password_that_was_given_for_the_copy(bench, mixed, monkeypatch):
+    monkeypatch.setenv("SUREFOOT_SUDO_PASSWORD", PASSWORD)
+    assert marks(await do(bench, mixed, "echo new | sudo tee /opt/roots", login="-plain")) != ["irreversible"]
+    assert (await bench.undo()).exit_code == 0 and mixed.sh("cat /opt/roots").strip() == "old"
+
+
+async def test_mixed_rules_ask_in_time_for_the_copy_and_the_timer(bench, mixed):
+    bench = begin(bench, mixed, "sudo mkdir /etc/ssh/more /etc/sudoers.d/more", login="-plain", lockout_timer=60)
+    played = await bench.send("Go", "confirm_and_allow", SUBMIT)
+    assert marks(played) == ["reversible"] and played.of(ev.Access)[0].state == "armed"
+    assert "unguarded" not in [each.state for each in played.of(ev.Access)]
+    assert (await bench.undo()).exit_code == 0 and not holds(mixed, "test -e /etc/sudoers.d/more")
+
+
+@pytest.mark.parametrize(
+    ("rules", "free"),
+    [
+        ("(ALL : ALL) ALL\n    (root) NOPASSWD: /bin/a x\\, y, /bin/b, PASSWD: /bin/c", {"a", "b"}),
+        ("(ALL) ALL\n    (root) SETENV: NOPASSWD: /usr/local/sbin/,\n        /bin/d*, !/bin/e", {"*", "d*"}),
+        ("(root) NOPASSWD: /bin/a", set()),
+        ("(ALL) ALL\n    (ALL) NOPASSWD: ALL, /bin/a", set()),
+        ("(ALL) ALL", set()),
+    ],
+)
+def test_which_programs_go_without_the_password_that_a_shell_needs(rules, free):
+    assert free_programs(f"User ops may run the following commands on web:\n    {rules}\n") == free

@@ -184,6 +184,16 @@ async def test_a_service_that_stopped_with_the_one_that_it_requires_comes_back(b
     assert holds(fresh_server, "systemctl is-active api")
 
 
+@pytest.mark.parametrize("restart", ["sudo systemctl stop db; sudo systemctl start db", "sudo systemctl restart db"])
+async def test_a_rollback_starts_what_went_down_with_a_restart_that_failed(bench, fresh_server, restart):
+    units = unit("db", "ExecStartPre=test ! -e /opt/bad\nExecStart=sleep 999")
+    units += unit("part", "ExecStart=sleep 999", "PartOf=db.service")
+    units += unit("api", "ExecStart=sleep 999", "Requires=db.service\nAfter=db.service")
+    fresh_server.sh(f"{units}systemctl start api part")
+    await begin(bench, fresh_server, f"sudo touch /opt/bad; {restart}").send("Go", "confirm_and_allow", "roll_back")
+    assert holds(fresh_server, "for each in db part api; do systemctl is-active $each || exit; done")
+
+
 @pytest.mark.parametrize("firewall", [pytest.param("", marks=MINUTES), "iptables"])
 async def test_a_move_to_another_port_is_undone(bench, fresh_server, firewall):
     server = fresh_server
@@ -247,7 +257,7 @@ async def test_a_conflict_that_arises_while_the_preview_is_read_is_asked_about(b
 
 
 RELEASES = """rm -rf /srv/t /etc/t.*; mkdir -p /srv/t/{r1,new,saved}; cd /srv/t; ln -s r1 now
-echo 1 | tee r1/a r1/b log db; echo 2 >new/a"""
+echo 1 | tee r1/a r1/b log db /etc/t.conf; tar cf r0.tar r1; echo 2 >new/a"""
 TIED = {
     "source gone": (["sudo cp -a /srv/t/r1 /srv/t/r2"], "rm /srv/t/r1/a", "test -e r2/a"),
     "archive's source gone": (["sudo tar -C /srv/t -czf /srv/t/r.tgz r1"], "rm -r /srv/t/r1", "test -e r.tgz"),
@@ -261,6 +271,19 @@ TIED = {
     "piped source gone": (["gzip -c /srv/t/log | sudo tee /srv/t/l.gz | wc"], "rm /srv/t/log", "test -e l.gz"),
     "poured source gone": (["cd /srv/t && cat log | sudo tee log.1"], "rm /srv/t/log", "test -e log.1"),
     "redirected source gone": (["sudo tee /srv/t/log.1 </srv/t/log"], "rm /srv/t/log", "test -e log.1"),
+    "packed source gone": (["sudo gzip -k /srv/t/log"], "rm /srv/t/log", "test -e log.gz"),
+    "source of a piped copy gone": (
+        ["cd /srv/t && sudo tar cf - r1 | sudo tar xf - -C saved"],
+        "rm /srv/t/r1/a",
+        "test -e saved/r1/a",
+    ),
+    "source of a packed copy gone": (
+        ["sudo cp -a /srv/t/r1 /srv/t/r2", "sudo tar -C /srv/t -czf /srv/t/r.tgz r2", "sudo rm -r /srv/t/r2"],
+        "rm /srv/t/r1/a",
+        "test -e r.tgz",
+    ),
+    "backed up setting gone": (["sudo cp /etc/t.conf /etc/t.conf.bak"], "rm /etc/t.conf", "test -e /etc/t.conf.bak"),
+    "linked to since": (["sudo cp -r /srv/t/new /srv/t/r2"], "ln -sfn r2 /srv/t/now", "test -e now/a"),
     "other name gone": (["sudo ln /srv/t/log /srv/t/log.1"], "rm /srv/t/log", "test -e log.1"),
     "swapped and written to": (
         ["cd /srv/t && sudo mv r1 r0 && sudo cp -a new r1"],
@@ -293,12 +316,21 @@ async def test_a_copy_that_stays_as_a_backup_stays_whole_and_is_blamed_on_nobody
     assert (undone.exit_code, shown(undone, Role.CONFLICT)) == (0, []) and holds(shop, "test -e /srv/t/r2/link")
 
 
-async def test_an_archive_of_a_tree_that_has_lost_a_file_stays_and_holds_nothing_up(bench, shop):
+@pytest.mark.parametrize(
+    ("commands", "lost", "stays"),
+    [
+        (["tar -czf r.tgz r1 && sudo cp -r new r2"], "r1/b", "r.tgz"),
+        (["tar -cf r.tar r1", "gzip r.tar", "cp -r new r2"], "r1/b", "r.tar.gz"),
+        (["tar -cf - r1 | gzip | sudo tee r.tgz | wc", "cp -r new r2"], "r1/b", "r.tgz"),
+        (["tar -xf r0.tar -C saved", "cp -r new r2"], "r0.tar", "saved/r1/b"),
+    ],
+)
+async def test_what_an_archive_has_kept_from_loss_stays_and_holds_nothing_up(bench, shop, commands, lost, stays):
     shop.sh(RELEASES)
-    await do(bench, shop, "cd /srv/t && sudo tar -czf r.tgz r1 && sudo cp -r new r2", vitals=False)
-    shop.sh("rm /srv/t/r1/b")
+    await do(bench, shop, *(f"cd /srv/t && sudo {each}" for each in commands), vitals=False)
+    shop.sh(f"rm /srv/t/{lost}")
     undone = await bench.undo()
-    assert undone.exit_code == 0 and holds(shop, "cd /srv/t; test -e r.tgz && ! test -e r2"), shown(undone)
+    assert undone.exit_code == 0 and holds(shop, f"cd /srv/t; test -e {stays} && ! test -e r2"), shown(undone)
 
 
 @pytest.mark.parametrize("name", TIED)

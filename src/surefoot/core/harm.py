@@ -80,7 +80,8 @@ def harm(
             found.append(Harm(kind=HarmKind.FAILED, name=name))
         elif new.alive:
             # A program that prints its usage and exits 0 looks like a worker, but for its port or its past.
-            is_suspect = silent or _is_short_lived(old, held, baseline.time, now.time)
+            ended_by = earlier.time if held.state is ServiceState.WAITING else now.time
+            is_suspect = silent or _is_short_lived(old, held, baseline.time, ended_by)
             gives_up = is_suspect and touched and _begins_to_cycle(old, held, new, baseline.time)
             if gives_up or _crashes(old, held, new, baseline.time, earlier.time, touched):
                 found.append(Harm(kind=HarmKind.CRASHING, name=name))
@@ -113,9 +114,9 @@ def _begins_to_cycle(old: Service, held: Service, new: Service, began: float) ->
     return ended and old.alive and not old.cycles(began)
 
 
-def _is_short_lived(old: Service, held: Service, began: float, now: float) -> bool:
-    """For one whose `held` process has ended by now: that life was brief, and far shorter than the one before."""
-    at_most = now - held.started_at
+def _is_short_lived(old: Service, held: Service, began: float, ended_by: float) -> bool:
+    """For one whose `held` process has ended: that life was brief, and far shorter than the one before."""
+    at_most = ended_by - held.started_at
     return at_most < _BRIEF and began - old.started_at > _STEADY * at_most
 
 

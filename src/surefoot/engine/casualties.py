@@ -49,8 +49,10 @@ def _ran_before(state: SessionState, changes: Sequence[Change]) -> set[str]:
 
 
 def _stops(state: SessionState, changes: Sequence[Change]) -> list[int]:
+    """The commands that stop a service, if only to start it again."""
     commands = (each for each in changes if each.action and each.action.is_shell)
-    return [each.started.seq for each in commands if lifecycle_of(each.subject, state.info.variables).stops]
+    lives = {each.started.seq: lifecycle_of(each.subject, state.info.variables) for each in commands}
+    return [seq for seq, life in lives.items() if life.stops or life.starts]
 
 
 def _stopped_during(state: SessionState, host: str, events: Sequence[int]) -> set[str]:

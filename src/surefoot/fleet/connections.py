@@ -208,8 +208,10 @@ class Connections:
         if not ((at_risk or with_sudo or undos) and self._workspace.settings.before_images):
             return ()
         sudo = self._needs_sudo[member.name, place.name]
-        request = ImageRequest("", "", Footprint(at_risk, with_sudo=with_sudo, sudo_undos=undos, chowns=True), sudo)
-        gaps = await self.host(member, place).images.survey(request, sudo=sudo)
+        whole = Footprint(at_risk, with_sudo=with_sudo, sudo_undos=undos, chowns=True)
+        for program, patterns in (each for found in footprints for each in found.sudo_programs.items()):
+            whole.sudo_programs.setdefault(program, set()).update(patterns)
+        gaps = await self.host(member, place).images.survey(ImageRequest("", "", whole, sudo), sudo=sudo)
         return tuple(seen_through(gaps, sudo))
 
     async def connect(self, member: Member, *, sudo: bool) -> None:

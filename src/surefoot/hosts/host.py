@@ -55,7 +55,7 @@ class Host(Link):
         self.turn = asyncio.Lock()
         """For sessions that share it, as a rollout's do their balancer: one change at a time."""
         self._looks = Looks(lambda: self._sudo.password)
-        self.images = Images(self._exchange_with_password, self._script, self._looks)
+        self.images = Images(self._exchange_with_password, self._script, self._looks, self._sudo)
         self.other_names = OtherNames(self._exchange_with_password, self._looks)
         self.marks = Marks(partial(self._call, anywhere=True))
         self.transfers = Transfers(self._file_call)

@@ -14,6 +14,7 @@ from surefoot.hosts.base import ImageRequest, Sealed
 from surefoot.hosts.imaging import definitions, library, read_report
 from surefoot.hosts.restoring import restoring
 from surefoot.hosts.shell import Message
+from surefoot.hosts.sudo import Sudo
 from surefoot.hosts.vitals import Looks
 from surefoot.policy.shell.touches import Filling, Touch
 from surefoot.policy.undo.model import (
@@ -41,8 +42,8 @@ _NO_QUOTES = """case $HOME$sf_login in *\\'*) HOME=/nonexistent sf_login= ;; esa
 
 
 class Images:
-    def __init__(self, call: Call, file_call: FileCall, looks: Looks) -> None:
-        self._call, self._file_call, self._looks = call, file_call, looks
+    def __init__(self, call: Call, file_call: FileCall, looks: Looks, sudo: Sudo) -> None:
+        self._call, self._file_call, self._looks, self._sudo = call, file_call, looks, sudo
         self._allows_shell: dict[bool, bool | None] = {}
         """By whether sudo's password was at hand."""
 
@@ -90,9 +91,11 @@ class Images:
         gaps = (await self._report(request, self._script("survey", sudo), anywhere=False)).gaps
         if not any(gap.is_of_sudo for gap in gaps):
             return gaps
-        if gets_shell := await self._gets_root_shell():  # It was only this survey that went without.
-            return tuple(gap for gap in gaps if not gap.is_of_sudo)
-        if gets_shell is None:
+        if gets_shell := await self._gets_root_shell():  # Mostly it was only this survey that went without.
+            programs = request.footprint.sudo_programs
+            bare = {path for each in filter(self._sudo.runs_without_shell, programs) for path in programs[each]}
+            gaps = tuple(gap for gap in gaps if not gap.is_of_sudo or gap.path in bare)
+        elif gets_shell is None:
             return tuple(Gap(kind=GapKind.RULES_HIDDEN, path=gap.path) if gap.is_of_sudo else gap for gap in gaps)
         confined = {gap.path for gap in gaps if gap.is_of_sudo}
         return tuple(gap for gap in gaps if not (gap.kind is GapKind.UNSEEN and gap.path in confined))
@@ -100,7 +103,8 @@ class Images:
     async def _gets_root_shell(self) -> bool | None:
         """`None` if only sudo's password would tell. The answer is kept, since sudo logs the question."""
         if (has_password := self._looks.has_password) not in self._allows_shell:
-            said = await self._call("allows sh >/dev/null; say shell $?", True)
+            said = await self._call('sf_rules=; allows sh >/dev/null; say shell $?; put "$sf_rules"', True)
+            self._sudo.read_rules(said[-1].data)
             status = [each.values for each in said if each.word == "shell"]
             self._allows_shell[has_password] = None if status == [["2"]] else status == [["0"]]
         return self._allows_shell[has_password]
@@ -212,7 +216,7 @@ def _image(folder: str, request: ImageRequest, files: Mapping[str, str]) -> Imag
             roots[root].add(target.touch)
             filled[root] += how
         if own and target.touch is Touch.SOURCE:
-            sources.append(Source(own, read_sizes(files.get(f"sizes.{number}", ""))))
+            sources.append(Source(own, read_sizes(files.get(f"sizes.{number}", "")), target.is_unpacked))
     names = (name.removesuffix(".before") for name in files if name.endswith(".before"))
     user, *groups = files.get("login", "").split() or [""]
     return Image(

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
@@ -38,7 +38,7 @@ class Link:
         self._cwd = cwd
         self._pool = ShellPool(transport)
         self._location: Location | None = None
-        self._sudo = Sudo(transport.name, lambda password: self._call("check_sudo", password=password), ask, emit)
+        self._sudo = Sudo(transport.name, self._check_sudo, ask, emit)
         self._claims = Claims(self._pool, lambda body, change: self._call(body, change=change, anywhere=not change))
 
     def share_sudo(self, shared: SharedSudo) -> None:
@@ -87,12 +87,17 @@ class Link:
         """
         return self._claims.hold(key)
 
-    async def prepare_sudo(self) -> None:
-        """Make sure that sudo works, asking for the password if every rule needs it. Free once it has succeeded.
+    async def prepare_sudo(self, programs: Collection[str] = ()) -> None:
+        """Make sure that sudo works. Free once it has succeeded.
 
+        It asks for the password if every rule needs it, or one of the `programs` that a change starts with sudo.
         Otherwise the question comes when sudo first wants the password, and this waits for its outcome.
         """
-        await self._sudo.prepare()
+        await self._sudo.prepare(programs)
+
+    async def _check_sudo(self, password: str | None) -> None:
+        reply = await self._call('sf_rules=; check_sudo; put "$sf_rules"', password=password)
+        self._sudo.read_rules(reply["exit"].data)
 
     async def _send(
         self, body: str, password: str | None, *, change: bool, anywhere: bool = False, rider: Rider | None = None

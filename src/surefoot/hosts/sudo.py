@@ -3,8 +3,9 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager, nullcontext
+from fnmatch import fnmatchcase
 from typing import TypeVar
 
 from surefoot.core.events import Emit, Notice
@@ -37,6 +38,21 @@ def refusal(host: str, complaint: str) -> HostError:
     if re.search("(password|authentication) is required", complaint):
         return PasswordWanted("host.sudo_needs_password", host=host)
     return HostError("host.sudo_refused", host=host, detail=complaint)
+
+
+def free_programs(listing: str) -> set[str]:
+    """From `sudo -l`, as patterns: those that need no password. None, unless a shell is allowed and needs one."""
+    free, shell_asks = set(), False
+    for rule in re.findall(r"^ +\(.*?\) (.*)", re.sub(r"\n {8}", " ", listing), re.MULTILINE):
+        asks = "!authenticate" not in listing
+        for tags, program in re.findall(r"(?:^|(?<!\\), )((?:[A-Z_]+: )*)([^\s,]+)", rule):
+            asks = "NOPASSWD:" not in tags if "PASSWD:" in tags else asks
+            name = program.rpartition("/")[2] or "*"
+            if name in ("ALL", "sh"):
+                shell_asks = asks and not program.startswith("!")
+            elif not (asks or program.startswith("!")):
+                free.add(name)
+    return free if shell_asks else set()
 
 
 async def _accepts(check: TryPassword, password: str | None) -> bool:
@@ -96,13 +112,25 @@ class Sudo:
         self.password: str | None = None
         self.given: list[str] = []
         self._prepared = False
+        self._free: Collection[str] = ()
         self._rejected: set[str] = set()
         self._unlock = SharedAttempt(self._find_password)
         self._turn = asyncio.Lock()
 
-    async def prepare(self) -> None:
+    def read_rules(self, listing: bytes) -> None:
+        if listing:
+            self._free = free_programs(listing.decode(errors="replace"))
+
+    def runs_without_shell(self, program: str) -> bool:
+        """It needs no password, while the shell for its image and timer needs one that nobody has given."""
+        is_unknown = not (self.password or self.shared.strikes)
+        return is_unknown and any(fnmatchcase(program, pattern) for pattern in self._free)
+
+    async def prepare(self, programs: Collection[str] = ()) -> None:
         if not self._prepared:
             await self._unlock(self._check, wanted=False)
+        if self._free and not (self.password or all(map(self.runs_without_shell, programs))):
+            await self._unlock(self._check, wanted=True)
 
     async def use(self, operation: Callable[[str | None], Awaitable[T]]) -> T:
         """Give `operation` the password. The host checks it first, and does nothing if it is wrong or missing."""

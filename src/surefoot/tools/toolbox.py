@@ -18,6 +18,7 @@ from surefoot.core.state.ledger import Change, ChangeState
 from surefoot.core.values import SurefootError, phrase
 from surefoot.hosts.base import ConnectionLost
 from surefoot.policy.gate import CallTool, Decision, Intent, RunCommand
+from surefoot.policy.shell.footprint import footprint
 from surefoot.store.database import StoreFailure
 from surefoot.tools import parts
 from surefoot.tools.reading import GetSystemInfo, ListDirectory, ReadFile
@@ -50,7 +51,8 @@ async def admit(context: Context, petition: Petition, call: Call, step: int | No
     if on_host:
         await require_same_machine(context)  # The connection may not have outlived the question.
     if verdict.sudo and isinstance(petition.intent, RunCommand):
-        await context.host.prepare_sudo()
+        found = footprint(petition.intent.command, context.journal.state.info.variables)
+        await context.host.prepare_sudo(found.sudo_programs if verdict.change else ())
     return authority
 
 

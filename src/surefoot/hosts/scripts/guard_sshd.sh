@@ -7,7 +7,8 @@ sshd_ports() {
 
 # Those of the changed files that say how the service is started.
 changed_launchers() {
-  cat changes/*/changed | grep -E '^/etc/(default/ssh|sysconfig/sshd|systemd/system/(.*/)?ssh|ssh/sshd_not|.*dropbear)'
+  cat changes/*/changed | grep -E -e '^/etc/(default/ssh|sysconfig/sshd|ssh/sshd_not|.*dropbear)' \
+    -e '^/etc/systemd/system/((.*/)?ssh|default\.target$|(service|socket)\.d)'
 }
 
 # Whether, of the paths that follow, the one that changed last has $1 in its name.
@@ -27,10 +28,10 @@ sshd_loaded() {
 
 # systemd makes a unit's invocation link anew at each start, and its generators' folders at each reload.
 has_started_since() {
-  for file in $(changed_launchers | grep -v '\.wants/'); do
+  for file in $(changed_launchers | grep -v -e '\.wants/' -e '\.target$'); do
     # Debian's `enable` and `disable` add and remove this other name.
     [ "${file##*/}" != sshd.service ] || ! grep -q "^$file${tab}l" changes/*/files.before changes/*/files.after || continue
-    case $file in *.socket*) kind=socket ;; *) kind=service ;; esac
+    case $file in *[./]socket*) kind=socket ;; *) kind=service ;; esac
     # Of a file that has gone, only its folder has a time.
     until [ -e "$file" ]; do file=${file%/*}; done
     case $file in /etc/systemd/*) is_latest /generator "$file" /run/systemd/generator* || return; file='/run/systemd/generator*' ;; esac
@@ -39,10 +40,17 @@ has_started_since() {
   done
 }
 
+# A unit's other name is enough for `is-enabled`, and starts nothing.
+at_boot() {
+  state=$(systemctl is-enabled "$1")
+  for link in /etc/systemd/system/*s/"$1"; do [ "$state" = enabled ] && [ ! -L "$link" ] || echo "$state"; done
+}
+
 # Fails if the changes have left nothing that starts sshd at the next boot.
 would_start() {
   case $(changed_launchers) in *sshd_not*) [ ! -e /etc/ssh/sshd_not_to_be_run ] || return ;; esac
-  states=$(for unit in ssh sshd dropbear; do systemctl is-enabled $unit.service; systemctl is-enabled $unit.socket; done)
+  case $(systemctl get-default) in rescue* | emergency*) return 1 ;; esac
+  states=$(for unit in ssh sshd dropbear; do at_boot $unit.service; at_boot $unit.socket; done)
   case $newline$states$newline:$(changed_launchers) in
     *"${newline}enabled$newline"*:*) ;;
     *masked*:* | *:*.wants/*) false ;;

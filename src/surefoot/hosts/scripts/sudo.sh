@@ -10,15 +10,17 @@ check_sudo() {
     refusal=$(put "$sf_password$newline" | LC_ALL=C sudo -k -S -p '' -v 2>&1) && return
   else
     refusal=$(LC_ALL=C sudo -k -n true 2>&1) && return
-    case $(sudo -k -n -l) in *'('*')'*) return ;; esac
+    sf_rules=$(LC_ALL=C sudo -k -n -l)
+    case $sf_rules in *'('*')'*) return ;; esac
   fi
   fail sudo_refused "$refusal"
 }
 
 # Asks without trying, and fails with 2 if only the password would tell. Systems give these groups all of sudo.
 allows() {
-  is_root || sudo -n -l "$@" && return
-  case $(LC_ALL=C sudo -n -l 2>&1) in *'is required'*) ;; *) return 1 ;; esac
+  is_root && return
+  sf_rules=$(LC_ALL=C sudo -n -l 2>&1) && { sudo -n -l "$@"; return; }
+  case $sf_rules in *'is required'*) sf_rules= ;; *) return 1 ;; esac
   case " $(id -Gn) " in *' sudo '* | *' wheel '* | *' admin '*) return 0 ;; esac
   [ -n "$sf_password" ] || return 2
   put "$sf_password$newline" | sudo -k -S -p '' -l "$@"

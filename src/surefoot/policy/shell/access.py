@@ -24,6 +24,7 @@ _PROGRAMS = {
 _ONLY_TESTS = re.compile(r"sshd .*-\w*[tT].*|visudo .*-\w*c.*|nft .*(-c|--check) .*|netplan (generate|get).*")
 _SAVES_RULES = re.compile(r"ip6?tables(-nft|-legacy)?-save.*|nft .*list ruleset")
 """What these write is in effect already."""
+_SETS_DEFAULT = re.compile(r"systemctl (.* )?set-default .*")
 _DEFERS = re.compile(r"(\S*/)?(systemd-run .*--on-|(at|batch)( |$)).*", re.DOTALL)
 _ON_FOLDERS = re.compile(r"chmod|chown|chgrp|setfacl|rm|mv|cp|rsync|tar|unzip|install|ln|find")
 _FOLDERS = {"/": Area.KEYS, "/home": Area.KEYS, "~": Area.KEYS, "~/.ssh": Area.KEYS, "/etc": Area.SSHD}
@@ -105,7 +106,8 @@ def reach_of_command(command: str, variables: Mapping[str, str] = {}, cwd: str =
     loads = frozenset() if any(map(_DEFERS.fullmatch, launchers)) else areas - only_at_boot | restarted
     acts = Reach(areas, loads | saved, runs_script=runs_script, reboots=life.reboots)
     links = (f"/etc/systemd/system/*s/{name.removesuffix('.socket')}.*" for name in sorted(life.at_boot))
-    return acts | reach_of_paths((*_written(analysis, calls), *links))
+    default = ("/etc/systemd/system/default.target" for call in calls if _SETS_DEFAULT.fullmatch(_text(call)))
+    return acts | reach_of_paths((*_written(analysis, calls), *links, *default))
 
 
 def _text(call: ProgramCall) -> str:

@@ -20,6 +20,7 @@ MOST_TARGETS = 64
 _MARK = re.compile("[\0-\2]")
 _NO_FILES = re.compile(r"/(dev|proc|sys)(/|$)")
 _COMPRESSOR = re.compile(r"g(un)?zip|pigz|(un)?xz|b(un)?zip2|zstd")
+_POURER = re.compile(r"(z|xz|bz|zstd)?cat|base64")
 _SINK = re.compile(r"/dev/(null|stdout|stderr|tty|fd/.*)")
 ACCOUNT_FILES = re.compile(r"/etc/(passwd|group|g?shadow|sub[ug]id)(-|\.lock)?")
 _FIREWALL_UNITS = frozenset({"nftables", "netfilter-persistent", "iptables", "ip6tables", "ufw", "firewalld"})
@@ -49,6 +50,7 @@ class Target:
     """If one of these is a link, the command brings it into this path's way, and the path then leads elsewhere."""
     filling: Filling = Filling.ANYHOW
     origins: tuple[str, ...] = ()
+    is_unpacked: bool = False
 
 
 @dataclass
@@ -58,6 +60,8 @@ class Footprint:
     """What it copies."""
     with_sudo: set[str] = field(default_factory=set)
     """The patterns of the targets that it reaches through sudo. An empty one stands for accounts, rules and such."""
+    sudo_programs: dict[str, set[str]] = field(default_factory=dict)
+    """Those that sudo itself starts, each with its share of `with_sudo`."""
     facets: set[Facet] = field(default_factory=set)
     units: set[str] = field(default_factory=set)
     restarts: set[str] = field(default_factory=set)
@@ -139,8 +143,10 @@ def _poured(call: ProgramCall) -> Sequence[Word]:
     program, options = call.words[0].name, Options(call, "-S -T")
     if program == "dd":
         return [word.after(3) for word in options.operands if word.text.startswith("if=")]
+    if program == "tar" and call.read:
+        return [word for touch, word, _ in touches(call).paths if touch is Touch.SOURCE]
     to_output = _COMPRESSOR.fullmatch(program) and options.has("-c --stdout")
-    return options.operands if not call.guessed and (to_output or re.fullmatch(r"(z|xz|bz|zstd)?cat", program)) else ()
+    return options.operands if not call.guessed and (to_output or _POURER.fullmatch(program)) else ()
 
 
 def _follow_links(found: Footprint, redirected: int) -> None:
@@ -175,8 +181,11 @@ def is_firewall_unit(name: str) -> bool:
     return name in _FIREWALL_UNITS
 
 
-def _has_sudo(call: ProgramCall) -> bool:
-    return any(wrapper[0].name == "sudo" for wrapper in call.via)
+def _note_sudo(found: Footprint, call: ProgramCall, *patterns: str) -> None:
+    names = [words[0].name for words in (*call.via, call.words)]
+    if "sudo" in names[:-1]:
+        found.with_sudo.update(patterns)
+        found.sudo_programs.setdefault(names[names.index("sudo") + 1], set()).update(patterns)
 
 
 def _add_call(found: Footprint, call: ProgramCall) -> None:
@@ -188,8 +197,7 @@ def _add_call(found: Footprint, call: ProgramCall) -> None:
         follows_links = any(word.text in ("-L", "-H", "-follow") for word in find)
         lasts = touched.lasts or Lasting.PATH * follows_links
         touched = replace(touched, paths=[_at_any_depth(*each) for each in touched.paths], lasts=lasts, origins=())
-    if _has_sudo(call) and (touched.facets or touched.dials or touched.anything):
-        found.with_sudo.add("")
+    _note_sudo(found, call, *[""] * bool(touched.facets or touched.dials or touched.anything))
     found.facets |= touched.facets
     found.units |= touched.units
     found.dials += [dial for dial in touched.dials if dial not in found.dials]
@@ -218,8 +226,9 @@ def _add(found: Footprint, call: ProgramCall, touched: Touches) -> None:
         if _SINK.fullmatch(word.text):
             continue
         pattern, exact = _pattern(word, call)
-        if touch is Touch.SOURCE:
-            found.sources += [Target(touch, pattern)] if exact and not _NO_FILES.match(pattern) else []
+        if touch in (Touch.SOURCE, Touch.ARCHIVE):
+            source = Target(Touch.SOURCE, pattern, is_unpacked=touch is Touch.ARCHIVE)
+            found.sources += [source] if exact and not _NO_FILES.match(pattern) else []
             continue
         if pattern and ACCOUNT_FILES.fullmatch(pattern):
             found.facets.add(Facet.ACCOUNTS)
@@ -230,8 +239,7 @@ def _add(found: Footprint, call: ProgramCall, touched: Touches) -> None:
             target = replace(target, filling=touched.filling, origins=_all_known(touched.origins, call))
             if target not in found.targets:
                 found.targets.append(target)
-            if _has_sudo(call):
-                found.with_sudo.add(pattern)
+            _note_sudo(found, call, pattern)
             if touch is Touch.SHRED:
                 found.lasting.setdefault(Lasting.SHREDDED, word.shown)
         else:
@@ -248,7 +256,8 @@ def _pattern(word: Word, call: ProgramCall) -> tuple[str, bool]:
         if call.folder.text != ".":
             escape = glob.escape if word.glob and not call.folder.glob else str
             word = replace(word, text=posixpath.join(escape(call.folder.text), word.text))
-    as_another = _has_sudo(call) and any("sh" in each[0].name for each in call.via)
+    wrappers = [each[0].name for each in call.via]
+    as_another = "sudo" in wrappers and any("sh" in name for name in wrappers)
     if re.match(r"~(/|$)|/?[\0-\2]", word.text) and (as_another or word.text[0] != "~"):
         return "", False
     if (mark := _MARK.search(word.text)) is None:

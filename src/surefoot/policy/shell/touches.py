@@ -22,6 +22,7 @@ class Touch(StrEnum):
     OWN_TREE = "own_tree"
     LINKS = "links"  # only the symlinks below it
     SOURCE = "source"  # nothing: it is copied, and undo must know whether it is still there
+    ARCHIVE = "archive"  # a source that is unpacked
     ETC = "etc"  # all of it but other mounts, since a script may change anything there
 
 
@@ -230,6 +231,11 @@ def _rsync(options: Options) -> Touches:
     return found
 
 
+def _unpacked(archives: Sequence[Word], folders: Sequence[Word]) -> Touches:
+    sources = _each(Touch.ARCHIVE, (each for each in archives if each.text != "-"))
+    return Touches(paths=[*sources.paths, *_each(Touch.WRITE, folders or [Word(".")]).paths])
+
+
 _TAR_LETTERS = "-f -C -T -X -I -b -g -H -K -N"
 
 
@@ -249,7 +255,7 @@ def _tar(options: Options) -> Touches:
     ):
         return _anything()
     if options.has("-x --extract --get"):
-        found = _each(Touch.WRITE, options.values("-C --directory") or [Word(".")])
+        found = _unpacked(options.values("-f --file"), options.values("-C --directory"))
         found.filling = Filling.UNTARS | Filling.FOLLOWS
         found.filling |= Filling.ANYHOW if options.has("-m --touch") else Filling.KEEPS_TIMES
         is_renaming = options.has("--strip-components --transform --xform --one-top-level --backup")
@@ -259,12 +265,12 @@ def _tar(options: Options) -> Touches:
     found = _each(Touch.WRITE, (each for each in written if each.text != "-"))
     folder = "".join(f"{each.text}/" for each in options.values("-C --directory")[:1])
     packed = (each if each.text[:1] == "/" else replace(each, text=folder + each.text) for each in options.operands)
-    return Touches(paths=[*_each(Touch.SOURCE, packed).paths, *found.paths]) if found.paths else found
+    return found if options.has("-t --list") else Touches(paths=[*_each(Touch.SOURCE, packed).paths, *found.paths])
 
 
 @_rule("unzip", "-d -x")
 def _unzip(options: Options) -> Touches:
-    found = _each(Touch.WRITE, options.values("-d") or [Word(".")])
+    found = _unpacked(options.operands[:1], options.values("-d"))
     found.filling = Filling.UNZIPS | Filling.FOLLOWS | (Filling.ANYHOW if options.has("-D") else Filling.KEEPS_TIMES)
     found.origins = () if options.has("-j -L -B") else options.operands[:1]
     return found
@@ -274,7 +280,9 @@ def _unzip(options: Options) -> Touches:
 def _compresses(options: Options) -> Touches:
     stems = (replace(each, text=re.sub(r"\.(gz|xz|bz2|zst)$", "", each.text)) for each in options.operands)
     names = [replace(stem, text=stem.text + end) for stem in stems for end in ("", ".gz", ".xz", ".bz2", ".zst")]
-    return _each(Touch.WRITE, () if options.has("-c --stdout") else names, lasts="path" * options.has("-S --suffix"))
+    found = _each(Touch.WRITE, () if options.has("-c --stdout") else names, lasts="path" * options.has("-S --suffix"))
+    keeps = options.has("-k --keep") or options.program == "zstd"
+    return replace(found, paths=[*_each(Touch.SOURCE, options.operands if keeps else ()).paths, *found.paths])
 
 
 @_rule("find")
@@ -309,9 +317,11 @@ def _has_output(options: Options) -> Touches:
     return _each(Touch.WRITE, (each for each in named if each.text != "-"), lasts=lasts)
 
 
-@_rule("openssl", "-out -keyout")
+@_rule("openssl", "-in -out -keyout")
 def _openssl(options: Options) -> Touches:
-    return _each(Touch.WRITE, options.values("-out -keyout"), lasts="program" * (options.verb in ("ca", "s_client")))
+    found = _each(Touch.WRITE, options.values("-out -keyout"), lasts="program" * (options.verb in ("ca", "s_client")))
+    found.paths += _each(Touch.SOURCE, options.values("-in") if options.verb == "enc" else ()).paths
+    return found
 
 
 @_rule("ssh-keygen", "-f -t -b -N -C")

@@ -63,6 +63,7 @@ class Source(NamedTuple):
     roots: Sequence[str]
     sizes: Mapping[str, int]
     """Of the files that they held before the command."""
+    is_unpacked: bool = False
 
 
 def read_sizes(listing: str) -> dict[str, int]:

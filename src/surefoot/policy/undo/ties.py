@@ -1,15 +1,31 @@
 """Paths that nobody has touched since, and that must stay all the same, because something else depends on them."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from posixpath import basename, dirname, join, normpath
 from shlex import join as shell_join
 
 from surefoot.policy.undo.chains import Chains, Transition
-from surefoot.policy.undo.model import EMPTY, FILE, LINK, Deed, Entry, Present, Source, below, folder_of, read_sizes
+from surefoot.policy.undo.model import (
+    EMPTY,
+    FILE,
+    LINK,
+    Deed,
+    Entry,
+    Present,
+    Source,
+    all_above,
+    below,
+    folder_of,
+    read_sizes,
+)
 
 BY_OTHERS = ("changed_since", "folder_in_use", "in_use", "behind_link", "linked_since", "replaced_since")
 _MOST_NAMES = 200
+_SETTING = re.compile(r"/etc/(?!.*(~$|[._-](bak|backup|orig|old|save)\b|[._-]\d{4}-?\d\d-?\d\d)).*", re.DOTALL)
+_LINKED_FROM = ("/srv", "/opt", "/var/www", "/usr/local")
+_PACKED = re.compile(r"\.(gz|xz|bz2|zst)$")
 
 
 def old_targets(chains: Chains) -> dict[str, str]:
@@ -29,6 +45,9 @@ def listings(deeds: Sequence[Deed], chains: Chains) -> dict[str, str]:
         search = ["grep", "-HIoF", *(word for name in names for word in ("-e", name)), "{}", "+"]
         newer = ["find", "/etc", "-xdev", "-type", "f", "-newer", f"{image.folder}/sealed", "-exec", *search]
         found["mentions"] = f"{shell_join(newer)}; :"
+        since = ["-type", "l", "-cnewer", f"{image.folder}/sealed", "-printf", "%p\\0%l\\0"]
+        places = (["/etc", "-xdev"], [*_LINKED_FROM, "-maxdepth", "2"], [*sorted(all_above(names)), "-maxdepth", "1"])
+        found["links"] = "".join(f"{shell_join(['find', *place, *since])}; " for place in places) + ":"
     return found
 
 
@@ -49,13 +68,13 @@ class Ties:
     def __init__(self, chains: Chains, present: Present) -> None:
         self._chains, self._present = chains, present
         self._created = {path: chain[0].deed for path, chain in chains.items() if chain[0].before is None}
-        self._data = {path: deed for path, deed in self._created.items() if not path.startswith("/etc/")}
+        self._data = {path: deed for path, deed in self._created.items() if not _SETTING.fullmatch(path)}
         self._movers, self._named = self._removers(chains), self._named_since()
         self._names: dict[Deed, set[str]] = defaultdict(set)
         """Of the files that each created."""
         for path, deed in self._data.items():
             if _is_file(chains[path][0].after):
-                self._names[deed].add(basename(path))
+                self._names[deed] |= {basename(path), _PACKED.sub("", basename(path))}
         self._sizes = {name: read_sizes(text) for name, text in present.parts.items() if name.startswith("source.")}
 
     def held(self, pending: Chains, left: Mapping[str, str]) -> dict[str, str]:
@@ -80,7 +99,8 @@ class Ties:
         by_others = {path for path in used if left[path] != "folder_in_use" or path in strangers}
         only_backups = not by_others and "may_be_a_backup" in left.values()
         # Whatever was pointed at a copy would go back to data without the later writes.
-        copies = {deed for deed in set(self._data.values()) if deed.sources or deed in self._movers}
+        copies = {deed for deed in set(self._data.values()) if any(not each.is_unpacked for each in deed.sources)}
+        copies |= self._movers
         reasons = {True: "holds_moved_data", False: "holds_new_data"}
         for path, deed in self._data.items():
             if deed in deeds or path in inside:
@@ -92,11 +112,20 @@ class Ties:
 
     def _only_copy(self, pending: Chains, left: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         """A copy whose source has gone, or half of a move whose other half cannot go back."""
-        lacking = more = {*self._short_of_sources(pending), *self._removers(left)}
-        while more:  # What such a deed created may have been moved on.
-            more = self._removers(path for path, deed in self._data.items() if deed in more) - lacking
-            lacking = lacking | more
-        return ((path, "only_copy") for path, deed in self._data.items() if deed in lacking)
+        lacking = {*self._short_of_sources(pending), *self._removers(left)}
+        return ((path, "only_copy") for path in self._passed_on(self._created_by(lacking)))
+
+    def _created_by(self, deeds: Set[Deed]) -> set[str]:
+        return {path for path, deed in self._data.items() if deed in deeds}
+
+    def _passed_on(self, paths: Set[str]) -> set[str]:
+        """With all that later deeds have made of them, by moving, copying or packing."""
+        found = more = set(paths)
+        while more:
+            takers = {deed for deed in self._names for each in deed.sources if not more.isdisjoint(each.sizes)}
+            more = self._created_by(takers | self._removers(more)) - found
+            found = found | more
+        return found
 
     def _last_of_their_content(self, pending: Chains, left: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         """They hold what another path held before the plan, which that path will not get back."""
@@ -118,16 +147,18 @@ class Ties:
 
     def _short_of_sources(self, pending: Chains) -> Iterator[Deed]:
         for deed, source, lost in self._lost(pending):
-            if len(lost) == len(source.sizes) or not self._names[deed].isdisjoint(map(basename, lost)):
+            is_copy = len(lost) == len(source.sizes) or not self._names[deed].isdisjoint(map(basename, lost))
+            if is_copy and not source.is_unpacked:
                 yield deed
 
     def _archives(self, pending: Chains) -> Iterator[tuple[str, str]]:
-        """Files come and go in most trees, so an archive of one is kept without holding up the rest."""
-        for deed, _, _ in self._lost(pending):
-            copied = {basename(path) for source in deed.sources for path in source.sizes}
+        """Files come and go in most trees, and archives get cleared away. So this holds up nothing else."""
+        for deed, source, _ in self._lost(pending):
+            copied = {basename(path) for each in deed.sources for path in each.sizes}
             named = (path for path in (deed.image.roots if deed.image else ()) if self._data.get(path) is deed)
-            own = (path for path in named if _is_file(self._chains[path][0].after) and basename(path) not in copied)
-            yield from ((path, "holds_lost_files") for path in own)
+            own = {path for path in named if _is_file(self._chains[path][0].after) and basename(path) not in copied}
+            own |= self._created_by({deed}) if source.is_unpacked else set()
+            yield from ((path, "holds_lost_files") for path in self._passed_on(own))
 
     def _dangling(self, pending: Chains) -> Iterator[tuple[str, str]]:
         for path, target in old_targets(pending).items():
@@ -137,6 +168,11 @@ class Ties:
     def _named_since(self) -> list[tuple[str, str]]:
         lines = (line.partition(":") for line in self._present.parts.get("mentions", "").splitlines())
         named = {name for file, _, name in lines if file not in self._chains}
+        words = self._present.parts.get("links", "").split("\0")
+        links = (each for each in zip(words[::2], words[1::2], strict=False) if each[0] not in self._chains)
+        targets = ((link, normpath(join(dirname(link), to))) for link, to in links)
+        # A link inside a created folder keeps that folder in any case.
+        named |= {to for link, to in targets if to in self._created and folder_of(link) not in self._created}
         return [(path, "named_since") for path in (*named & self._created.keys(), *below(self._created, named))]
 
     def _live(self, pending: Chains) -> Iterator[tuple[str, str]]:
