@@ -31,6 +31,7 @@ def checked(*commands):
         ((DROP_IN, RESTART), SECONDS),
         ((DROP_IN, RESTART, REREAD), SECONDS),
         ((DROP_IN.replace("ssh.service.d", "service.d"), REREAD), SECONDS),
+        (("sudo sed -i '/^.Service/a Nice=1' /lib/systemd/system/ssh.service", REREAD), SECONDS),
         ((DISABLE,), 0),
     ),
 )

@@ -82,6 +82,11 @@ def test_a_restarted_worker_is_no_harm(journal):
         assert watch(baseline, cycling(1000, life, pause, crashes=False, journal=journal), 1000 + later, ["app"]) == []
 
 
+def test_a_young_service_that_now_gives_up_at_once_is_harm_however_long_it_waits():
+    baseline = Vitals(time=999, services={"app": STEADY.model_copy(update={"started_at": 985})})
+    assert watch(baseline, cycling(1000, 0.01, 30, crashes=False), 1000.5, ["app"]) == [HarmKind.CRASHING]
+
+
 def test_a_loop_that_was_mended_is_no_harm():
     looping = cycling(1000, 0.5, 1, crashes=True)
     mended = STEADY.model_copy(update={"restarts": 5, "crashed_at": 1006.5, "started_at": 1007, "invocation": "new"})
@@ -138,7 +143,7 @@ def test_a_start_that_never_ends_is_harm_unless_it_began_before_the_run():
 
 @pytest.mark.parametrize(
     ("since", "ports", "kinds"),
-    [(990, {}, [HarmKind.CRASHING]), (1, {"80": "app"}, [HarmKind.CRASHING]), (990, {"80": "app"}, [])],
+    [(990, {}, [HarmKind.CRASHING]), (1, {"80": "app"}, [HarmKind.CRASHING]), (999, {"80": "app"}, [])],
 )
 def test_clean_exits_are_harm_if_a_service_no_longer_listens_or_had_long_been_steady(since, ports, kinds):
     baseline = Vitals(time=999, services={"app": STEADY.model_copy(update={"started_at": since})}, ports={"80": "app"})

@@ -108,6 +108,18 @@ async def test_mixed_rules_promise_no_copy_where_nothing_asks_for_the_password(b
     assert marks(played) == ["irreversible"] and "password" not in played.questions
 
 
+@pytest.mark.parametrize("password", ["", PASSWORD])
+async def test_mixed_rules_promise_the_timer_only_with_the_password(bench, mixed, monkeypatch, password):
+    monkeypatch.setenv("SUREFOOT_SUDO_PASSWORD", password)
+    played = await do(bench, mixed, "sudo systemctl reload ssh", login="-plain", lockout_timer=60)
+    assert played.plan.guarded == bool(password) == ("unguarded" not in [each.state for each in played.of(ev.Access)])
+
+
+async def test_an_undo_that_can_take_nothing_back_says_so(bench, narrow):
+    await do(bench, narrow, "echo new | sudo tee /opt/roots", "sudo systemctl reload nginx", login="-plain")
+    assert (await bench.undo()).of(ev.UndoEnded)[0].status == "not_undone"
+
+
 async def test_mixed_rules_use_a_password_that_was_given_for_the_copy(bench, mixed, monkeypatch):
     monkeypatch.setenv("SUREFOOT_SUDO_PASSWORD", PASSWORD)
     assert marks(await do(bench, mixed, "echo new | sudo tee /opt/roots", login="-plain")) != ["irreversible"]

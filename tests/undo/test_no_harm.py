@@ -194,6 +194,39 @@ async def test_a_rollback_starts_what_went_down_with_a_restart_that_failed(bench
     assert holds(fresh_server, "for each in db part api; do systemctl is-active $each || exit; done")
 
 
+async def test_a_service_that_a_later_one_requires_is_not_stopped(bench, fresh_server):
+    units = unit("db", "ExecStart=sleep 999") + unit("api", "ExecStart=sleep 999", "Requires=db.service")
+    fresh_server.sh(f"{units}systemctl daemon-reload")
+    await do(bench, fresh_server, "sudo systemctl start db", hold=0)
+    fresh_server.sh("systemctl start api")
+    assert shown(await bench.undo(), Role.CONFLICT) and holds(fresh_server, "systemctl is-active api")
+    fresh_server.sh("systemctl stop api")
+    assert (await bench.undo()).exit_code == 0 and not holds(fresh_server, "systemctl is-active db")
+
+
+@pytest.mark.parametrize(
+    ("command", "later", "stays"),
+    [
+        (
+            "echo 'AllowUsers ops' | sudo tee /etc/ssh/sshd_config.d/a.conf",
+            "echo 'AllowUsers dev' >/etc/ssh/sshd_config.d/b.conf",
+            "test -e /etc/ssh/sshd_config.d/a.conf",
+        ),
+        pytest.param(
+            "sudo systemctl enable ssh.socket",
+            "systemctl disable ssh",
+            "systemctl is-enabled ssh.socket",
+            marks=MINUTES,
+        ),
+    ],
+)
+async def test_an_undo_that_would_lock_out_at_the_next_boot_goes_back(bench, fresh_server, command, later, stays):
+    await do(bench, fresh_server, command, lockout_timer=60)
+    fresh_server.sh(later)
+    undone = await bench.undo()
+    assert undone.exit_code == 1 and holds(fresh_server, stays), told(undone)
+
+
 @pytest.mark.parametrize("firewall", [pytest.param("", marks=MINUTES), "iptables"])
 async def test_a_move_to_another_port_is_undone(bench, fresh_server, firewall):
     server = fresh_server

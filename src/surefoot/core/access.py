@@ -31,6 +31,7 @@ def _units(*names: str) -> str:
 FILES = {
     Area.SSHD: "/etc/ssh/sshd_config* /etc/ssh/ssh_host_* /etc/crypto-policies /etc/dropbear",
     Area.SSHD_START: "/etc/default/ssh /etc/sysconfig/sshd /etc/default/dropbear /etc/ssh/sshd_not_to_be_run "
+    + "/usr/lib/systemd/system/ssh*.service /usr/lib/systemd/system/ssh*.socket "
     + "/etc/systemd/system/default.target /etc/systemd/system/service.d /etc/systemd/system/socket.d "
     + _units("ssh.*", "sshd.*"),
     Area.KEYS: "~/.ssh/authorized_* ~/.ssh/rc ~/.ssh/environment ~/.bashrc ~/.zshenv ~/.google_authenticator"

@@ -30,6 +30,7 @@ from surefoot.hosts.guard import Report, Timer
 from surefoot.policy.gate import ChangeFile, Intent, RunCommand
 from surefoot.policy.paths import locate
 from surefoot.policy.shell.access import Reach, may_cut_access, reach_of_command, reach_of_paths, uses_sudo
+from surefoot.policy.shell.footprint import footprint
 
 _OUTCOMES = {
     (True, False): "restored",
@@ -43,7 +44,10 @@ _OUTCOMES = {
 async def can_guard(host: Host, actions: Iterable[Action], seconds: int) -> bool:
     """For a draft. The host is asked only if one of the actions needs the timer."""
     risky = [action for action in actions if may_cut_access(action)]
-    return bool(seconds) and (not risky or await host.timer("").may_arm(sudo=any(map(uses_sudo, risky))))
+    if not (seconds and risky):
+        return bool(seconds)
+    programs = (footprint(action.subject).sudo_programs if action.is_shell else () for action in risky)
+    return await host.may_arm_timer(programs, sudo=any(map(uses_sudo, risky)))
 
 
 class Guard:
@@ -107,6 +111,10 @@ class Guard:
         folder = self._place.folder
         reaches = (reach_of_command(command, self._context.variables, folder) for command in commands)
         reach = reduce(or_, reaches, reach_of_paths(locate(path, folder) for path in paths))
+        if reach.areas and self._way.guard and not self._way.seconds:
+            # The way back from this work is to the settings of now, not to those from before the plan.
+            await self._timer.release()
+            self._emit(self._way.state, guard="")
         await self._before(replace(reach, reboots=False), "command", "", sudo)
         self.more_follows = True
         try:
@@ -118,6 +126,7 @@ class Guard:
         finally:
             self.more_follows = False
         await self._confirm()
+        await self._will_lock_out(self._way.unproved if reach.areas else ())
         if self._way.is_cut and self._way.seconds:
             await self._restore()
         self._fail_if_restored()
@@ -354,7 +363,8 @@ class Guard:
         kept = None
         with suppress(HostError, ConnectionLost):
             await self._confirm()
-            code = "access.keep_or_revert_unloaded" if await self._will_lock_out() else "access.keep_or_revert"
+            is_to_come = await self._will_lock_out(unproved(self._state, self._place.name))
+            code = "access.keep_or_revert_unloaded" if is_to_come else "access.keep_or_revert"
             if way.is_cut and way.seconds and self.asks and await self._is_kept(phrase(code, host=host)):
                 kept = HARMS.get(way.state)
                 await self._keep(phrase("access.kept"))
@@ -371,10 +381,10 @@ class Guard:
         found = (*kinds, way.state is AccessState.KEPT and kept)
         return [Harm(kind=kind, name=host, host=self._place.name) for kind in found if kind]
 
-    async def _will_lock_out(self) -> bool:
+    async def _will_lock_out(self, unproved: Sequence[Area]) -> bool:
         """An edit that sshd has not loaded is tried now, since its next restart will have no timer."""
         way, host, state = self._way, self._place.label, self._way.state
-        if way.is_cut or not way.guard or OF_SSHD.isdisjoint(unproved(self._state, self._place.name)):
+        if way.is_cut or not way.guard or OF_SSHD.isdisjoint(unproved):
             return False
         await self._arm(Reach(), "file", way.sudo)
         await self._close()

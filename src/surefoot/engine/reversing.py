@@ -216,7 +216,8 @@ class Reversing:
         commands = [deed for deed in finished if not deed.write and ledger[deed.id].has_way_back]
         lasting = {deed.id for deed in commands if may_have_lost_data(deed) or _mark(deed) is Reversibility.NONE}
         lasting |= {deed.id for deed in commands} & self.course.kept
-        if lasting and not (problems or self.course.reversals or any(deed.tried for deed in deeds)):
+        stays = lasting or any(_mark(deed) is Reversibility.NONE for deed in deeds)
+        if stays and not (problems or self.course.reversals or any(deed.tried for deed in deeds)):
             problems.append(phrase("undo.nothing_reversible"))
         status = UndoStatus.PARTLY_UNDONE if self.did_any else UndoStatus.NOT_UNDONE
         self._context.emit(

@@ -53,9 +53,11 @@ class Timer:
         self._name = name
         self._call, self._library = call, f"sf_name=surefoot-guard-{script.job_word(name)}\n{script.load('guard')}"
 
-    async def may_arm(self, *, sudo: bool) -> bool:
-        reply = await self._call(f"{self._library}\nmay_arm {'1' * sudo}")
-        return reply["exit"].values[0] == "0"
+    async def may_arm(self, *, sudo: bool) -> tuple[bool, bytes]:
+        """With sudo's rules, if it showed them."""
+        body = f"""{self._library}\nsf_rules=; may_arm {"1" * sudo} >/dev/null && put "$sf_rules" """
+        reply = (await self._call(body))["exit"]
+        return reply.values[0] == "0", reply.data
 
     async def arm(
         self, what: Literal["file", "command", "reboot"], paths: Sequence[str], job: str, seconds: int, *, sudo: bool

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from shlex import join
@@ -153,6 +153,12 @@ class Host(Link):
     def timer(self, name: str) -> Timer:
         """The lock-out timer. It never asks for sudo's password."""
         return Timer(partial(self._call, password=self._sudo.password, anywhere=True), name)
+
+    async def may_arm_timer(self, changes: Iterable[Collection[str]], *, sudo: bool) -> bool:
+        """Each change is given by the programs that it starts with sudo."""
+        may_arm, rules = await self.timer("").may_arm(sudo=sudo)
+        self._sudo.read_rules(rules)
+        return may_arm and not any(each and all(map(self._sudo.runs_without_shell, each)) for each in changes)
 
     @property
     def ssh(self) -> "SshTransport":

@@ -16,11 +16,11 @@ from surefoot.hosts.base import HostError
 from surefoot.hosts.imaging import listings_of
 from surefoot.policy.shell import analyse
 from surefoot.policy.shell.footprint import Footprint, Lasting, footprint
-from surefoot.policy.undo import capabilities, ties
+from surefoot.policy.undo import capabilities, services, ties
 from surefoot.policy.undo.chains import transitions
 from surefoot.policy.undo.course import Evidence, may_have_lost_data, plan_course
 from surefoot.policy.undo.model import FILE, FOLDER, LINK, ROOTS_IMAGES, Course, Deed, Entry, Image, Present
-from surefoot.policy.undo.services import Fallen, stories
+from surefoot.policy.undo.services import Fallen
 from surefoot.tools.toolbox import Toolbox
 
 
@@ -149,7 +149,7 @@ class Hindsight:
             entries = {path: await self._entry(path, sudo) for path, sudo in found.items()}
             return Present({path: entry for path, entry in entries.items() if entry})
         folders = [p for p, chain in evidence.chains.items() if any(t.after and t.after.kind == FOLDER for t in chain)]
-        listings = listings_of([deed.footprint for deed in imaged], stories(deeds))
+        listings = listings_of([deed.footprint for deed in imaged], services.stories(deeds)) | services.listings(deeds)
         sudo = any(map(needs_root, deeds))
         listings |= ties.listings(evidence.deeds, evidence.chains) | capabilities.listings(evidence.deeds)
         images = {f"torn.{deed.position}": deed.image for deed in imaged if deed.image}

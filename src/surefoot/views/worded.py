@@ -8,6 +8,7 @@ from surefoot.core import events as ev
 from surefoot.core.effects import Effect
 from surefoot.core.plan import Plan, Step, Tally
 from surefoot.core.rollouts import HostChanged, HostProgress, RolloutStarted
+from surefoot.core.undo import UndoStatus
 from surefoot.views.undo import worded_items
 from surefoot.views.words import Words
 
@@ -98,4 +99,5 @@ def _still_differs(differences: Sequence[Effect], words: Words) -> list[str]:
 
 def undo_text(ended: ev.UndoEnded, words: Words) -> str:
     differs = _still_differs(ended.differences, words)
-    return " ".join((words(f"undo.is_{ended.status}"), *map(words.say, ended.problems), *differs))
+    status = "undone_as_far" if ended.status is UndoStatus.UNDONE and ended.spent else ended.status
+    return " ".join((words(f"undo.is_{status}"), *map(words.say, ended.problems), *differs))

@@ -124,8 +124,10 @@ class PlainGrid(Renderer[Rollout, RolloutEvent]):
         elif isinstance(event, ev.Notice):
             lines = [line(event.message)]
         elif isinstance(event, RolloutResult):
-            lines = [line(self._advice)] if event.exit_code is ExitCode.WAITING else []
-            lines += _closing_lines(self.job.grid(0), words)
+            view = self.job.grid(0)
+            if event.exit_code is ExitCode.WAITING:  # The verdict is that of earlier work.
+                lines, view = [line(self._advice)], view.model_copy(update={"verdict": None})
+            lines += _closing_lines(view, words)
         if lines:
             write(self.invocation.console, lines)
 

@@ -8,7 +8,7 @@ sshd_ports() {
 # Those of the changed files that say how the service is started.
 changed_launchers() {
   cat changes/*/changed | grep -E -e '^/etc/(default/ssh|sysconfig/sshd|ssh/sshd_not|.*dropbear)' \
-    -e '^/etc/systemd/system/((.*/)?ssh|default\.target$|(service|socket)\.d)'
+    -e '^/(etc|usr/lib)/systemd/system/((.*/)?ssh|default\.target$|(service|socket)\.d)'
 }
 
 # Whether, of the paths that follow, the one that changed last has $1 in its name.
@@ -34,7 +34,7 @@ has_started_since() {
     case $file in *[./]socket*) kind=socket ;; *) kind=service ;; esac
     # Of a file that has gone, only its folder has a time.
     until [ -e "$file" ]; do file=${file%/*}; done
-    case $file in /etc/systemd/*) is_latest /generator "$file" /run/systemd/generator* || return; file='/run/systemd/generator*' ;; esac
+    case $file in */systemd/*) is_latest /generator "$file" /run/systemd/generator* || return; file='/run/systemd/generator*' ;; esac
     is_latest /invocation: $file /run/systemd/units/invocation:ssh.$kind /run/systemd/units/invocation:sshd.$kind \
       /run/systemd/units/invocation:dropbear.$kind || return
   done

@@ -5,6 +5,13 @@ list_units() {
     systemctl show -p Id,Names,LoadState,ActiveState,SubState,InvocationID,Type,TriggeredBy,Transient,BusName -- "$@"
 }
 
+# The units that a stop of $1 would stop, and that have started since the file $2 was written.
+list_needers() {
+  for each in $(systemctl show --value -p RequiredBy,BoundBy,ConsistsOf -- "$1"); do
+    [ -z "$(find "/run/systemd/units/invocation:$each" -newer "$2")" ] || echo "$each"
+  done
+}
+
 list_packages() {
   dpkg-query -W -f '${db:Status-Abbrev}|${binary:Package}|${Version}|${Provides}|${Pre-Depends},${Depends}\n' || return
   awk '/^Package:/ { name = $2 } /^Auto-Installed: 1/ { print "auto|" name }' /var/lib/apt/extended_states

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from shlex import quote
+from shlex import join, quote
 
 from surefoot.core.vitals import service_name
 from surefoot.policy.shell.footprint import is_firewall_unit
@@ -88,6 +88,18 @@ def stories(deeds: Sequence[Deed], emptied: Collection[Deed] = ()) -> dict[str, 
     return {name: story for name, story in found.items() if name not in doomed}
 
 
+def listings(deeds: Sequence[Deed]) -> dict[str, str]:
+    """For each service that they started, what has come to depend on it."""
+    last = next((deed.image for deed in reversed(deeds) if deed.image), None)
+    started = (name for name, story in stories(deeds).items() if not _runs(story.was))
+    return {_needers(name): join(["list_needers", name, f"{last.folder}/sealed"]) for name in started if last}
+
+
+def _needers(name: str) -> str:
+    """A listing's name is a plain word."""
+    return f"needers.{name.encode().hex()}"
+
+
 def as_they_ran(own: Stories, ran_before: Collection[str]) -> Stories:
     for name in own.keys() & {*ran_before}:
         own[name].was = Unit(str, own[name].was, ActiveState="active")
@@ -122,10 +134,12 @@ def plan_services(
             if _runs(unit) and is_stirred and story.verbs & {"restart", "reload"}:
                 _start(course, name, story, unit, "restart" if "restart" in story.verbs else "reload")
         elif not _runs(story.was):
-            if (
-                unit["ActiveState"] not in ("", "inactive", story.was["ActiveState"])
-                and story.became["ActiveState"] != "inactive"
-            ):
+            is_due = unit["ActiveState"] not in ("", "inactive", story.was["ActiveState"])
+            is_due &= story.became["ActiveState"] != "inactive"
+            needers = {*map(service_name, present.parts.get(_needers(name), "").split())} - own.keys()
+            if is_due and needers:
+                course.conflict(story.deeds, "required_since", name)
+            elif is_due:
                 _stop(course, name, story, story.deeds, unit)
         elif _runs(unit):
             if is_stirred and "stop" in story.verbs and name not in ("ssh", "sshd"):
