@@ -13,7 +13,6 @@ from typing import Any, Literal
 from surefoot.actions.base import Context, Halt
 from surefoot.actions.run import job_name
 from surefoot.core.access import LOADED_LATER, LOGIN, OF_SSHD, AccessState, Area, area_of
-from surefoot.core.actions import Action
 from surefoot.core.events import LOCAL_HOST, Access, CallStatus, StepMoved
 from surefoot.core.harm import Harm, HarmKind
 from surefoot.core.messages import Call
@@ -23,14 +22,12 @@ from surefoot.core.values import Phrase, SurefootError, phrase
 from surefoot.core.verdict import unproved
 from surefoot.engine.heartbeat import Heartbeat
 from surefoot.engine.logins import HARMS, Logins
-from surefoot.engine.reach import is_root, reach_of
-from surefoot.hosts import Host
+from surefoot.engine.reach import can_guard, is_root, reach_of
 from surefoot.hosts.base import ConnectionLost, HostError
 from surefoot.hosts.guard import Report, Timer
 from surefoot.policy.gate import ChangeFile, Intent, RunCommand
 from surefoot.policy.paths import locate
-from surefoot.policy.shell.access import Reach, may_cut_access, reach_of_command, reach_of_paths, uses_sudo
-from surefoot.policy.shell.footprint import footprint
+from surefoot.policy.shell.access import Reach, reach_of_command, reach_of_paths
 
 _OUTCOMES = {
     (True, False): "restored",
@@ -39,15 +36,6 @@ _OUTCOMES = {
     (False, False): "restored_nothing",
 }
 """By whether the timer restored anything, and whether it left anything."""
-
-
-async def can_guard(host: Host, actions: Iterable[Action], seconds: int) -> bool:
-    """For a draft. The host is asked only if one of the actions needs the timer."""
-    risky = [action for action in actions if may_cut_access(action)]
-    if not (seconds and risky):
-        return bool(seconds)
-    programs = (footprint(action.subject).sudo_programs if action.is_shell else () for action in risky)
-    return await host.may_arm_timer(programs, sudo=any(map(uses_sudo, risky)))
 
 
 class Guard:

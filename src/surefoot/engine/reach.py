@@ -1,14 +1,23 @@
 """Which access settings a change may touch: by its text, and by what the host says of symlinks and includes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from posixpath import basename, normpath
 
 from surefoot.actions.base import Context
 from surefoot.core.access import area_of
+from surefoot.core.actions import Action
 from surefoot.core.events import LOCAL_HOST
+from surefoot.hosts import Host
 from surefoot.policy.gate import ChangeFile, RunCommand
 from surefoot.policy.paths import locate
-from surefoot.policy.shell.access import Reach, reach_of_command, reach_of_paths, reach_through_links
+from surefoot.policy.shell.access import (
+    Reach,
+    may_cut_access,
+    reach_of_command,
+    reach_of_paths,
+    reach_through_links,
+    uses_sudo,
+)
 from surefoot.policy.shell.footprint import Target, footprint
 from surefoot.policy.shell.touches import Touch
 
@@ -20,6 +29,15 @@ async def reach_of(context: Context, intent: RunCommand | ChangeFile, sudo: bool
     targets = footprint(intent.command, context.variables).targets
     by_text = reach_of_command(intent.command, context.variables, context.place.folder)
     return by_text | await _by_other_names(context, targets, sudo)
+
+
+async def can_guard(host: Host, actions: Iterable[Action], seconds: int) -> bool:
+    """For a draft. The host is asked only if one of the actions needs the timer."""
+    risky = [action for action in actions if may_cut_access(action)]
+    if not (seconds and risky):
+        return bool(seconds)
+    programs = (footprint(action.subject).sudo_programs if action.is_shell else () for action in risky)
+    return await host.may_arm_timer(programs, sudo=any(map(uses_sudo, risky)))
 
 
 async def is_root(context: Context, sudo: bool) -> bool:

@@ -16,7 +16,7 @@ from surefoot.core.plan import Step
 from surefoot.core.questions import Ask
 from surefoot.core.undo import Gap
 from surefoot.core.values import Phrase, SurefootError, phrase
-from surefoot.engine.access import can_guard
+from surefoot.engine.reach import can_guard
 from surefoot.engine.secrets import site_of
 from surefoot.engine.workspace import Workspace
 from surefoot.fleet.generated import GeneratedSecrets
