@@ -80,6 +80,7 @@ async def test_a_lock_out_that_the_timer_did_not_see_is_rolled_back(fresh_server
     steps = [do(f"echo AllowUsers deploy | sudo tee /etc/own && {RESTART}", check="test -s /etc/own")]
     outcome = await roll(tmp_path, [quick_config(fresh_server)], steps, before_images=True)
     assert outcome.exit_code == 1 and holds(fresh_server, "test ! -s /etc/own") and can_log_in(fresh_server)
+    assert outcome.reason(fresh_server.name) == "verdict.harm_restored"
 
 
 @pytest.mark.parametrize(("user", "status"), [("deploy", "failed"), ("ops", "changed")])

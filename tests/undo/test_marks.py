@@ -42,6 +42,8 @@ LASTING = [
     "sudo reboot",
     "tar -xf a.tar --one-top-level=/srv/new",
     "tar czfg a.tgz snapshot /srv",
+    "tar -czf a.tgz -T list",
+    "tar -czf a.tgz $(cat list)",
     "gzip -S .old log",
     "chown -RL www-data /srv/app",
     "chgrp -R -H www-data /srv/app",
@@ -126,3 +128,8 @@ def test_no_two_names_are_spelt_alike():
 def test_the_destination_is_found_however_the_options_are_written(command):
     found = footprint(command)
     assert ([each.pattern for each in found.targets], mark(command)) == (["www"], "reversible")
+
+
+@pytest.mark.parametrize("launcher", ["flock /run/lock/a", "flock -w 5 /run/lock/a", "chronic", "eatmydata"])
+def test_a_file_that_is_changed_behind_an_unknown_launcher_is_imaged(launcher):
+    assert "/srv/www" in [each.pattern for each in footprint(f"sudo {launcher} sed -i s/a/b/ /srv/www").targets]

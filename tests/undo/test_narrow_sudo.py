@@ -86,7 +86,17 @@ async def test_a_service_is_promised_back_only_if_sudo_allows_that_command(bench
     rule = ", ".join(f"/usr/bin/systemctl {each}" for each in allowed)
     narrow.sh(f"echo 'guest ALL=(ALL) NOPASSWD: {rule}' >/etc/sudoers.d/guest")
     drafted = await begin(bench, narrow, *(f"sudo systemctl {each}" for each in allowed), login="-plain").send("Go")
-    assert marks(drafted) == ["reversible", "reversible", "irreversible", "irreversible"]
+    assert marks(drafted) == ["reversible", "reversible", "irreversible", "reversible"]
+
+
+@pytest.mark.parametrize("restart", ["systemctl restart shop.service", "service shop restart"])
+async def test_an_undo_restarts_in_the_words_that_sudo_allows(bench, narrow, restart):
+    program = narrow.sh(f"command -v {restart.split()[0]}").strip()
+    narrow.sh(f"echo 'guest ALL=(ALL) NOPASSWD: {program} {restart.partition(' ')[2]}' >/etc/sudoers.d/guest")
+    assert marks(await do(bench, narrow, "echo new >plain", f"sudo {restart}", login="-plain")) == ["reversible"] * 2
+    process = narrow.sh("systemctl show -P MainPID shop")
+    undone = await bench.undo()
+    assert undone.exit_code == 0 and narrow.sh("systemctl show -P MainPID shop") != process, told(undone)
 
 
 async def test_no_password_is_spent_on_a_command_that_no_rule_allows(bench, narrow, monkeypatch):

@@ -6,7 +6,9 @@ import pytest
 
 from surefoot import Surefoot
 from surefoot.api.fleet import Fleet
+from surefoot.cli.render.grid import whole_grid
 from surefoot.core import events as ev
+from surefoot.views.rollout import grid
 from surefoot.views.rollout_report import rollout_report
 from tests.support.fleet import follow, site  # noqa: F401
 from tests.support.servers import Servers
@@ -136,6 +138,8 @@ async def test_a_refused_undo_leaves_the_verdict_and_the_cells(hosts, tmp_path, 
         undone = await follow(rollout, rollout.undo(ask=ask))
     assert (undone.exit_code, undone.statuses, undone.cells("a")) == (1, ["not_undone"], applied.cells("a"))
     assert (rollout.record.status, rollout.record.verdict) == ("finished", applied.rollout.record.verdict)
+    view = grid(rollout.record, app.words)
+    assert view.verdict.title not in str(whole_grid(view, app.words))
 
 
 @pytest.mark.parametrize("command", ["sudo rm /srv/huge", "sudo pkill -0 cron"])

@@ -7,6 +7,7 @@ from surefoot.actions.base import UNKNOWN, Context, Outcome
 from surefoot.actions.output import OutputSink
 from surefoot.actions.process import TIMEOUT, execute
 from surefoot.core.events import CallStatus, Progress
+from surefoot.core.messages import Call
 from surefoot.core.values import phrase
 from surefoot.hosts.base import ConnectionLost, ShellCommand
 from surefoot.policy.shell.lifecycle import Lifecycle, is_conditional, lifecycle_of
@@ -17,7 +18,7 @@ _SIGNALLED = 128
 
 
 async def see_through(
-    context: Context, call_id: str, command: ShellCommand, sink: OutputSink, timeout: float | None
+    context: Context, call: Call, command: ShellCommand, sink: OutputSink, timeout: float | None
 ) -> Outcome:
     """A command that reboots the host has ended once the host is back."""
     life = lifecycle_of(command.text, context.variables) if command.job else Lifecycle()
@@ -25,13 +26,13 @@ async def see_through(
     keeps_login = command.job and not (life.reboots or life.changes_groups)
     try:
         outcome = await execute(
-            context, command, sink, timeout or TIMEOUT, context.sequel_to(call_id) if keeps_login else None
+            context, command, sink, timeout or TIMEOUT, context.sequel_to(call.id) if keeps_login else None
         )
     except ConnectionLost:
         if not life.reboots:
             raise
         outcome = Outcome(CallStatus.UNKNOWN, sink.finish(), phrase=UNKNOWN.phrase)
-    if life.changes_groups:
+    if life.changes_groups and call.origin != "undo":  # An undo may have yet to reload what would refuse the login.
         await context.host.new_login()
     was_cut_off = outcome.status is CallStatus.UNKNOWN or (outcome.exit_code or 0) > _SIGNALLED
     if not (life.reboots and (was_cut_off or outcome.exit_code == 0)):

@@ -84,7 +84,7 @@ class ProposeCommand(ActionKind[CommandArguments, RunAction]):
         async def perform() -> Outcome:
             sink = OutputSink(context.redactor, lambda text: context.journal.emit(Output(call_id=call.id, text=text)))
             try:
-                outcome = await see_through(context, call.id, command, sink, arguments.timeout)
+                outcome = await see_through(context, call, command, sink, arguments.timeout)
             except asyncio.CancelledError:
                 stopped = phrase("tool.stopped_and_killed")
                 operation.so_far = Outcome(CallStatus.CANCELLED, sink.finish(), phrase=stopped)

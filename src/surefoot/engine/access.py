@@ -28,6 +28,7 @@ from surefoot.hosts.guard import Report, Timer
 from surefoot.policy.gate import ChangeFile, Intent, RunCommand
 from surefoot.policy.paths import locate
 from surefoot.policy.shell.access import Reach, reach_of_command, reach_of_paths
+from surefoot.policy.shell.lifecycle import lifecycle_of
 
 _OUTCOMES = {
     (True, False): "restored",
@@ -89,7 +90,7 @@ class Guard:
 
     @asynccontextmanager
     async def around(
-        self, paths: Iterable[str] = (), commands: Iterable[str] = (), *, sudo: bool = False
+        self, paths: Iterable[str] = (), commands: Sequence[str] = (), *, sudo: bool = False
     ) -> AsyncIterator[None]:
         """For work outside a run, such as an undo. One new login follows it, and without one the settings go back.
 
@@ -117,6 +118,8 @@ class Guard:
         await self._will_lock_out(self._way.unproved if reach.areas else ())
         if self._way.is_cut and self._way.seconds:
             await self._restore()
+        if not self._way.is_cut and any(lifecycle_of(command).changes_groups for command in commands):
+            await self._host.new_login()
         self._fail_if_restored()
 
     async def _before(self, reach: Reach, what: Literal["file", "command", "reboot"], job: str, sudo: bool) -> None:

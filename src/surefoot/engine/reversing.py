@@ -135,7 +135,9 @@ class Reversing:
             *{ended.call.id: _failure(r.command or r.name, ended) for r, ended in failed}.values()
         ]
         reasons += [item.phrase for item in after.items if item.role is Role.CONFLICT][:5]
-        not_back = [each.name for each in remaining if each.key in agreed and not failed]
+        declined = {each.key for each in course.reversals} - agreed
+        remaining = [each for each in remaining if each.key not in declined]  # Some were conflicts a moment ago.
+        not_back = [] if failed else [each.name for each in remaining]
         reasons += [phrase("undo.not_back", name=spelt_path(name)) for name in not_back[:5]]
         reasons += [phrase("undo.owner_not_back", name=spelt_path(name)) for name in after.disowned[:5]]
         differences: tuple[Effect, ...] = ()
@@ -148,7 +150,7 @@ class Reversing:
             reasons.append(phrase("undo.proof_fails", command=proof))
             self.did_harm = True
         self.did_harm |= bool(failed)
-        left = after.conflicted | {deed.id for each in remaining if each.key in agreed for deed in each.deeds}
+        left = after.conflicted | {deed.id for each in remaining for deed in each.deeds}
         self.did_any = bool(done)
         if left and not done:  # A restart is not undone while all the files that it loaded stay.
             left |= {deed.id for deed in deeds if deed.footprint.restarts_something}

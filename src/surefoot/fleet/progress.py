@@ -49,7 +49,7 @@ def progress_of(name: str, sessions: Sequence[SessionState], *, live: bool = Fal
     if left := [change for change in standing if change.left and change.settled_at > state.info.at]:
         status, reason, output = HostStatus.NOT_UNDONE, phrase("fleet.left_by_undo", path=left[0].subject), ""
     elif state.rolled_back:
-        status = HostStatus.FAILED
+        status, reason = HostStatus.FAILED, reason if state.access.is_cut else _with_access_back(reason)
     elif (undo := state.last_undo) and undo.problems and not live:
         status, reason, output = HostStatus.FAILED if undo.unattended else HostStatus.NOT_UNDONE, undo.problems[0], ""
     elif restored and not live:
@@ -72,6 +72,11 @@ def progress_of(name: str, sessions: Sequence[SessionState], *, live: bool = Fal
         rolled_back=state.rolled_back,
         differences=state.last_undo.differences if state.last_undo else (),
     )
+
+
+def _with_access_back(reason: Phrase | None) -> Phrase | None:
+    was_cut = reason and reason.code in ("verdict.harm_locked_out", "verdict.harm_sudo_lost")
+    return reason.model_copy(update={"code": "verdict.harm_restored"}) if reason and was_cut else reason
 
 
 def _access_news(sessions: Sequence[SessionState], name: str, status: HostStatus) -> Phrase | None:

@@ -16,7 +16,7 @@ from surefoot.hosts.base import HostError
 from surefoot.hosts.imaging import listings_of
 from surefoot.policy.shell import analyse
 from surefoot.policy.shell.footprint import Footprint, Lasting, footprint
-from surefoot.policy.undo import capabilities, services, ties
+from surefoot.policy.undo import accounts, capabilities, services, ties
 from surefoot.policy.undo.chains import transitions
 from surefoot.policy.undo.course import Evidence, may_have_lost_data, plan_course
 from surefoot.policy.undo.model import FILE, FOLDER, LINK, ROOTS_IMAGES, Course, Deed, Entry, Image, Present
@@ -152,6 +152,7 @@ class Hindsight:
         listings = listings_of([deed.footprint for deed in imaged], services.stories(deeds)) | services.listings(deeds)
         sudo = any(map(needs_root, deeds))
         listings |= ties.listings(evidence.deeds, evidence.chains) | capabilities.listings(evidence.deeds)
+        listings |= accounts.listings(evidence.deeds)
         images = {f"torn.{deed.position}": deed.image for deed in imaged if deed.image}
         listings |= {name: join(["list_torn", image.folder]) for name, image in images.items()}
         paths = {*evidence.chains, *ties.old_targets(evidence.chains).values()}

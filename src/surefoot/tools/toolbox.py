@@ -1,7 +1,7 @@
 """The one route: validate, gate, record, run, redact, record."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import Any, Literal, Protocol
 
@@ -80,7 +80,7 @@ class AccessGuard(Protocol):
     async def recovered(self) -> None: ...
 
     def around(
-        self, paths: Iterable[str] = (), commands: Iterable[str] = (), *, sudo: bool = False
+        self, paths: Iterable[str] = (), commands: Sequence[str] = (), *, sudo: bool = False
     ) -> AbstractAsyncContextManager[None]: ...
 
 

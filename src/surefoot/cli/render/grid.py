@@ -61,7 +61,9 @@ def key_lines(view: Grid) -> list[Line]:
 def _closing_lines(view: Grid, words: Words) -> list[Line]:
     result = words("fleet.check_result" if view.kind == "check" else "fleet.result", id=view.id, summary=view.summary)
     resume = [line(words("fleet.how_to_resume", id=view.id))] if view.can_resume else []
-    return [line((result, "bold")), *resume, *(verdict_lines(view.verdict) if view.verdict else [])]
+    # As the last word of an undo that failed, "Proved" would read as its result.
+    verdict = None if any(count.status is HostStatus.NOT_UNDONE for count in view.counts) else view.verdict
+    return [line((result, "bold")), *resume, *(verdict_lines(verdict) if verdict else [])]
 
 
 def whole_grid(view: Grid, words: Words, everything: Grid | None = None) -> list[Line]:

@@ -7,8 +7,17 @@ list_units() {
 
 # The units that a stop of $1 would stop, and that have started since the file $2 was written.
 list_needers() {
-  for each in $(systemctl show --value -p RequiredBy,BoundBy,ConsistsOf -- "$1"); do
+  for each in $(systemctl show --value -p "RequiredBy,BoundBy,ConsistsOf${3-}" -- "$1"); do
     [ -z "$(find "/run/systemd/units/invocation:$each" -newer "$2")" ] || echo "$each"
+  done
+}
+
+# The unit files of the packages from $2 on, each with what has started since $1 and requires or wants it.
+list_package_needers() {
+  sealed=$1; shift
+  for file in $(dpkg -L "$@" | grep '/systemd/system/[^/]*\.[a-z]*$'); do
+    echo "$file"
+    case $file in *@.*) ;; *) list_needers "${file##*/}" "$sealed" ,WantedBy ;; esac
   done
 }
 

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from surefoot.policy.shell import analyse
 from surefoot.policy.shell.findings import ProgramCall
-from surefoot.policy.shell.lifecycle import lifecycle
+from surefoot.policy.shell.lifecycle import calls_here, lifecycle, lifecycle_of
 from surefoot.policy.shell.options import Options
 from surefoot.policy.shell.touches import Facet, Filling, Touch, Touches, touches
 from surefoot.policy.shell.words import Word
@@ -21,6 +21,10 @@ _MARK = re.compile("[\0-\2]")
 _NO_FILES = re.compile(r"/(dev|proc|sys)(/|$)")
 _COMPRESSOR = re.compile(r"g(un)?zip|pigz|(un)?xz|b(un)?zip2|zstd")
 _POURER = re.compile(r"(z|xz|bz|zstd)?cat|base64")
+_SERVICE_CALL = re.compile(
+    r"\S*systemctl (?P<before>start|stop|restart|reload) \S+"
+    r"|(\S*service \S+|/etc/init\.d/\S+|\S*nginx -s(?= reload)) (?P<after>start|stop|restart|reload)"
+)
 _SINK = re.compile(r"/dev/(null|stdout|stderr|tty|fd/.*)")
 ACCOUNT_FILES = re.compile(r"/etc/(passwd|group|g?shadow|sub[ug]id)(-|\.lock)?")
 _FIREWALL_UNITS = frozenset({"nftables", "netfilter-persistent", "iptables", "ip6tables", "ufw", "firewalld"})
@@ -35,6 +39,8 @@ class Lasting(StrEnum):
     REBOOT = "reboot"
     UPGRADE = "upgrade"
     PACKAGE_DATA = "package_data"
+    ARCHIVE = "archive"
+    """Of files that are not known beforehand, so that nothing can tell later whether it is their last copy."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,8 @@ class Footprint:
     restarts: set[str] = field(default_factory=set)
     reloads: set[str] = field(default_factory=set)
     stops: set[str] = field(default_factory=set)
+    sudo_verbs: dict[tuple[str, str], str] = field(default_factory=dict)
+    """By verb and service: the command for that, in the words that this one gives to sudo."""
     sudo_undos: set[str] = field(default_factory=set)
     """The commands that sudo must allow for these services to go back."""
     dials: list[tuple[str, str]] = field(default_factory=list)
@@ -114,7 +122,8 @@ def _footprint(command: str, variables: tuple[tuple[str, str], ...]) -> Footprin
     calls = [call for call in analysis.calls if not (call.read or call.guessed)]
     if calls and not (found.targets or found.lasting) and all(touches(call).reloads for call in calls):
         return replace(found, only_reloads=True)
-    for call in calls:
+    # The launcher itself counts as an unknown program, so these only add to what is imaged.
+    for call in (*calls, *(each for each in calls_here(analysis) if each.guessed)):
         _add_call(found, call)
     poured = (*((call, _poured(call)) for call in analysis.calls), *((each, each.words) for each in analysis.inputs))
     for call, words in poured if any(each.touch is Touch.WRITE for each in found.targets) else ():
@@ -125,9 +134,11 @@ def _footprint(command: str, variables: tuple[tuple[str, str], ...]) -> Footprin
     found.restarts, found.reloads, found.stops = set(life.starts), set(life.reloads), set(life.stops)
     found.units |= found.restarts | found.reloads | found.stops
     if analysis.sudo:
+        found.sudo_verbs = {key: command for call in calls for key, command in _verbs_of(call).items()}
         started = "restart" if found.words & {"restart", "reload-or-restart"} else "stop"
         verbs = {"start": found.stops, started: found.restarts, "reload": found.reloads}
-        found.sudo_undos = {shlex.join(["systemctl", verb, name]) for verb, names in verbs.items() for name in names}
+        due = ((verb, name) for verb, names in verbs.items() for name in names)
+        found.sudo_undos = {found.sudo_verbs.get(each) or shlex.join(["systemctl", *each]) for each in due}
     found.facets |= {Facet.SERVICES} if found.units else set()
     found.facets |= {Facet.FIREWALL} if found.units & _FIREWALL_UNITS else set()
     found.facets |= {Facet.SERVICES, Facet.PACKAGES, Facet.ACCOUNTS, Facet.FIREWALL} if found.is_script else set()
@@ -136,6 +147,20 @@ def _footprint(command: str, variables: tuple[tuple[str, str], ...]) -> Footprin
     del found.targets[MOST_TARGETS:], found.sources[MOST_TARGETS:]
     _follow_links(found, redirected)
     return found
+
+
+def _verbs_of(call: ProgramCall) -> dict[tuple[str, str], str]:
+    """A restart also serves to start the service."""
+    command = shlex.join(word.text for word in call.words)
+    is_plain = [len(each) - len(call.words) for each in call.via if each[0].name == "sudo"] == [1] * len(call.via)
+    if not (call.via and is_plain and (found := _SERVICE_CALL.fullmatch(command))):
+        return {}
+    verb, life = found["before"] or found["after"], lifecycle_of(command)
+    opposite = {"start": "stop", "stop": "start"}.get(verb)
+    commands = {verb: command, "start": command} if verb == "restart" else {verb: command}
+    commands |= {opposite: re.sub(rf" {verb}(?= |$)", f" {opposite}", command)} if opposite else {}
+    names = life.starts | life.stops | life.reloads
+    return {(each, name): text for each, text in commands.items() for name in names}
 
 
 def _poured(call: ProgramCall) -> Sequence[Word]:

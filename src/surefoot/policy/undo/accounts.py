@@ -1,7 +1,8 @@
 """Accounts go back through `usermod` and its kin, and crontabs and kernel settings through their own programs."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from shlex import join, quote
 
@@ -33,7 +34,18 @@ def read_accounts(listing: str) -> dict[tuple[str, str], Row]:
     return rows
 
 
-def plan_accounts(course: Course, deeds: Sequence[Deed], present: Present) -> None:
+def listings(deeds: Sequence[Deed]) -> dict[str, str]:
+    """The accounts that later units run as."""
+    image = next((deed.image for deed in reversed(deeds) if deed.image), None)
+    if not (image and any(deed.part("accounts") for deed in deeds)):
+        return {}
+    newer = ["find", "/etc/systemd/system", "-type", "f", "-cnewer", f"{image.folder}/sealed"]
+    return {"run_as": join([*newer, "-exec", "grep", "-HE", "^(User|Group)=", "{}", "+"]) + "; :"}
+
+
+def plan_accounts(course: Course, deeds: Sequence[Deed], present: Present, own_files: Collection[str]) -> None:
+    run_as = re.findall(r"^(.*):\w+=(\S+)", present.parts.get("run_as", ""), re.MULTILINE)
+    in_use = {name for file, name in run_as if file not in own_files}
     facts: dict[tuple[str, str], Fact] = {}
     for deed in deeds:
         before, after = map(read_accounts, deed.part("accounts") or ("", ""))
@@ -52,7 +64,9 @@ def plan_accounts(course: Course, deeds: Sequence[Deed], present: Present) -> No
         involved = sorted({deed for _, _, fact in rows for deed in fact.deeds}, key=lambda deed: deed.position)
         joined = any(key[0] == "member" and account in key[1].split() and key not in facts for key in now)
         is_new = any(table != "member" and fact.before is None for table, _, fact in rows)
-        if (is_new and joined) or any(now.get((table, name)) != fact.after for table, name, fact in rows):
+        if is_new and account in in_use:
+            course.conflict(involved, "account_in_use", account)
+        elif (is_new and joined) or any(now.get((table, name)) != fact.after for table, name, fact in rows):
             course.conflict(involved, "account_changed", account)
         elif commands := [text for _, text in sorted(each for row in rows for each in _commands(*row))]:
             command = " && ".join(involved[0].prefix + each for each in commands)

@@ -14,7 +14,7 @@ from surefoot.policy.undo.files import plan_files
 from surefoot.policy.undo.firewall import plan_firewall
 from surefoot.policy.undo.model import Course, Deed, Present, Stage
 from surefoot.policy.undo.packages import plan_packages
-from surefoot.policy.undo.services import Fallen, as_they_ran, plan_revivals, plan_services, stories
+from surefoot.policy.undo.services import Fallen, as_they_ran, plan_revivals, plan_services, stories, with_needed_units
 
 _BEYOND_OWN_UNDO = (Lasting.REBOOT, Lasting.SHREDDED)
 _LISTED_BY_NAME = ("undo.lasts_upgrade", "undo.backups_stay")
@@ -65,9 +65,9 @@ def plan_course(evidence: Evidence, present: Present) -> Course:
     for deed in reversed(deeds):
         _plan_own(course, deed)
     plan_firewall(course, deeds, present)
-    plan_accounts(course, deeds, present)
+    plan_accounts(course, deeds, present, evidence.chains)
     plan_dials(course, deeds, present)
-    emptied = plan_packages(course, deeds, present)
+    emptied = plan_packages(course, deeds, present, with_needed_units(deeds, present))
     own = as_they_ran(stories(deeds, emptied), evidence.fallen.ran_before)
     plan_services(course, deeds, own, stories(evidence.later), present, evidence.harmed)
     plan_revivals(course, deeds, evidence.fallen, own)

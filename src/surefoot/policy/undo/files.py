@@ -1,5 +1,6 @@
 """Takes paths back through their changes, latest first, as long as nobody else's work is in the way."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -26,6 +27,7 @@ from surefoot.policy.undo.model import (
 )
 from surefoot.policy.undo.ties import BY_OTHERS, Ties
 
+_BYTECODE = re.compile(r"/__pycache__/[^/]+\.pyc\Z")
 _KEPT = ("may_be_a_backup", "holds_lost_files", "folder_in_use", "holds_new_data")
 _NO_CONFLICT = (*_KEPT, "gone_since")
 
@@ -77,6 +79,8 @@ def _each_by_itself(
     behind, linked = set(behind_links(chains, now)), set(linked_since(chains, now))
     for path, chain in chains.items():
         stands = standing(chain, now.get(path))
+        if stands is None and _BYTECODE.search(path) and path in now and now[path].kind == FILE:
+            stands = chain  # Python writes it anew whenever its source differs.
         if path in behind:
             left[path] = "behind_link"
         elif path not in now and not any("content" in each.changes for each in chain):

@@ -35,11 +35,18 @@ def plan_firewall(course: Course, deeds: Sequence[Deed], present: Present) -> No
             wanted, conflicts = firewall.taken_back(wanted, before, after)
             for chain in conflicts:
                 course.conflict([deed], "changed_since", f"{tool} {chain}")
-        if command := _command(tool, involved[0], now, wanted):
+        if tool == "ufw" and _would_lift_others_rules(turns[0][1], now, wanted):
+            course.conflict(involved, "changed_since", tool)
+        elif command := _command(tool, involved[0], now, wanted):
             doubtful = any(
                 deed.is_doubtful(not deed.footprint.is_script or tool in deed.footprint.words) for deed in involved
             )
             course.run(Stage.SETTINGS, involved, command, "firewall", tool, doubtful=doubtful)
+
+
+def _would_lift_others_rules(first: firewall.Ruleset, now: firewall.Ruleset, wanted: firewall.Ruleset) -> bool:
+    old, staying = ({rule for chain in each.values() for rule in chain.rules} for each in (first, wanted))
+    return bool(staying - old) and "disable" in firewall.ufw_arguments(now, wanted)
 
 
 def _is_by_ufw(deed: Deed) -> bool:

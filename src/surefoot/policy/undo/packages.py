@@ -1,7 +1,7 @@
 """Removes the packages that a plan installed, unless something else needs them. Nothing is purged."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from shlex import join
@@ -51,8 +51,8 @@ def changed_packages(deed: Deed) -> tuple[set[str], set[str], set[str]]:
     )
 
 
-def plan_packages(course: Course, deeds: Sequence[Deed], present: Present) -> set[Deed]:
-    """Returns the deeds of which all that was asked for goes."""
+def plan_packages(course: Course, deeds: Sequence[Deed], present: Present, needed: Collection[Deed]) -> set[Deed]:
+    """Returns the deeds of which all that was asked for goes. What the `needed` ones installed stays."""
     now, gone, emptied = read_packages(present.parts.get("packages", "")), set[str](), set[Deed]()
     for deed in reversed(deeds):
         installed, upgraded, removed = changed_packages(deed)
@@ -65,7 +65,7 @@ def plan_packages(course: Course, deeds: Sequence[Deed], present: Present) -> se
         wanted = {name for name in ours if then.is_automatic(name) and not now.is_automatic(name)}
         wanted |= {name for name in ours if now.kernel and now.kernel in name}
         # What took another package's place would leave the host with neither.
-        free = set() if removed else _unneeded(ours - wanted, now, gone)
+        free = set() if removed or deed in needed else _unneeded(ours - wanted, now, gone)
         gone |= free
         if ours - free:
             course.stays("packages_needed", _listed(ours - free))

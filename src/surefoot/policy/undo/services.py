@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from posixpath import basename
 from shlex import join, quote
 
 from surefoot.core.vitals import service_name
@@ -89,15 +90,32 @@ def stories(deeds: Sequence[Deed], emptied: Collection[Deed] = ()) -> dict[str, 
 
 
 def listings(deeds: Sequence[Deed]) -> dict[str, str]:
-    """For each service that they started, what has come to depend on it."""
+    """For each service that they started or installed, what has come to depend on it."""
     last = next((deed.image for deed in reversed(deeds) if deed.image), None)
+    if not last:
+        return {}
+    sealed = f"{last.folder}/sealed"
     started = (name for name, story in stories(deeds).items() if not _runs(story.was))
-    return {_needers(name): join(["list_needers", name, f"{last.folder}/sealed"]) for name in started if last}
+    installed = ((deed, names) for deed in deeds if (names := sorted(changed_packages(deed)[0])))
+    return {_needers(name): join(["list_needers", name, sealed]) for name in started} | {
+        f"package_needers.{deed.position}": join(["list_package_needers", sealed, *names]) for deed, names in installed
+    }
 
 
 def _needers(name: str) -> str:
     """A listing's name is a plain word."""
     return f"needers.{name.encode().hex()}"
+
+
+def with_needed_units(deeds: Sequence[Deed], present: Present) -> set[Deed]:
+    """Those that installed a unit which someone else's service now depends on."""
+    lines = {deed: present.parts.get(f"package_needers.{deed.position}", "").split() for deed in deeds}
+    packaged = {basename(line) for each in lines.values() for line in each if "/" in line}
+    needers = ((deed, line) for deed in deeds for line in lines[deed] if re.fullmatch(r"[^/]+\.service", line))
+    own = stories(deeds)
+    return {
+        deed for deed, name in needers if re.sub(r"@.*\.", "@.", name) not in packaged and service_name(name) not in own
+    }
 
 
 def as_they_ran(own: Stories, ran_before: Collection[str]) -> Stories:
@@ -186,11 +204,18 @@ def _plan_firewall_unit(course: Course, name: str, story: Story, present: Presen
         course.stays("firewall_unit", name)
 
 
+def _spelt(deeds: Sequence[Deed], verb: str, name: str) -> str:
+    """Without root's shell, sudo may allow only the plan's own words."""
+    bound = (deed.footprint.sudo_verbs for deed in deeds if not deed.has_root_image)
+    own = {key: command for verbs in bound for key, command in verbs.items()}
+    return own.get((verb, name), f"systemctl {verb} {quote(name)}")
+
+
 def _stop(course: Course, name: str, story: Story, deeds: list[Deed], unit: Unit) -> None:
-    systemctl = f"{deeds[0].prefix}systemctl"
     is_failing = unit["ActiveState"] == "failed" or "auto-restart" in unit["SubState"]
     forget = f" && {_forget_failure(deeds[0], name)}" * is_failing
-    course.run(Stage.STOP, deeds, f"{systemctl} stop {quote(name)}{forget}", "stop", name, doubtful=story.doubtful)
+    command = deeds[0].prefix + _spelt(deeds, "stop", name) + forget
+    course.run(Stage.STOP, deeds, command, "stop", name, doubtful=story.doubtful)
 
 
 def _start(course: Course, name: str, story: Story, unit: Unit, verb: str) -> None:
@@ -199,6 +224,6 @@ def _start(course: Course, name: str, story: Story, unit: Unit, verb: str) -> No
     commands = [_CONFIG_TESTS[name]] if name in _CONFIG_TESTS and has_root and _runs(unit) else []
     # A service that failed often in a row is refused another start.
     commands += [f"systemctl reset-failed {quote(name)}"] if has_root and unit["ActiveState"] == "failed" else []
-    commands.append(f"systemctl {verb} {quote(name)}")
+    commands.append(_spelt(story.deeds, verb, name))
     command = " && ".join(deed.prefix + each for each in commands)
     course.run(Stage.START, story.deeds, command, verb, name, doubtful=story.doubtful)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from posixpath import basename, dirname, join, normpath
 from shlex import join as shell_join
 
+from surefoot.policy.shell.footprint import Lasting
 from surefoot.policy.undo.chains import Chains, Transition
 from surefoot.policy.undo.model import (
     EMPTY,
@@ -81,6 +82,7 @@ class Ties:
         """Some of the paths that would still be taken back, each with the reason."""
         rules = (
             self._archives(pending),
+            self._blind_archives(),
             self._named,
             self._dangling(pending),
             self._live(pending),
@@ -159,6 +161,10 @@ class Ties:
             own = {path for path in named if _is_file(self._chains[path][0].after) and basename(path) not in copied}
             own |= self._created_by({deed}) if source.is_unpacked else set()
             yield from ((path, "holds_lost_files") for path in self._passed_on(own))
+
+    def _blind_archives(self) -> Iterator[tuple[str, str]]:
+        blind = {deed for deed in self._names if Lasting.ARCHIVE in deed.footprint.lasting}
+        return ((path, "may_be_a_backup") for path in self._passed_on(self._created_by(blind)))
 
     def _dangling(self, pending: Chains) -> Iterator[tuple[str, str]]:
         for path, target in old_targets(pending).items():

@@ -115,7 +115,7 @@ def _unpacked(archives: Sequence[Word], folders: Sequence[Word]) -> Touches:
 
 
 _TAR_LETTERS = "-f -C -T -X -I -b -g -H -K -N"
-_TAR_VALUED = f"{_TAR_LETTERS} --file --directory --exclude --strip-components --transform"
+_TAR_VALUED = f"{_TAR_LETTERS} --file --files-from --directory --exclude --strip-components --transform"
 
 
 @rule("tar", _TAR_VALUED)
@@ -145,7 +145,10 @@ def _tar(options: Options) -> Touches:
     found = touching(Touch.WRITE, (each for each in written if each.text != "-"))
     folder = "".join(f"{each.text}/" for each in options.values("-C --directory")[:1])
     packed = (each if each.text[:1] == "/" else replace(each, text=folder + each.text) for each in options.operands)
-    return found if options.has("-t --list") else Touches(paths=[*touching(Touch.SOURCE, packed).paths, *found.paths])
+    if options.has("-t --list"):
+        return found
+    is_blind = options.has("-T --files-from") or any(each.has_marks for each in options.operands)
+    return Touches(paths=[*touching(Touch.SOURCE, packed).paths, *found.paths], lasts="archive" * is_blind)
 
 
 @rule("unzip", "-d -x")
