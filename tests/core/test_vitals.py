@@ -87,6 +87,13 @@ def test_a_young_service_that_now_gives_up_at_once_is_harm_however_long_it_waits
     assert watch(baseline, cycling(1000, 0.01, 30, crashes=False), 1000.5, ["app"]) == [HarmKind.CRASHING]
 
 
+@pytest.mark.parametrize("journal", [True, False])
+def test_a_new_service_that_keeps_ending_is_harm(journal):
+    for life, pause, later in timings(5):
+        look = cycling(1000, life / 2, pause, crashes=False, journal=journal)
+        assert watch(Vitals(time=999, services={}), look, 1000 + later, ["app"]), (life, pause, later)
+
+
 def test_a_loop_that_was_mended_is_no_harm():
     looping = cycling(1000, 0.5, 1, crashes=True)
     mended = STEADY.model_copy(update={"restarts": 5, "crashed_at": 1006.5, "started_at": 1007, "invocation": "new"})

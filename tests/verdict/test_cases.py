@@ -85,6 +85,15 @@ async def test_a_crash_loop_behind_is_active(each, monkeypatch):
         assert ending.brief == FAILED and "verdict.harm_crashing" in ending.why
 
 
+@pytest.mark.parametrize(("stops", "end"), [([], FAILED), (["mailer"], PROVED)])
+async def test_a_new_daemon_that_exits_cleanly_at_once_fails_unless_it_is_meant_to(each, stops, end):
+    setup = unit("mailer", "ExecStart=echo usage\nRestart=always\nRestartSec=5")
+    enabled = "systemctl is-enabled --quiet mailer"
+    start = do("sudo systemctl enable --now mailer", check=enabled, stops=stops)
+    ends = "systemctl disable --now mailer"
+    assert briefs(await each(PLANNED, [start], setup=setup, proof=enabled, judge=ends, hold=0.5)) == {end}
+
+
 async def test_a_later_step_breaks_what_held(each):
     up = do("uptime", check="systemctl is-active --quiet nginx")
     kill = do("sudo systemctl stop nginx", "touch done", check="test -e done")

@@ -82,11 +82,14 @@ def harm(
             # A program that prints its usage and exits 0 looks like a worker, but for its port or its past.
             ended_by = earlier.time if held.state is ServiceState.WAITING else now.time
             is_suspect = silent or _is_short_lived(old, held, baseline.time, ended_by)
-            gives_up = is_suspect and touched and _begins_to_cycle(old, held, new, baseline.time)
+            gives_up = is_suspect and touched and _ends(held, new) and old.alive and not old.cycles(baseline.time)
+            may_cycle = old.alive or is_named(name, known, stops)  # With no past, only the plan can say so.
             if gives_up or _crashes(old, held, new, baseline.time, earlier.time, touched):
                 found.append(Harm(kind=HarmKind.CRASHING, name=name))
             elif now.time > earlier.time and _hangs(held, new) and not _hangs(old, new):
                 found.append(Harm(kind=HarmKind.STUCK, name=name))
+            elif _ends(held, new) and ended_by - held.started_at < _BRIEF and not may_cycle:
+                found.append(Harm(kind=HarmKind.DID_NOT_STAY_UP, name=name))
         elif old.alive and old.package and now.packages and old.package not in now.packages:
             found.append(Harm(kind=HarmKind.STOPPED, name=name))  # A purge leaves nothing that is enabled.
         elif kind := _ended(old, held, new, started=started, rebooted=rebooted):
@@ -109,9 +112,8 @@ def _is_left_behind(
     return not (old.enabled or new.enabled) and any(map(is_back, old.requires))
 
 
-def _begins_to_cycle(old: Service, held: Service, new: Service, began: float) -> bool:
-    ended = ServiceState.WAITING in (held.state, new.state) or new.restarts > held.restarts
-    return ended and old.alive and not old.cycles(began)
+def _ends(held: Service, new: Service) -> bool:
+    return ServiceState.WAITING in (held.state, new.state) or new.restarts > held.restarts
 
 
 def _is_short_lived(old: Service, held: Service, began: float, ended_by: float) -> bool:
