@@ -9,7 +9,7 @@ from surefoot.core.undo import Role
 from surefoot.hosts.sudo import free_programs
 from tests.support.fleet import follow
 from tests.support.servers import PASSWORD
-from tests.undo.kit import begin, do, marks, shown, told
+from tests.undo.kit import EVERYTHING, begin, do, marks, shown, told
 from tests.verdict.kit import do as step
 from tests.verdict.kit import holds, runbook
 
@@ -89,14 +89,24 @@ async def test_a_service_is_promised_back_only_if_sudo_allows_that_command(bench
     assert marks(drafted) == ["reversible", "reversible", "irreversible", "reversible"]
 
 
-@pytest.mark.parametrize("restart", ["systemctl restart shop.service", "service shop restart"])
-async def test_an_undo_restarts_in_the_words_that_sudo_allows(bench, narrow, restart):
-    program = narrow.sh(f"command -v {restart.split()[0]}").strip()
-    narrow.sh(f"echo 'guest ALL=(ALL) NOPASSWD: {program} {restart.partition(' ')[2]}' >/etc/sudoers.d/guest")
-    assert marks(await do(bench, narrow, "echo new >plain", f"sudo {restart}", login="-plain")) == ["reversible"] * 2
+RESTARTS = [
+    ["/usr/bin/systemctl stop shop", "/usr/bin/systemctl start shop"],
+    ["-n /usr/bin/systemctl --no-block restart shop.service cron"],
+    ["/usr/sbin/service shop stop", "/usr/sbin/service shop start"],
+    ["/usr/sbin/service shop restart"],
+    ["/usr/bin/systemctl reload-or-restart shop"],
+]
+
+
+@pytest.mark.parametrize("allowed", RESTARTS if EVERYTHING else RESTARTS[:2])
+async def test_an_undo_restarts_in_the_words_that_sudo_allows(bench, narrow, allowed):
+    rule = ", ".join(each.removeprefix("-n ") for each in allowed)
+    narrow.sh(f"echo 'guest ALL=(ALL) NOPASSWD: {rule}' >/etc/sudoers.d/guest")
+    done = await do(bench, narrow, "echo new >plain", *(f"sudo {each}" for each in allowed), login="-plain")
+    assert {*marks(done)} == {"reversible"}
     process = narrow.sh("systemctl show -P MainPID shop")
     undone = await bench.undo()
-    assert undone.exit_code == 0 and narrow.sh("systemctl show -P MainPID shop") != process, told(undone)
+    assert undone.exit_code == 0 and narrow.sh("systemctl show -P MainPID shop") not in (process, "0\n"), told(undone)
 
 
 async def test_no_password_is_spent_on_a_command_that_no_rule_allows(bench, narrow, monkeypatch):

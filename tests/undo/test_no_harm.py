@@ -94,7 +94,7 @@ async def test_a_huge_deletion_works_and_is_marked_beforehand(bench, shop):
     assert marks(await do(bench, shop, "sudo rm -rf /srv/big")) == ["irreversible"]
     assert holds(shop, "! test -e /srv/big && test $(du -sm /var/tmp | cut -f1) -lt 50")
     undone = await bench.undo()
-    assert undone.codes == ["tool.not_undoable", "run.nothing_to_undo"]
+    assert (undone.exit_code, undone.codes) == (1, ["tool.not_undoable", "run.nothing_to_undo"])
 
 
 async def test_a_full_disk_can_be_cleaned_up(bench, fresh_server):

@@ -147,4 +147,4 @@ async def test_with_nothing_to_undo_it_still_names_what_stays(hosts, tmp_path, c
     hosts[0].sh("truncate -s 70M /srv/huge")
     undone = await undo(tmp_path, await roll(tmp_path, hosts[:1], [do(command, when="always")]))
     said = [each.message for each in undone.events if isinstance(each, ev.Notice)]
-    assert said == ["There is nothing to undo.", f"Cannot be undone: {command}"]
+    assert said == ["There is nothing to undo.", f"Cannot be undone: {command}"] and undone.exit_code == 1

@@ -18,6 +18,7 @@ from tests.verdict.kit import (
     MODES,
     PAGE,
     PLANNED,
+    daemon,
     do,
     holds,
     note,
@@ -92,6 +93,19 @@ async def test_a_new_daemon_that_exits_cleanly_at_once_fails_unless_it_is_meant_
     start = do("sudo systemctl enable --now mailer", check=enabled, stops=stops)
     ends = "systemctl disable --now mailer"
     assert briefs(await each(PLANNED, [start], setup=setup, proof=enabled, judge=ends, hold=0.5)) == {end}
+
+
+async def test_a_service_with_a_socket_counts_when_the_plan_starts_it_by_name(each):
+    setup = unit("gun", "ExecStart=false", "Requires=gun.socket")
+    setup += "printf '[Socket]\\nListenStream=/run/gun' >/etc/systemd/system/gun.socket; systemctl daemon-reload"
+    assert briefs(await each(["rollout"], [do("sudo systemctl restart gun")], setup=setup)) == {FAILED}
+
+
+async def test_what_crashes_a_while_after_a_stop_is_harm(each):
+    late = "ExecStart=sh -c 'while systemctl -q is-active db; do sleep .1; done; sleep 1.6; false'"
+    setup = daemon("db") + unit("late", late) + "systemctl daemon-reload; systemctl start late"
+    (ending,) = await each(["guided"], [do("sudo systemctl stop db")], setup=setup, hold=2.5)
+    assert ending.brief == FAILED and "verdict.harm_failed" in ending.why
 
 
 async def test_a_later_step_breaks_what_held(each):

@@ -14,6 +14,7 @@ _WORTH_WATCHING = (
     EffectKind.REBOOTED,
     EffectKind.SERVICE_STARTED,
     EffectKind.SERVICE_RESTARTED,
+    EffectKind.SERVICE_STOPPED,
     EffectKind.SERVICE_FAILED,
 )
 
@@ -65,6 +66,8 @@ def harm(
         ran_again = (rebooted and new.enabled) or (not rebooted and new.invocation not in ("", old.invocation))
         is_back = new.alive or (ran_again and new.state is ServiceState.FAILED)
         stopped = any(is_named(name, each, stops) for each in (known, old)) and not is_back
+        if known.role is ServiceRole.ON_DEMAND and name in starts and new.state is ServiceState.FAILED:
+            found.append(Harm(kind=HarmKind.FAILED, name=name))
         if known.role is not ServiceRole.DAEMON or stopped:
             continue
         touched = started or (not rebooted and new.alive and new.restarted_by_hand(old))
@@ -173,7 +176,7 @@ def _silent_programs(baseline: Vitals, now: Vitals, stops: Collection[str]) -> I
 
 
 def needs_hold(baseline: Vitals, now: Vitals, starts: Collection[str] = ()) -> bool:
-    """Whether anything has been started, so that it must be watched for a while before `harm` can tell."""
+    """Whether anything has been started or stopped, so that the host must be watched before `harm` can tell."""
     if starts or any(effect.kind in _WORTH_WATCHING for effect in effects(baseline, now.brief())):
         return True
     if baseline.services is None or now.services is None:

@@ -78,10 +78,9 @@ class Undo:
         """Whether it did all that it promises."""
         await self._toolbox.recover()
         if not scope:
-            lasting = (change for change in scope.changes if not change.has_way_back)
-            notices = (*_not_undoable(lasting), phrase("run.nothing_to_undo"))
-            self._journal.emit(*(Notice(phrase=notice) for notice in notices))
-            return True
+            self.problems = _not_undoable(change for change in scope.changes if not change.has_way_back)
+            self._journal.emit(*(Notice(phrase=each) for each in (*self.problems, phrase("run.nothing_to_undo"))))
+            return not self.problems
         try:
             while True:
                 drained = await self._look(scope)

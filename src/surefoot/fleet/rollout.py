@@ -229,7 +229,7 @@ class RolloutJob(Job):
         notices += [phrase("tool.not_undoable", command=command) for command in self._commands]
         self.journal.emit(*(ev.Notice(phrase=notice) for notice in notices))
         await self.journal.commit()
-        return ExitCode.FAILED if failed else ExitCode.FINISHED
+        return ExitCode.FAILED if failed or (self._commands and record.restored <= restored) else ExitCode.FINISHED
 
     async def clear_hosts(self) -> ExitCode:
         async def work(dispatcher: Dispatcher) -> ExitCode:

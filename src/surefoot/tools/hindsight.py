@@ -16,7 +16,7 @@ from surefoot.hosts.base import HostError
 from surefoot.hosts.imaging import listings_of
 from surefoot.policy.shell import analyse
 from surefoot.policy.shell.footprint import Footprint, Lasting, footprint
-from surefoot.policy.undo import accounts, capabilities, services, ties
+from surefoot.policy.undo import accounts, capabilities, firewall, services, tenants, ties
 from surefoot.policy.undo.chains import transitions
 from surefoot.policy.undo.course import Evidence, may_have_lost_data, plan_course
 from surefoot.policy.undo.model import FILE, FOLDER, LINK, ROOTS_IMAGES, Course, Deed, Entry, Image, Present
@@ -85,7 +85,7 @@ class Hindsight:
         baseline = self._changes[0].baseline
         may_start = any(deed.sudo for deed in own) or (baseline is not None and baseline.vitals.root)
         fallen = self._fallen if may_start else Fallen(self._fallen.ran_before)
-        return Evidence(own, later, chains, max(lossy, default=0), self._harmed, deleted, fallen)
+        return Evidence(own, later, chains, max(lossy, default=0), self._harmed, deleted, fallen, self._put_back)
 
     async def _would_overwrite(self, deed: Deed) -> bool:
         """An own `undo` that copies a backup over a database would lose the rows written since."""
@@ -152,7 +152,7 @@ class Hindsight:
         listings = listings_of([deed.footprint for deed in imaged], services.stories(deeds)) | services.listings(deeds)
         sudo = any(map(needs_root, deeds))
         listings |= ties.listings(evidence.deeds, evidence.chains) | capabilities.listings(evidence.deeds)
-        listings |= accounts.listings(evidence.deeds)
+        listings |= accounts.listings(evidence.deeds) | firewall.listings(deeds) | tenants.listings(deeds)
         images = {f"torn.{deed.position}": deed.image for deed in imaged if deed.image}
         listings |= {name: join(["list_torn", image.folder]) for name, image in images.items()}
         paths = {*evidence.chains, *ties.old_targets(evidence.chains).values()}

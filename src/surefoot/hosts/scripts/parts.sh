@@ -12,13 +12,38 @@ list_needers() {
   done
 }
 
-# The unit files of the packages from $2 on, each with what has started since $1 and requires or wants it.
-list_package_needers() {
+# How the packages from $2 on have been put to use since the file $1 was written.
+list_package_use() {
   sealed=$1; shift
-  for file in $(dpkg -L "$@" | grep '/systemd/system/[^/]*\.[a-z]*$'); do
-    echo "$file"
-    case $file in *@.*) ;; *) list_needers "${file##*/}" "$sealed" ,WantedBy ;; esac
+  files=$(dpkg -L "$@" 2>/dev/null)
+  for file in $(echo "$files" | grep '/systemd/system/[^/]*\.\(service\|socket\)$'); do
+    echo "unit ${file##*/}"
+    case $file in *@.*) ;; *) list_needers "${file##*/}" "$sealed" ,WantedBy,Before | sed 's/^/needer /' ;; esac
   done
+  settings=$(dpkg-query -W -f '${Conffiles}\n' "$@" 2>/dev/null | awk 'NF { print $2 "  " $1 }')
+  echo "$settings" | LC_ALL=C md5sum -c 2>/dev/null | sed -n 's/\(.*\): OK$/pristine \1/p'
+  ours=$(printf '%s\n' "$@" | sed 's/:.*//')
+  # A folder that bears a package's name is its own, unless another package has files there.
+  folders=$(for name in $(echo "$ours" | sed 's/-.*//' | sort -u); do
+    [ ! -d "/etc/$name" ] || dpkg -S "/etc/$name" 2>/dev/null | sed 's/: .*//; s/:[^,]*//g; s/, /\n/g' |
+      grep -qvxF "$ours" || echo "/etc/$name"
+  done)
+  set -- $folders $(echo "$settings" | cut -d' ' -f3)
+  [ $# = 0 ] || { printf 'place %s\n' "$@"; find "$@" ! -type d -newer "$sealed" -printf 'written %p\n' 2>/dev/null; }
+  :
+}
+
+# The files that have been written since $1 was, each with the accounts that it runs work as or lets in.
+list_account_use() {
+  find /etc/systemd/system /usr/local/lib/systemd/system /etc/cron.d /etc/crontab /var/spool/cron /etc/ssh \
+    -type f -cnewer "$1" -exec awk '
+      FILENAME ~ /^\/var\/spool/ { name = FILENAME; sub(/.*\//, "", name); print "runs", name, FILENAME }
+      FILENAME ~ /^\/etc\/cron/ && /^[ \t]*[@*0-9]/ { print "runs", $1 ~ /^@/ ? $2 : $6, FILENAME }
+      /^(User|Group)=/ { sub(/^[^=]*= */, ""); print "runs", $1, FILENAME }
+      FILENAME ~ /(sshd_config|\.conf)$/ && tolower($1) == "allowgroups" {
+        for (at = 2; at <= NF; at++) print "admits", $at, FILENAME
+      }' {} + 2>/dev/null
+  :
 }
 
 list_packages() {
@@ -41,6 +66,8 @@ list_iptables() {
 }
 
 list_ufw() { has ufw && ufw show added && grep -h -e ^ENABLED= -e '^DEFAULT_.*_POLICY=' /etc/ufw/ufw.conf /etc/default/ufw; }
+
+list_ufw_written() { grep -qx ENABLED=yes /etc/ufw/ufw.conf && find /etc/ufw -maxdepth 1 -type f -newer "$1"; }
 
 list_crontab() {
   has crontab || return

@@ -21,10 +21,14 @@ _MARK = re.compile("[\0-\2]")
 _NO_FILES = re.compile(r"/(dev|proc|sys)(/|$)")
 _COMPRESSOR = re.compile(r"g(un)?zip|pigz|(un)?xz|b(un)?zip2|zstd")
 _POURER = re.compile(r"(z|xz|bz|zstd)?cat|base64")
-_SERVICE_CALL = re.compile(
-    r"\S*systemctl (?P<before>start|stop|restart|reload) \S+"
-    r"|(\S*service \S+|/etc/init\.d/\S+|\S*nginx -s(?= reload)) (?P<after>start|stop|restart|reload)"
-)
+_EITHER = ("reload-or-restart", "try-reload-or-restart", "force-reload", "try-restart", "condrestart")
+_SERVES_AS = {
+    "start": ("start",),
+    "stop": ("stop",),
+    "reload": ("reload",),
+    "restart": ("restart", "start"),
+    **dict.fromkeys(_EITHER, ("restart", "reload")),
+}
 _SINK = re.compile(r"/dev/(null|stdout|stderr|tty|fd/.*)")
 ACCOUNT_FILES = re.compile(r"/etc/(passwd|group|g?shadow|sub[ug]id)(-|\.lock)?")
 _FIREWALL_UNITS = frozenset({"nftables", "netfilter-persistent", "iptables", "ip6tables", "ufw", "firewalld"})
@@ -132,6 +136,7 @@ def _footprint(command: str, variables: tuple[tuple[str, str], ...]) -> Footprin
     if life.reboots or life.powers_off:
         found.lasting[Lasting.REBOOT] = ""
     found.restarts, found.reloads, found.stops = set(life.starts), set(life.reloads), set(life.stops)
+    found.reloads |= found.restarts if "reload-or-restart" in found.words else set()
     found.units |= found.restarts | found.reloads | found.stops
     if analysis.sudo:
         found.sudo_verbs = {key: command for call in calls for key, command in _verbs_of(call).items()}
@@ -150,17 +155,19 @@ def _footprint(command: str, variables: tuple[tuple[str, str], ...]) -> Footprin
 
 
 def _verbs_of(call: ProgramCall) -> dict[tuple[str, str], str]:
-    """A restart also serves to start the service."""
-    command = shlex.join(word.text for word in call.words)
-    is_plain = [len(each) - len(call.words) for each in call.via if each[0].name == "sudo"] == [1] * len(call.via)
-    if not (call.via and is_plain and (found := _SERVICE_CALL.fullmatch(command))):
-        return {}
-    verb, life = found["before"] or found["after"], lifecycle_of(command)
-    opposite = {"start": "stop", "stop": "start"}.get(verb)
-    commands = {verb: command, "start": command} if verb == "restart" else {verb: command}
-    commands |= {opposite: re.sub(rf" {verb}(?= |$)", f" {opposite}", command)} if opposite else {}
+    words = [word.text for word in call.words]
+    options = [{word.text for word in each[1 : -len(words)]} for each in call.via if each[0].name == "sudo"]
+    verb = next((word for word in words if word in _SERVES_AS), None)
+    life = lifecycle_of(shlex.join(words))
     names = life.starts | life.stops | life.reloads
-    return {(each, name): text for each, text in commands.items() for name in names}
+    if not (verb and options and options[0] <= {"-n", "-H", "--"}) or any(word.has_marks for word in call.words):
+        return {}
+    commands = dict.fromkeys(_SERVES_AS[verb], words)
+    if opposite := {"start": "stop", "stop": "start"}.get(verb):
+        commands[opposite] = [opposite if word == verb else word for word in words]
+    # Not all of several services need have been running.
+    usable = commands.keys() - ({"start", "stop"} if len(names) > 1 else set())
+    return {(each, name): shlex.join(commands[each]) for each in usable for name in names}
 
 
 def _poured(call: ProgramCall) -> Sequence[Word]:

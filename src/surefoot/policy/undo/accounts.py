@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from shlex import join, quote
 
-from surefoot.policy.undo.model import Course, Deed, Present, Stage
+from surefoot.policy.undo.model import Course, Deed, Present, Stage, last_seal
 from surefoot.policy.undo.packages import changed_packages
 
 Row = tuple[str, ...]
+_OF_GROUPS = ("group", "member")
 _USER_FLAGS = {1: "-u", 2: "-g", 3: "-c", 4: "-d", 5: "-s"}
 _AGE_FLAGS = {1: "-d", 2: "-m", 3: "-M", 4: "-W", 5: "-I", 6: "-E"}
 
@@ -35,17 +36,17 @@ def read_accounts(listing: str) -> dict[tuple[str, str], Row]:
 
 
 def listings(deeds: Sequence[Deed]) -> dict[str, str]:
-    """The accounts that later units run as."""
-    image = next((deed.image for deed in reversed(deeds) if deed.image), None)
-    if not (image and any(deed.part("accounts") for deed in deeds)):
-        return {}
-    newer = ["find", "/etc/systemd/system", "-type", "f", "-cnewer", f"{image.folder}/sealed"]
-    return {"run_as": join([*newer, "-exec", "grep", "-HE", "^(User|Group)=", "{}", "+"]) + "; :"}
+    is_concerned = any(deed.part("accounts") for deed in deeds)
+    return {"account_use": join(["list_account_use", last_seal(deeds)])} if is_concerned else {}
+
+
+def _named_since(how: str, present: Present, own_files: Collection[str]) -> set[str]:
+    found = re.findall(rf"^{how} (\S+) (.*)", present.parts.get("account_use", ""), re.MULTILINE)
+    return {name for name, file in found if file not in own_files}
 
 
 def plan_accounts(course: Course, deeds: Sequence[Deed], present: Present, own_files: Collection[str]) -> None:
-    run_as = re.findall(r"^(.*):\w+=(\S+)", present.parts.get("run_as", ""), re.MULTILINE)
-    in_use = {name for file, name in run_as if file not in own_files}
+    runs, admits = (_named_since(how, present, own_files) for how in ("runs", "admits"))
     facts: dict[tuple[str, str], Fact] = {}
     for deed in deeds:
         before, after = map(read_accounts, deed.part("accounts") or ("", ""))
@@ -64,14 +65,18 @@ def plan_accounts(course: Course, deeds: Sequence[Deed], present: Present, own_f
         involved = sorted({deed for _, _, fact in rows for deed in fact.deeds}, key=lambda deed: deed.position)
         joined = any(key[0] == "member" and account in key[1].split() and key not in facts for key in now)
         is_new = any(table != "member" and fact.before is None for table, _, fact in rows)
-        if is_new and account in in_use:
+        leaves = {name.split()[-1] for table, name, fact in rows if table in _OF_GROUPS and fact.before is None}
+        if is_new and account in runs:
             course.conflict(involved, "account_in_use", account)
+        elif groups := leaves & admits:
+            course.conflict(involved, "group_in_use", min(groups))
         elif (is_new and joined) or any(now.get((table, name)) != fact.after for table, name, fact in rows):
             course.conflict(involved, "account_changed", account)
         elif commands := [text for _, text in sorted(each for row in rows for each in _commands(*row))]:
             command = " && ".join(involved[0].prefix + each for each in commands)
             doubtful = any(fact.doubtful for _, _, fact in rows)
-            what = "remove_account" if is_new else "restore_account"
+            kind = "group" if all(table == "group" for table, _, _ in rows) else "account"
+            what = f"{'remove' if is_new else 'restore'}_{kind}"
             course.run(Stage.SETTINGS, involved, command, what, account, doubtful=doubtful)
 
 

@@ -14,7 +14,8 @@ from surefoot.policy.undo.files import plan_files
 from surefoot.policy.undo.firewall import plan_firewall
 from surefoot.policy.undo.model import Course, Deed, Present, Stage
 from surefoot.policy.undo.packages import plan_packages
-from surefoot.policy.undo.services import Fallen, as_they_ran, plan_revivals, plan_services, stories, with_needed_units
+from surefoot.policy.undo.services import Fallen, as_they_ran, plan_revivals, plan_services, stories
+from surefoot.policy.undo.tenants import plan_tenants
 
 _BEYOND_OWN_UNDO = (Lasting.REBOOT, Lasting.SHREDDED)
 _LISTED_BY_NAME = ("undo.lasts_upgrade", "undo.backups_stay")
@@ -56,19 +57,23 @@ class Evidence:
     deleted_for_good: Sequence[str]
     """By these deeds or later ones."""
     fallen: Fallen
+    put_back: Collection[str]
+    """Files that an undo of later work has written."""
 
 
 def plan_course(evidence: Evidence, present: Present) -> Course:
     course, deeds = Course(), evidence.deeds
-    plan_files(course, evidence.chains, present, evidence.lossy_at)
-    plan_capabilities(course, deeds, evidence.chains, present)
+    plan_firewall(course, deeds, present, evidence.chains)
+    kept, in_use, chains = plan_tenants(course, deeds, evidence.chains, evidence.put_back, present)
+    plan_files(course, chains, present, evidence.lossy_at)
+    plan_capabilities(course, deeds, chains, present)
     for deed in reversed(deeds):
         _plan_own(course, deed)
-    plan_firewall(course, deeds, present)
     plan_accounts(course, deeds, present, evidence.chains)
     plan_dials(course, deeds, present)
-    emptied = plan_packages(course, deeds, present, with_needed_units(deeds, present))
-    own = as_they_ran(stories(deeds, emptied), evidence.fallen.ran_before)
+    emptied = plan_packages(course, deeds, present, kept)
+    own = as_they_ran(stories(deeds, emptied | kept), evidence.fallen.ran_before)
+    own = {name: story for name, story in own.items() if name not in in_use}
     plan_services(course, deeds, own, stories(evidence.later), present, evidence.harmed)
     plan_revivals(course, deeds, evidence.fallen, own)
     reloads = {deed.subject: deed for deed in (*deeds, *evidence.later) if deed.footprint.only_reloads and deed.is_made}

@@ -1,11 +1,12 @@
 """The plan's own rule changes go back with the tool that made them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from shlex import join, split
 
 from surefoot.policy import firewall
-from surefoot.policy.undo.model import Course, Deed, Present, Stage
+from surefoot.policy.undo.model import Course, Deed, Present, Stage, last_seal
+from surefoot.policy.undo.packages import changed_packages
 
 _READERS = {
     "ufw": firewall.read_ufw,
@@ -21,7 +22,19 @@ _CLEAR_UFW = (
 PARTS = tuple(_READERS)
 
 
-def plan_firewall(course: Course, deeds: Sequence[Deed], present: Present) -> None:
+def listings(deeds: Sequence[Deed]) -> dict[str, str]:
+    is_concerned = any(deed.part("ufw") or "ufw" in changed_packages(deed)[0] for deed in deeds)
+    return {"ufw_written": join(["list_ufw_written", last_seal(deeds)])} if is_concerned else {}
+
+
+def is_ufw_kept_on(course: Course, present: Present) -> bool:
+    """It has been worked on since, and this undo does not switch it off."""
+    turns_off = any("ufw disable" in (each.command or "") for each in course.reversals)
+    return bool(present.parts.get("ufw_written")) and not turns_off
+
+
+def plan_firewall(course: Course, deeds: Sequence[Deed], present: Present, own_files: Collection[str]) -> None:
+    by_hand = {*re.findall(r".*/(?:before|after)6?\.rules$", present.parts.get("ufw_written", ""), re.MULTILINE)}
     for tool, read in _READERS.items():
         turns = [(deed, read(both[0]), read(both[1])) for deed in deeds if (both := deed.part(tool))]
         turns = [(deed, before, after) for deed, before, after in turns if before != after]
@@ -35,7 +48,8 @@ def plan_firewall(course: Course, deeds: Sequence[Deed], present: Present) -> No
             wanted, conflicts = firewall.taken_back(wanted, before, after)
             for chain in conflicts:
                 course.conflict([deed], "changed_since", f"{tool} {chain}")
-        if tool == "ufw" and _would_lift_others_rules(turns[0][1], now, wanted):
+        turns_off = tool == "ufw" and "disable" in firewall.ufw_arguments(now, wanted)
+        if turns_off and (by_hand - {*own_files} or _rules(wanted) - _rules(turns[0][1])):
             course.conflict(involved, "changed_since", tool)
         elif command := _command(tool, involved[0], now, wanted):
             doubtful = any(
@@ -44,9 +58,8 @@ def plan_firewall(course: Course, deeds: Sequence[Deed], present: Present) -> No
             course.run(Stage.SETTINGS, involved, command, "firewall", tool, doubtful=doubtful)
 
 
-def _would_lift_others_rules(first: firewall.Ruleset, now: firewall.Ruleset, wanted: firewall.Ruleset) -> bool:
-    old, staying = ({rule for chain in each.values() for rule in chain.rules} for each in (first, wanted))
-    return bool(staying - old) and "disable" in firewall.ufw_arguments(now, wanted)
+def _rules(ruleset: firewall.Ruleset) -> set[str]:
+    return {rule for chain in ruleset.values() for rule in chain.rules}
 
 
 def _is_by_ufw(deed: Deed) -> bool:

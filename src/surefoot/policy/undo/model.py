@@ -250,6 +250,11 @@ class Course:
         self.items.append(UndoItem(role=Role.STAYS, phrase=phrase(f"undo.{what}", name=name)))
 
 
+def last_seal(deeds: Sequence[Deed]) -> str:
+    """The file on the host that was written as the last of their images closed. Empty without one."""
+    return next((f"{deed.image.folder}/sealed" for deed in reversed(deeds) if deed.image), "")
+
+
 def folder_of(path: str) -> str:
     """Empty at the top. `dirname` takes five times as long."""
     return path.rpartition("/")[0]

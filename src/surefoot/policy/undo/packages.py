@@ -51,21 +51,21 @@ def changed_packages(deed: Deed) -> tuple[set[str], set[str], set[str]]:
     )
 
 
-def plan_packages(course: Course, deeds: Sequence[Deed], present: Present, needed: Collection[Deed]) -> set[Deed]:
-    """Returns the deeds of which all that was asked for goes. What the `needed` ones installed stays."""
+def plan_packages(course: Course, deeds: Sequence[Deed], present: Present, kept: Collection[Deed]) -> set[Deed]:
+    """Returns the deeds of which all that was asked for goes. What the `kept` ones installed stays."""
     now, gone, emptied = read_packages(present.parts.get("packages", "")), set[str](), set[Deed]()
     for deed in reversed(deeds):
         installed, upgraded, removed = changed_packages(deed)
         for what, names in (("upgrades_stay", upgraded), ("removals_stay", removed)):
             if names:
                 course.stays(what, _listed(names))
-        if not (listings := deed.part("packages")) or not installed:
+        if not (listings := deed.part("packages")) or not installed or deed in kept:
             continue
         then, ours = read_packages(listings[1]), installed & now.versions.keys()
         wanted = {name for name in ours if then.is_automatic(name) and not now.is_automatic(name)}
         wanted |= {name for name in ours if now.kernel and now.kernel in name}
         # What took another package's place would leave the host with neither.
-        free = set() if removed or deed in needed else _unneeded(ours - wanted, now, gone)
+        free = set() if removed else _unneeded(ours - wanted, now, gone)
         gone |= free
         if ours - free:
             course.stays("packages_needed", _listed(ours - free))

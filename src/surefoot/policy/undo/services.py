@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from posixpath import basename
 from shlex import join, quote
 
 from surefoot.core.vitals import service_name
 from surefoot.policy.shell.footprint import is_firewall_unit
-from surefoot.policy.undo.model import Course, Deed, Present, Stage
+from surefoot.policy.undo.model import Course, Deed, Present, Stage, last_seal
 from surefoot.policy.undo.packages import changed_packages
 
 # Someone's later mistake in another file must not take the service down.
@@ -63,7 +62,7 @@ def _comes_and_goes(unit: Unit) -> bool:
 
 
 def stories(deeds: Sequence[Deed], emptied: Collection[Deed] = ()) -> dict[str, Story]:
-    """Without the units of the packages that `emptied` installed, which go with those."""
+    """Without the units of the packages that `emptied` installed, which go or stay with those."""
     found: dict[str, Story] = {}
     doomed = set()
     for deed in deeds:
@@ -90,32 +89,14 @@ def stories(deeds: Sequence[Deed], emptied: Collection[Deed] = ()) -> dict[str, 
 
 
 def listings(deeds: Sequence[Deed]) -> dict[str, str]:
-    """For each service that they started or installed, what has come to depend on it."""
-    last = next((deed.image for deed in reversed(deeds) if deed.image), None)
-    if not last:
-        return {}
-    sealed = f"{last.folder}/sealed"
+    """For each service that they started, what has come to depend on it."""
     started = (name for name, story in stories(deeds).items() if not _runs(story.was))
-    installed = ((deed, names) for deed in deeds if (names := sorted(changed_packages(deed)[0])))
-    return {_needers(name): join(["list_needers", name, sealed]) for name in started} | {
-        f"package_needers.{deed.position}": join(["list_package_needers", sealed, *names]) for deed, names in installed
-    }
+    return {_needers(name): join(["list_needers", name, last_seal(deeds)]) for name in started}
 
 
 def _needers(name: str) -> str:
     """A listing's name is a plain word."""
     return f"needers.{name.encode().hex()}"
-
-
-def with_needed_units(deeds: Sequence[Deed], present: Present) -> set[Deed]:
-    """Those that installed a unit which someone else's service now depends on."""
-    lines = {deed: present.parts.get(f"package_needers.{deed.position}", "").split() for deed in deeds}
-    packaged = {basename(line) for each in lines.values() for line in each if "/" in line}
-    needers = ((deed, line) for deed in deeds for line in lines[deed] if re.fullmatch(r"[^/]+\.service", line))
-    own = stories(deeds)
-    return {
-        deed for deed, name in needers if re.sub(r"@.*\.", "@.", name) not in packaged and service_name(name) not in own
-    }
 
 
 def as_they_ran(own: Stories, ran_before: Collection[str]) -> Stories:
@@ -160,9 +141,9 @@ def plan_services(
             elif is_due:
                 _stop(course, name, story, story.deeds, unit)
         elif _runs(unit):
-            if is_stirred and "stop" in story.verbs and name not in ("ssh", "sshd"):
+            if is_stirred and "stop" in story.verbs and name not in ("ssh", "sshd") and (verb := _revival(story, name)):
                 _stop(course, name, story, story.deeds[::-1], unit)  # Its files were changed while it stood still.
-                _start(course, name, story, Unit(str), "restart")
+                _start(course, name, story, Unit(str), verb)
             elif is_stirred:
                 _start(course, name, story, unit, "reload" if story.verbs == {"reload"} else "restart")
         elif _was_stopped_since(name, story, unit, harmed):
@@ -209,6 +190,14 @@ def _spelt(deeds: Sequence[Deed], verb: str, name: str) -> str:
     bound = (deed.footprint.sudo_verbs for deed in deeds if not deed.has_root_image)
     own = {key: command for verbs in bound for key, command in verbs.items()}
     return own.get((verb, name), f"systemctl {verb} {quote(name)}")
+
+
+def _revival(story: Story, name: str) -> str | None:
+    """A service is stopped only if sudo is known to let it start again."""
+    if any(deed.has_root_image or not deed.sudo for deed in story.deeds):
+        return "restart"
+    starters = (deed.footprint for deed in story.deeds if name in deed.footprint.restarts)
+    return "start" if any(("start", name) in each.sudo_verbs for each in starters) else None
 
 
 def _stop(course: Course, name: str, story: Story, deeds: list[Deed], unit: Unit) -> None:

@@ -13,6 +13,7 @@ __all__ = ["Facet", "Filling", "Touch", "Touches", "touches"]
 # A process id that is written out may be another's by the time of an undo.
 _RELOADS = re.compile(
     r"(p?kill|killall) (-s |-)(SIG)?HUP( -[xf])? [^\d\s-]\S*"
+    r"|systemctl kill( --kill-whom?=main)? (-s ?|--signal[= ])(SIG)?HUP( --kill-whom?=main)?( [\w@.-]+)+"
     r"|psql( -[A-Zabd-z]+| [\w.]+)* -[a-zA-Z]*c (?i:select pg_reload_conf\(\);?)"
     r"|pg_ctlcluster \S+ \S+ (reload|restart)|(postfix|rndc|fail2ban-client|unbound-control) reload"
     r"|(docker|podman|docker compose|docker-compose|supervisorctl|pm2) (restart|reload)( [\w.:-]+)*"
