@@ -84,6 +84,7 @@ async def test_a_lock_out_that_the_timer_did_not_see_is_rolled_back(fresh_server
 
 
 @pytest.mark.parametrize(("user", "status"), [("deploy", "failed"), ("ops", "changed")])
+@pytest.mark.sample(1)
 async def test_an_edit_that_no_timer_saw_is_tried_before_it_is_loaded(fresh_server, tmp_path, user, status):
     fresh_server.sh(f"install -o ops -g ops /dev/null /home/ops/own; ln -s /home/ops/own {CONF}")
     steps = [do(f"echo AllowUsers {user} >>own", "perl -e 1", check="test -s own"), do(RESTART, when="changed")]
@@ -92,6 +93,7 @@ async def test_an_edit_that_no_timer_saw_is_tried_before_it_is_loaded(fresh_serv
     assert first.statuses == again.statuses == [status] and can_log_in(fresh_server)
 
 
+@pytest.mark.sample(0)
 async def test_an_unloaded_edit_is_not_forgotten_after_a_failure(fresh_server, tmp_path):
     steps = [do(sshd("Port 2222"), check=f"test -e {CONF}"), do("test -e go && touch done", check="test -e done")]
     first = await roll(tmp_path, [fresh_server], steps)
@@ -113,6 +115,7 @@ async def test_an_unloaded_edit_is_tried_after_a_crash(fresh_server, site):  # n
     assert holds(server, f"test ! -e {CONF}") and can_log_in(server)
 
 
+@pytest.mark.sample(0)
 async def test_later_sessions_follow_the_port_and_redo_what_went_back(servers, tmp_path):
     hosts = await asyncio.to_thread(boot_two, servers)
     hosts[0].sh("iptables -A INPUT -p tcp --dport 2222 -j REJECT")

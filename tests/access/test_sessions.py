@@ -94,6 +94,7 @@ async def test_another_host_key_on_the_new_port_is_no_way_in(server, tmp_path):
     assert "host_key" not in {question.kind for question in played.of(ev.Question)}
 
 
+@pytest.mark.sample(0)
 async def test_a_long_wait_at_an_approval_reverts_nothing_while_logins_work(server, tmp_path):
     async def dawdle(question):
         assert question.reverts_at is None
@@ -134,6 +135,7 @@ async def test_a_question_counts_down_and_only_the_plans_own_changes_go_back(ser
     assert holds(server, "grep theirs /etc/hosts.deny && grep theirs /etc/pam.d/su && test ! -e /home/ops/a")
 
 
+@pytest.mark.sample(0)
 async def test_a_file_from_an_earlier_message_goes_back_when_its_restart_locks_out(server, tmp_path):
     async with app_for(tmp_path, turns=[run(sshd("DenyUsers ops@*")), "Done.", run(RESTART), "Done."]) as app:
         session = app.create("web", ssh_config=server.config)
@@ -198,6 +200,7 @@ async def test_an_unloaded_edit_that_would_lock_out_goes_back(server, tmp_path, 
         ),
     ],
 )
+@pytest.mark.sample(1)
 async def test_an_access_file_is_guarded_under_another_name(fresh_server, tmp_path, links, actions):
     fresh_server.sh(f"mkdir /srv/cfg; echo '# ours' >/srv/cfg/own; {links}")
     played = await play(fresh_server, tmp_path, [do(*actions, check="grep -Rq '^[A-Za-z]*Users' /srv/cfg")])
@@ -233,6 +236,7 @@ async def test_an_access_file_is_guarded_under_another_name(fresh_server, tmp_pa
         pytest.param("mv ~ops/.ssh .; ln -s $PWD/.ssh ~ops", ["rm -r /srv/cfg/.ssh"], marks=everything),
     ],
 )
+@pytest.mark.sample(1)
 async def test_an_access_file_that_is_kept_elsewhere_goes_back(fresh_server, tmp_path, setup, commands):
     server, kept = fresh_server, "grep -r '' /srv/cfg || :"
     before = server.sh(f"install -d -o ops /srv/cfg; cd /srv/cfg; {setup}; {kept}")
@@ -260,6 +264,7 @@ async def test_an_edit_that_nothing_announced_is_not_proved_by_a_login(fresh_ser
     assert (played.brief, played.told) == (("unproved", 0), ["unloaded"])
 
 
+@pytest.mark.sample(0)
 async def test_an_unloaded_edit_that_sshd_rejects_goes_back(fresh_server, tmp_path):
     """With ssh's own patience, as a login that is cut off at once is tried again."""
     server = fresh_server
@@ -361,6 +366,7 @@ async def test_other_steps_cost_no_request_and_no_login(server, tmp_path, monkey
     assert sent.count(b"a login") == 1 and not any(b"surefoot-guard" in request for request in sent)
 
 
+@pytest.mark.sample(0)
 async def test_a_sleeping_client_reverts_nothing_under_dpkg(server, tmp_path):
     package = "Package: slow\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: Slow"
     postinst = (

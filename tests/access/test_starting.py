@@ -54,6 +54,7 @@ async def test_one_that_is_not_in_effect_is_unproved(fresh_server, tmp_path, com
         (DISABLE, "sudo systemctl enable ssh.socket"),
     ),
 )
+@pytest.mark.sample(0)
 async def test_one_that_is_in_effect_is_proved(fresh_server, tmp_path, commands):
     played = await play(fresh_server, tmp_path, checked(*commands))
     assert played.brief == ("proved", 0) and not fresh_server.sh(LEFTOVERS)

@@ -158,6 +158,7 @@ async def test_without_getcap_the_draft_and_the_undo_say_that_capabilities_stay_
         ("chown ops f", "chgrp ops f; chmod 600 f", "partly", "ops:ops 644"),
     ],
 )
+@pytest.mark.sample(4)
 async def test_a_login_gets_back_what_it_could_not_have_made(bench, shop, ground, command, mark, rights):
     shop.sh(f"rm -rf {ROOT}; mkdir {ROOT}; cd {ROOT}; chown ops:ops .; echo old >f; {ground}")
     was = inside(shop, "stat -Lc '%U:%G %a' f")
@@ -171,6 +172,7 @@ async def test_a_login_gets_back_what_it_could_not_have_made(bench, shop, ground
     "command",
     ["cp -a new/. www/", "cp -r new/. www/", "cp -rT new www && chown ops www/index", "tar -C www -xf new.tar"],
 )
+@pytest.mark.sample(2)
 async def test_what_others_write_into_a_folder_while_it_is_filled_is_not_taken_for_the_plans(bench, shop, command):
     ground = "mkdir -p new/in www/up; echo new | tee new/index >new/in/app"
     ground += "; echo old | tee www/index www/spent www/key >www/up/cart"
@@ -200,6 +202,7 @@ async def test_what_others_write_into_a_folder_while_it_is_filled_is_not_taken_f
         "tar -C www --strip-components=2 -xf new.tar",
     ],
 )
+@pytest.mark.sample(2)
 async def test_a_folder_that_only_the_plan_filled_goes_back_unasked(bench, shop, command):
     ground = "mkdir -p new/in www; echo new | tee new/old >new/in/app; ln -s in new/way; echo old >www/old"
     shop.sh(f"rm -rf {ROOT}; mkdir {ROOT}; cd {ROOT}; {ground}; tar -C new -cf new.tar .")
@@ -217,6 +220,7 @@ async def test_a_folder_that_only_the_plan_filled_goes_back_unasked(bench, shop,
         (["mv site/f site/f.1 && echo new >site/f"], "site/f.1"),
     ],
 )
+@pytest.mark.sample(2)
 async def test_an_original_is_not_given_up_for_a_copy_that_shuts_its_group_out(bench, shop, commands, kept):
     ground = "mkdir -m 750 site; echo old >site/f; chmod 640 site/f; chown -R ops:www-data ."
     shop.sh(f"rm -rf {ROOT}; mkdir {ROOT}; cd {ROOT}; {ground}")
@@ -235,6 +239,7 @@ async def test_what_was_moved_twice_stays_if_its_first_place_is_taken(bench, sho
 
 
 @pytest.mark.parametrize("command", ["cp -r new/. www/", "tar -C www -xf new.tar", "cp -r new/env new/page www"])
+@pytest.mark.sample(1)
 async def test_what_a_copy_writes_through_a_link_in_its_target_comes_back(bench, shop, command):
     ground = "mkdir -p new www shared packed/sub; echo new | tee new/env new/page packed/sub/env >packed/sub/more"
     links = "echo old >shared/env; ln -s ../shared/env www/env; ln -s ../shared www/sub"

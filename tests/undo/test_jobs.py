@@ -6,7 +6,7 @@ import pytest
 
 from surefoot.core import events as ev
 from tests.support.servers import PASSWORD
-from tests.undo.kit import EVERYTHING, MINUTES, do, marks, portrait, shown, told
+from tests.undo.kit import MINUTES, do, marks, portrait, shown, told
 
 SITE = "server { listen 80; server_name shop.test; root /var/www/shop; }"
 UNIT = "[Service]\\nExecStart=/usr/bin/python3 -m http.server 8123\\n[Install]\\nWantedBy=multi-user.target\\n"
@@ -90,11 +90,10 @@ PACKAGE_JOBS = {
         "sudo systemctl reload postgresql",
     ],
 }
-# Other tests run these jobs, or the programs in them.
-REPEATED = {"release with a link", "new unit", "files by tool", "owners and modes", "iptables"}
 
 
-@pytest.mark.parametrize("name", [name for name in JOBS if EVERYTHING or name not in REPEATED])
+@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.sample(5)
 async def test_a_job_leaves_no_trace(bench, shop, name):
     twin = portrait(shop)
     done = await do(bench, shop, *JOBS[name])
@@ -106,6 +105,7 @@ async def test_a_job_leaves_no_trace(bench, shop, name):
 
 
 @pytest.mark.parametrize(("login", "job"), [("-pw", "release with a link"), ("-root", "new unit")])
+@pytest.mark.sample(1)
 async def test_other_logins_undo_from_a_later_process(bench, shop, login, job):
     twin = portrait(shop)
     await do(bench, shop, *JOBS[job], login=login)

@@ -114,6 +114,7 @@ async def test_bytecode_that_python_wrote_since_is_no_conflict(bench, shop):
     assert undone.exit_code == 0 and shop.sh("cat /srv/py/a.py").strip() == "1", shown(undone)
 
 
+@pytest.mark.sample(0)
 async def test_the_undo_of_a_group_that_sshd_requires_is_no_lock_out(bench, fresh_server):
     commands = ("sudo groupadd staffs && sudo usermod -aG staffs ops", sshd("AllowGroups staffs"), RESTART)
     await do(bench, fresh_server, *commands, lockout_timer=60)

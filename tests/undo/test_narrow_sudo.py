@@ -63,6 +63,7 @@ def has_shell(request, narrow):
     return request.param == "ALL"
 
 
+@pytest.mark.sample(1)
 async def test_a_rule_that_only_the_password_shows_is_not_counted_on(bench, narrow, has_shell):
     commands = ("echo new | sudo tee /opt/roots", "sudo mkdir /etc/ssh/more", "echo new >plain")
     bench = begin(bench, narrow, *commands, login="-plain")
@@ -129,6 +130,7 @@ async def test_mixed_rules_promise_no_copy_where_nothing_asks_for_the_password(b
 
 
 @pytest.mark.parametrize("password", ["", PASSWORD])
+@pytest.mark.sample(1)
 async def test_mixed_rules_promise_the_timer_only_with_the_password(bench, mixed, monkeypatch, password):
     monkeypatch.setenv("SUREFOOT_SUDO_PASSWORD", password)
     played = await do(bench, mixed, "sudo systemctl reload ssh", login="-plain", lockout_timer=60)

@@ -138,6 +138,7 @@ async def test_roll_back_answers_a_failed_step(bench, shop):
     ("answer", "removal", "status"),
     [("roll_back", "sudo rm", "undone"), ("abort", "sudo rm", "undone"), ("roll_back", "rm", "partly_undone")],
 )
+@pytest.mark.sample(1)
 async def test_a_service_that_went_down_with_its_file_is_started_or_named(bench, shop, answer, removal, status):
     needy = unit("needy", "ExecStart=sh -c 'while test -e /home/ops/data; do sleep 0.05; done; exit 1'")
     shop.sh(f"touch /home/ops/data; chown ops /home/ops/data\n{needy}systemctl daemon-reload; systemctl start needy")
@@ -151,6 +152,7 @@ async def test_a_service_that_went_down_with_its_file_is_started_or_named(bench,
 
 
 @pytest.mark.parametrize(("when", "more", "is_back"), [("", (), True), ("later", ("undo_explained",), False)])
+@pytest.mark.sample(1)
 async def test_a_rollback_starts_what_exited_cleanly_and_asks_about_a_later_stop(bench, shop, when, more, is_back):
     def roll_back(_):
         shop.sh("systemctl stop calm")
@@ -168,6 +170,7 @@ async def test_a_rollback_starts_what_exited_cleanly_and_asks_about_a_later_stop
         shop.sh("systemctl disable -q --now calm; rm -f /etc/systemd/system/calm.service /opt/data*")
 
 
+@pytest.mark.sample(0)
 async def test_a_service_that_stopped_with_the_one_that_it_requires_comes_back(bench, fresh_server):
     units = unit("db", "ExecStart=sleep 999") + unit("api", "ExecStart=sleep 999", "Requires=db.service")
     fresh_server.sh(f"{units}systemctl start api")
@@ -185,6 +188,7 @@ async def test_a_service_that_stopped_with_the_one_that_it_requires_comes_back(b
 
 
 @pytest.mark.parametrize("restart", ["sudo systemctl stop db; sudo systemctl start db", "sudo systemctl restart db"])
+@pytest.mark.sample(1)
 async def test_a_rollback_starts_what_went_down_with_a_restart_that_failed(bench, fresh_server, restart):
     units = unit("db", "ExecStartPre=test ! -e /opt/bad\nExecStart=sleep 999")
     units += unit("part", "ExecStart=sleep 999", "PartOf=db.service")
@@ -228,6 +232,7 @@ async def test_an_undo_that_would_lock_out_at_the_next_boot_goes_back(bench, fre
 
 
 @pytest.mark.parametrize("firewall", [pytest.param("", marks=MINUTES), "iptables"])
+@pytest.mark.sample(0)
 async def test_a_move_to_another_port_is_undone(bench, fresh_server, firewall):
     server = fresh_server
     closing = ["sudo iptables -A INPUT -p tcp --dport 22 -m conntrack --ctstate NEW -j REJECT"] * bool(firewall)
@@ -253,6 +258,7 @@ async def test_an_own_undo_deletes_no_later_data(bench, shop):
         ("sudo cp -a /srv/old/. /srv/mount/", "echo row >/srv/mount/a/b/table"),
     ],
 )
+@pytest.mark.sample(1)
 async def test_a_copied_tree_that_has_been_written_to_stays_whole(bench, shop, copy, later):
     shop.sh("rm -rf /srv/new /srv/mount; mkdir /srv/mount; echo 15 >/srv/old/VERSION")
     await do(bench, shop, copy, "echo moved | sudo tee /etc/place")
@@ -358,6 +364,7 @@ async def test_a_copy_that_stays_as_a_backup_stays_whole_and_is_blamed_on_nobody
         (["tar -xf r0.tar -C saved", "cp -r new r2"], "r0.tar", "saved/r1/b"),
     ],
 )
+@pytest.mark.sample(2)
 async def test_what_an_archive_has_kept_from_loss_stays_and_holds_nothing_up(bench, shop, commands, lost, stays):
     shop.sh(RELEASES)
     await do(bench, shop, *(f"cd /srv/t && sudo {each}" for each in commands), vitals=False)
@@ -367,6 +374,7 @@ async def test_what_an_archive_has_kept_from_loss_stays_and_holds_nothing_up(ben
 
 
 @pytest.mark.parametrize("name", TIED)
+@pytest.mark.sample(10)
 async def test_what_later_work_depends_on_is_a_conflict_and_stays(bench, shop, name):
     actions, later, survives = TIED[name]
     shop.sh(RELEASES)

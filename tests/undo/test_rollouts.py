@@ -62,6 +62,7 @@ async def test_a_secret_in_a_files_name_stays_out_of_the_store_and_the_log(hosts
     assert token.encode() not in stored and token not in f"{undone.events}{undone.report}{hosts[0].sh('journalctl')}"
 
 
+@pytest.mark.sample(0)
 async def test_the_restart_of_the_rollout_that_finished_the_work_is_repeated(hosts, tmp_path):
     server, steps = hosts[0], [setting("page", "other"), do("test -e go && touch b", check="test -e b"), RESTART]
     failed = await roll(tmp_path, [server], steps)
@@ -106,6 +107,7 @@ async def test_a_harmed_host_rolls_back_by_itself(hosts, tmp_path):
 
 
 @pytest.mark.parametrize("action", [{"run": "perl -e 1"}, {"run": "touch a", "undo": "touch ran"}])
+@pytest.mark.sample(1)
 async def test_but_not_across_what_needs_judgement(hosts, tmp_path, action):
     applied = await roll(tmp_path, hosts, [setting("workers", 99), do(action, when="always"), RESTART])
     assert (applied.statuses, applied.hosts["a"].rolled_back) == (["failed", "ready"], False)
@@ -130,6 +132,7 @@ async def test_on_temporal(hosts, site):  # noqa: F811
 
 
 @pytest.mark.parametrize("ask", [False, True])
+@pytest.mark.sample(1)
 async def test_a_refused_undo_leaves_the_verdict_and_the_cells(hosts, tmp_path, ask):
     applied = await roll(tmp_path, hosts[:1], [setting("workers", 8), RESTART])
     hosts[0].sh("echo theirs=1 >>/etc/shop.conf")
@@ -143,6 +146,7 @@ async def test_a_refused_undo_leaves_the_verdict_and_the_cells(hosts, tmp_path, 
 
 
 @pytest.mark.parametrize("command", ["sudo rm /srv/huge", "sudo pkill -0 cron"])
+@pytest.mark.sample(1)
 async def test_with_nothing_to_undo_it_still_names_what_stays(hosts, tmp_path, command):
     hosts[0].sh("truncate -s 70M /srv/huge")
     undone = await undo(tmp_path, await roll(tmp_path, hosts[:1], [do(command, when="always")]))

@@ -87,6 +87,7 @@ async def test_a_crash_loop_behind_is_active(each, monkeypatch):
 
 
 @pytest.mark.parametrize(("stops", "end"), [([], FAILED), (["mailer"], PROVED)])
+@pytest.mark.sample(1)
 async def test_a_new_daemon_that_exits_cleanly_at_once_fails_unless_it_is_meant_to(each, stops, end):
     setup = unit("mailer", "ExecStart=echo usage\nRestart=always\nRestartSec=5")
     enabled = "systemctl is-enabled --quiet mailer"
@@ -136,6 +137,7 @@ BANNER = "(echo Maintenance; seq 300000) >/srv/shop/index"
         ("for s in cron nginx; do systemctl is-active $s; done", "systemctl stop cron", "fails"),
     ],
 )
+@pytest.mark.sample(3)
 async def test_a_check_holds_only_if_all_of_it_does(each, check, setup, result):
     (guided,) = await each(["guided"], [do("touch x", check=check)], setup=setup)
     assert guided.of(ev.Checked)[-1].result == result
@@ -183,6 +185,7 @@ async def test_the_step_after_a_reboot_runs_on_the_new_boot(each):
     assert [ending.brief for ending in endings] == [PROVED] * 3 + [UNPROVED]
 
 
+@pytest.mark.sample(0)
 async def test_a_reboot_under_a_condition_need_not_happen(each, monkeypatch):
     monkeypatch.setattr(reboots, "_BOOT_PATIENCE", 2)
     work = [do("if [ -e /run/reboot-required ]; then sudo reboot; fi"), note("after")]
@@ -190,6 +193,7 @@ async def test_a_reboot_under_a_condition_need_not_happen(each, monkeypatch):
     assert [ending.brief for ending in endings] == [UNPROVED if mode == "plain" else PROVED for mode in ENGINES]
 
 
+@pytest.mark.sample(0)
 async def test_a_host_that_never_comes_back(servers):
     work = [note("patched"), do({"run": "sudo reboot", "timeout": 4})]
     hosts = servers.boot_all(*ENGINES)
@@ -218,6 +222,7 @@ async def test_a_drift_check_compares_files_and_owns_up_to_what_it_cannot_check(
 
 
 @pytest.mark.parametrize("tie", ["Requires=base.service", "BindsTo=base.service", "Requires=setup.service"])
+@pytest.mark.sample(1)
 async def test_a_service_that_stopped_with_what_it_requires_must_come_back_with_it(each, tie):
     needed = tie.partition("=")[2]
     setup = (

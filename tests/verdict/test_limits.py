@@ -85,6 +85,7 @@ CUT = "sudo pkill -KILL -u ops -x sshd"
     ],
     ids=["for_a_moment", "for_good", "during_the_hold"],
 )
+@pytest.mark.sample(1)
 async def test_a_run_whose_connection_is_cut_is_not_proved(servers, last):
     hosts = servers.boot_all(*MODES if EVERYTHING else ["guided"])
     endings = await asyncio.gather(*(play(each, each.name, [note("a"), last], "test -e b", hold=3) for each in hosts))
@@ -101,6 +102,7 @@ async def test_a_later_message_answers_for_the_harm_of_an_earlier_one(bench, fre
 @pytest.mark.parametrize(
     "command", ["sh -c 'sleep 0.7; rm up' >/dev/null 2>&1 &", "setsid -f sh -c 'sleep 0.7; rm up'"]
 )
+@pytest.mark.sample(1)
 async def test_a_program_that_is_no_service_must_stay_up_too(bench, shared_server, command):
     steps = [step("Mark", "touch up"), step("Start", f"touch up; {command}", check="test -e up")]
     place = {"host": "web", "ssh_config": shared_server.config, "cwd": "/tmp", "vitals": True, "hold": 1.5}
