@@ -29,7 +29,9 @@ async def test_a_package_whose_unit_a_later_service_needs_stays(bench, fresh_ser
     undone = await bench.undo("undo", ask=True)
     assert undone.exit_code == 1 and shown(undone, Role.CONFLICT)[0].endswith(": api."), shown(undone)
     assert holds(fresh_server, "! test -e /opt/a && systemctl daemon-reload && systemctl restart queue api")
-    fresh_server.sh("systemctl stop api")
+    fresh_server.sh("systemctl stop api")  # The next boot would start it.
+    assert (await bench.undo()).exit_code == 1 and holds(fresh_server, INSTALLED)
+    fresh_server.sh("systemctl disable api; rm /etc/systemd/system/api.service; systemctl daemon-reload")
     assert (await bench.undo()).exit_code == 0 and not holds(fresh_server, INSTALLED)
 
 
@@ -58,7 +60,7 @@ async def test_settings_that_were_undone_hold_no_package_back(bench, fresh_serve
 
 
 async def test_accounts_and_groups_that_later_settings_name_stay(bench, fresh_server):
-    users = "; ".join(f"sudo useradd -r {name}" for name in ("worker", "nightly", "hourly", "idle"))
+    users = "; ".join(f"sudo useradd -rm {name}" for name in ("worker", "nightly", "hourly", "idle"))
     await do(bench, fresh_server, users, "sudo groupadd staffs && sudo usermod -aG staffs ops", "sudo groupadd empty")
     fresh_server.sh(
         daemon("api", "User=worker") + "echo '0 3 * * * nightly true' >/etc/cron.d/a; "
@@ -67,7 +69,7 @@ async def test_accounts_and_groups_that_later_settings_name_stay(bench, fresh_se
     undone = await bench.undo("undo", ask=True)
     assert undone.exit_code == 1 and "Remove the group empty" in shown(undone)
     assert holds(fresh_server, "id worker && id nightly && id hourly && ! id idle && systemctl restart ssh")
-    assert can_log_in(fresh_server)
+    assert can_log_in(fresh_server) and holds(fresh_server, "cd /home; ls -d worker nightly hourly && ! ls idle")
 
 
 @MINUTES

@@ -94,6 +94,7 @@ RESTARTS = [
     ["/usr/bin/systemctl stop shop", "/usr/bin/systemctl start shop"],
     ["-n /usr/bin/systemctl --no-block restart shop.service cron"],
     ["/usr/sbin/service shop stop", "/usr/sbin/service shop start"],
+    ["/usr/bin/systemctl stop shop && sudo /usr/bin/systemctl start shop"],
     ["/usr/sbin/service shop restart"],
     ["/usr/bin/systemctl reload-or-restart shop"],
 ]
@@ -101,7 +102,7 @@ RESTARTS = [
 
 @pytest.mark.parametrize("allowed", RESTARTS if EVERYTHING else RESTARTS[:2])
 async def test_an_undo_restarts_in_the_words_that_sudo_allows(bench, narrow, allowed):
-    rule = ", ".join(each.removeprefix("-n ") for each in allowed)
+    rule = ", ".join(each.removeprefix("-n ").replace(" && sudo", ",") for each in allowed)
     narrow.sh(f"echo 'guest ALL=(ALL) NOPASSWD: {rule}' >/etc/sudoers.d/guest")
     done = await do(bench, narrow, "echo new >plain", *(f"sudo {each}" for each in allowed), login="-plain")
     assert {*marks(done)} == {"reversible"}

@@ -96,10 +96,12 @@ async def test_a_new_daemon_that_exits_cleanly_at_once_fails_unless_it_is_meant_
     assert briefs(await each(PLANNED, [start], setup=setup, proof=enabled, judge=ends, hold=0.5)) == {end}
 
 
-async def test_a_service_with_a_socket_counts_when_the_plan_starts_it_by_name(each):
-    setup = unit("gun", "ExecStart=false", "Requires=gun.socket")
-    setup += "printf '[Socket]\\nListenStream=/run/gun' >/etc/systemd/system/gun.socket; systemctl daemon-reload"
-    assert briefs(await each(["rollout"], [do("sudo systemctl restart gun")], setup=setup)) == {FAILED}
+@pytest.mark.sample(1)
+@pytest.mark.parametrize("verb", ["try-restart", "restart"])
+async def test_a_service_with_a_socket_counts_when_the_plan_starts_it_by_name(each, verb):
+    setup = unit("gun", "ExecStart=sh -c 'test ! -e /home/ops/bad && sleep 999'", "Requires=gun.socket")
+    setup += "printf '[Socket]\\nListenStream=/run/gun' >/etc/systemd/system/gun.socket; systemctl start gun"
+    assert briefs(await each(["rollout"], [do(f"touch bad; sudo systemctl {verb} gun")], setup=setup)) == {FAILED}
 
 
 async def test_what_crashes_a_while_after_a_stop_is_harm(each):

@@ -50,9 +50,14 @@ class Harm(Value):
 
 
 def harm(
-    baseline: Vitals, earlier: Vitals, now: Vitals, stops: Collection[str] = (), starts: Collection[str] = ()
+    baseline: Vitals,
+    earlier: Vitals,
+    now: Vitals,
+    stops: Collection[str] = (),
+    starts: Collection[str] = (),
+    reloads: Collection[str] = (),
 ) -> tuple[Harm, ...]:
-    """`earlier` is from the start of the hold. `stops` and `starts` are what the run plainly stopped and started."""
+    """`earlier` is from the start of the hold. The rest is what the run plainly stopped, started and reloaded."""
     if baseline.services is None or now.services is None:
         silent = {name for look in (baseline, earlier) for name in _silent_programs(look, now, stops)}
         return tuple(Harm(kind=HarmKind.NOT_LISTENING, name=name) for name in sorted(silent))
@@ -66,7 +71,8 @@ def harm(
         ran_again = (rebooted and new.enabled) or (not rebooted and new.invocation not in ("", old.invocation))
         is_back = new.alive or (ran_again and new.state is ServiceState.FAILED)
         stopped = any(is_named(name, each, stops) for each in (known, old)) and not is_back
-        if known.role is ServiceRole.ON_DEMAND and name in starts and new.state is ServiceState.FAILED:
+        is_called = name in starts or (name in reloads and new.started_at >= int(baseline.time))
+        if known.role is ServiceRole.ON_DEMAND and is_called and new.state is ServiceState.FAILED:
             found.append(Harm(kind=HarmKind.FAILED, name=name))
         if known.role is not ServiceRole.DAEMON or stopped:
             continue

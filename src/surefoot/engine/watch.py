@@ -177,7 +177,7 @@ class Watch:
     def _harm(self, earlier: Vitals, now: Vitals, *, with_temporary: bool = False) -> tuple[Harm, ...]:
         baseline, life = self._run.baseline, self._lifecycle(with_temporary=with_temporary)
         assert baseline
-        found = harm(baseline.vitals, earlier, now, life.stops, life.starts)
+        found = harm(baseline.vitals, earlier, now, life.stops, life.starts, life.reloads)
         return tuple(each.model_copy(update={"host": self._place.name}) for each in found)
 
     async def at_end(self, *, midway: bool = False, canary: bool = False) -> tuple[Harm, ...]:

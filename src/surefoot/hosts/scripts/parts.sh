@@ -6,9 +6,11 @@ list_units() {
 }
 
 # The units that a stop of $1 would stop, and that have started since the file $2 was written.
+# $3 names more kinds of dependents, and then those count too whose unit was written since.
 list_needers() {
   for each in $(systemctl show --value -p "RequiredBy,BoundBy,ConsistsOf${3-}" -- "$1"); do
-    [ -z "$(find "/run/systemd/units/invocation:$each" -newer "$2")" ] || echo "$each"
+    file=${3:+$(systemctl show --value -p FragmentPath -- "$each")}
+    [ -z "$(find "/run/systemd/units/invocation:$each" ${file:+"$file"} -newer "$2")" ] || echo "$each"
   done
 }
 

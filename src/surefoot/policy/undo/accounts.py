@@ -66,6 +66,8 @@ def plan_accounts(course: Course, deeds: Sequence[Deed], present: Present, own_f
         joined = any(key[0] == "member" and account in key[1].split() and key not in facts for key in now)
         is_new = any(table != "member" and fact.before is None for table, _, fact in rows)
         leaves = {name.split()[-1] for table, name, fact in rows if table in _OF_GROUPS and fact.before is None}
+        homes = [fact.after[4] for table, _, fact in rows if table == "passwd" and fact.after and not fact.before]
+        course.homes |= dict.fromkeys(homes, True)
         if is_new and account in runs:
             course.conflict(involved, "account_in_use", account)
         elif groups := leaves & admits:
@@ -78,6 +80,7 @@ def plan_accounts(course: Course, deeds: Sequence[Deed], present: Present, own_f
             kind = "group" if all(table == "group" for table, _, _ in rows) else "account"
             what = f"{'remove' if is_new else 'restore'}_{kind}"
             course.run(Stage.SETTINGS, involved, command, what, account, doubtful=doubtful)
+            course.homes |= dict.fromkeys(homes, False)
 
 
 def _commands(table: str, name: str, fact: Fact) -> Iterator[tuple[int, str]]:

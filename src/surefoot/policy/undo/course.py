@@ -64,12 +64,12 @@ class Evidence:
 def plan_course(evidence: Evidence, present: Present) -> Course:
     course, deeds = Course(), evidence.deeds
     plan_firewall(course, deeds, present, evidence.chains)
+    plan_accounts(course, deeds, present, evidence.chains)
     kept, in_use, chains = plan_tenants(course, deeds, evidence.chains, evidence.put_back, present)
     plan_files(course, chains, present, evidence.lossy_at)
     plan_capabilities(course, deeds, chains, present)
     for deed in reversed(deeds):
         _plan_own(course, deed)
-    plan_accounts(course, deeds, present, evidence.chains)
     plan_dials(course, deeds, present)
     emptied = plan_packages(course, deeds, present, kept)
     own = as_they_ran(stories(deeds, emptied | kept), evidence.fallen.ran_before)

@@ -36,7 +36,7 @@ def plan_files(course: Course, chains: Chains, present: Present, lossy_at: int) 
     """Files that commands created up to the position `lossy_at` stay, since they may be the only copy of something."""
     now = _reachable(present.entries)
     pending, left = _each_by_itself(chains, now, present, lossy_at)
-    ties = Ties(chains, present)
+    ties = Ties(chains, present, course.homes)
     while True:
         moves, stuck = _simulate(pending, now)
         if not (stuck := stuck or ties.held(pending, left) or _shutting_out(moves)):

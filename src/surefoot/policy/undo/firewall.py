@@ -35,6 +35,7 @@ def is_ufw_kept_on(course: Course, present: Present) -> bool:
 
 def plan_firewall(course: Course, deeds: Sequence[Deed], present: Present, own_files: Collection[str]) -> None:
     by_hand = {*re.findall(r".*/(?:before|after)6?\.rules$", present.parts.get("ufw_written", ""), re.MULTILINE)}
+    by_hand.difference_update(own_files)
     for tool, read in _READERS.items():
         turns = [(deed, read(both[0]), read(both[1])) for deed in deeds if (both := deed.part(tool))]
         turns = [(deed, before, after) for deed, before, after in turns if before != after]
@@ -49,8 +50,8 @@ def plan_firewall(course: Course, deeds: Sequence[Deed], present: Present, own_f
             for chain in conflicts:
                 course.conflict([deed], "changed_since", f"{tool} {chain}")
         turns_off = tool == "ufw" and "disable" in firewall.ufw_arguments(now, wanted)
-        if turns_off and (by_hand - {*own_files} or _rules(wanted) - _rules(turns[0][1])):
-            course.conflict(involved, "changed_since", tool)
+        if turns_off and (by_hand or _rules(wanted) - _rules(turns[0][1])):
+            course.conflict(involved, "changed_since", f"{tool} ({min(by_hand)})" if by_hand else tool)
         elif command := _command(tool, involved[0], now, wanted):
             doubtful = any(
                 deed.is_doubtful(not deed.footprint.is_script or tool in deed.footprint.words) for deed in involved

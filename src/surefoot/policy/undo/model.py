@@ -229,6 +229,8 @@ class Course:
     """Paths that are as far back as the login can take them, which is without their old owner or mode."""
     overtaken: set[str] = field(default_factory=set)
     """Ids of those at whose paths someone else has worked since."""
+    homes: dict[str, bool] = field(default_factory=dict)
+    """Of the accounts that the deeds created: whether the account stays."""
 
     @property
     def has_doubt(self) -> bool:
@@ -244,7 +246,8 @@ class Course:
 
     def conflict(self, deeds: Sequence[Deed], what: str, name: str) -> None:
         self.conflicted |= {deed.id for deed in deeds}
-        self.items.append(UndoItem(role=Role.CONFLICT, phrase=phrase(f"undo.{what}", name=name)))
+        item = UndoItem(role=Role.CONFLICT, phrase=phrase(f"undo.{what}", name=name))
+        self.items += [] if item in self.items else [item]
 
     def stays(self, what: str, name: str) -> None:
         self.items.append(UndoItem(role=Role.STAYS, phrase=phrase(f"undo.{what}", name=name)))

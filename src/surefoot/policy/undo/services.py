@@ -141,7 +141,8 @@ def plan_services(
             elif is_due:
                 _stop(course, name, story, story.deeds, unit)
         elif _runs(unit):
-            if is_stirred and "stop" in story.verbs and name not in ("ssh", "sshd") and (verb := _revival(story, name)):
+            is_cycled = "stop" in story.verbs or _lacks_restart(story, name)
+            if is_stirred and is_cycled and name not in ("ssh", "sshd") and (verb := _revival(story, name)):
                 _stop(course, name, story, story.deeds[::-1], unit)  # Its files were changed while it stood still.
                 _start(course, name, story, Unit(str), verb)
             elif is_stirred:
@@ -190,6 +191,12 @@ def _spelt(deeds: Sequence[Deed], verb: str, name: str) -> str:
     bound = (deed.footprint.sudo_verbs for deed in deeds if not deed.has_root_image)
     own = {key: command for verbs in bound for key, command in verbs.items()}
     return own.get((verb, name), f"systemctl {verb} {quote(name)}")
+
+
+def _lacks_restart(story: Story, name: str) -> bool:
+    """The plan stopped and started it in one command, which may be all that sudo allows."""
+    spelt = {verb for deed in story.deeds for verb, each in deed.footprint.sudo_verbs if each == name}
+    return "stop" in spelt and "restart" not in spelt and not any(deed.has_root_image for deed in story.deeds)
 
 
 def _revival(story: Story, name: str) -> str | None:

@@ -66,11 +66,11 @@ def _goes_back(chain: Sequence[Transition], deed: Deed) -> bool:
 
 
 class Ties:
-    def __init__(self, chains: Chains, present: Present) -> None:
+    def __init__(self, chains: Chains, present: Present, homes: Mapping[str, bool]) -> None:
         self._chains, self._present = chains, present
         self._created = {path: chain[0].deed for path, chain in chains.items() if chain[0].before is None}
         self._data = {path: deed for path, deed in self._created.items() if not _SETTING.fullmatch(path)}
-        self._movers, self._named = self._removers(chains), self._named_since()
+        self._movers, self._named = self._removers(chains), self._named_since(homes)
         self._names: dict[Deed, set[str]] = defaultdict(set)
         """Of the files that each created."""
         for path, deed in self._data.items():
@@ -171,9 +171,12 @@ class Ties:
             if target not in self._present.entries and target not in pending:
                 yield path, "would_dangle"
 
-    def _named_since(self) -> list[tuple[str, str]]:
+    def _named_since(self, homes: Mapping[str, bool]) -> list[tuple[str, str]]:
         lines = (line.partition(":") for line in self._present.parts.get("mentions", "").splitlines())
-        named = {name for file, _, name in lines if file not in self._chains}
+        own = {("/etc/passwd", path) for path in (*homes, *all_above(homes))}
+        passed_over = {*self._chains, "/etc/passwd-"}
+        named = {name for file, _, name in lines if file not in passed_over and (file, name) not in own}
+        named |= {home for home, stays in homes.items() if stays and home in self._created}
         words = self._present.parts.get("links", "").split("\0")
         links = (each for each in zip(words[::2], words[1::2], strict=False) if each[0] not in self._chains)
         targets = ((link, normpath(join(dirname(link), to))) for link, to in links)
