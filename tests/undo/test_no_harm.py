@@ -393,3 +393,9 @@ async def test_an_undo_across_a_move_without_an_image_needs_a_look_and_tries_the
     await bench.send("Go", "confirm_and_allow")
     assert (await bench.undo()).codes == ["undo.needs_a_look"] and holds(shop, "test -e /srv/t/r1/a")
     assert (await bench.undo("undo", ask=True)).of(ev.UndoEnded)[0].problems[-1].code == "undo.proof_fails"
+
+
+async def test_a_command_that_changed_nothing_is_not_said_to_stay(bench, shop):
+    await do(bench, shop, "mkdir -p /srv", "sudo rm -f /srv/nothing", vitals=False)
+    undone = await bench.undo()
+    assert (undone.exit_code, undone.codes) == (0, ["run.nothing_to_undo"])

@@ -1,6 +1,6 @@
 """Undo as a session does it: it looks, shows what it would do, asks, does it, and proves the result."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 from itertools import islice
 
@@ -16,7 +16,7 @@ from surefoot.core.settings import Settings
 from surefoot.core.state import SessionState
 from surefoot.core.state.ledger import Change, Undoable
 from surefoot.core.text import digest, spelt_path
-from surefoot.core.undo import Role, UndoItem, UndoStatus
+from surefoot.core.undo import GapKind, Role, UndoItem, UndoStatus
 from surefoot.core.values import Phrase, phrase
 from surefoot.engine.context import prompts
 from surefoot.engine.context.conversation import Conversation
@@ -25,6 +25,7 @@ from surefoot.engine.interruption import side_by_side
 from surefoot.engine.reversing import Reversing, beginning, ending, repeat
 from surefoot.hosts.base import ConnectionLost
 from surefoot.policy.secrets.redaction import has_placeholder
+from surefoot.policy.shell.footprint import footprint
 from surefoot.policy.undo.model import Deed
 from surefoot.tools.toolbox import Toolbox
 from surefoot.tools.undo import reverse
@@ -78,7 +79,8 @@ class Undo:
         """Whether it did all that it promises."""
         await self._toolbox.recover()
         if not scope:
-            self.problems = _not_undoable(change for change in scope.changes if not change.has_way_back)
+            lasting = (change for change in scope.changes if not change.has_way_back)
+            self.problems = _not_undoable(without_idle(lasting, self._state.info.variables))
             self._journal.emit(*(Notice(phrase=each) for each in (*self.problems, phrase("run.nothing_to_undo"))))
             return not self.problems
         try:
@@ -125,7 +127,8 @@ class Undo:
         latest_first = reversed((*rest.changes, *rest.left))
         hosts = dict.fromkeys(change.host for change in latest_first if change.is_undoable)
         self._parts = list(filter(None, await side_by_side(map(look_at, hosts))))
-        self._lasting = [change for change in rest.changes if change.host not in hosts]
+        lasting = (change for change in rest.changes if change.host not in hosts)
+        self._lasting = without_idle(lasting, self._state.info.variables)
         drained = [change for change in scope.changes if change.step_id in own]
         repeated = [drain for part in self._parts if part.course.reversals for drain in part.drains]
         begun = (drain for drain in drains if any(change.step_id == drain.step.id for change in drained))
@@ -246,6 +249,17 @@ class Undo:
                 unattended=self._consent is Consent.NONE,
             )
         )
+
+
+def without_idle(changes: Iterable[Change], variables: Mapping[str, str]) -> list[Change]:
+    """Leaves out each command whose image shows that it changed nothing."""
+
+    def was_idle(change: Change) -> bool:
+        image = change.image
+        is_blank = image and not image.folder and all(gap.kind is GapKind.OWNER for gap in image.gaps)
+        return bool(is_blank) and not footprint(change.subject, variables).lasting
+
+    return [change for change in changes if not was_idle(change)]
 
 
 def _not_undoable(changes: Iterable[Change]) -> list[Phrase]:

@@ -18,7 +18,7 @@ from surefoot.core.text import digest
 from surefoot.core.values import SurefootError, phrase
 from surefoot.engine.opening import new_journal
 from surefoot.engine.session import Engine
-from surefoot.engine.undoing import Consent, secrets_for_undo, withdraw
+from surefoot.engine.undoing import Consent, secrets_for_undo, withdraw, without_idle
 from surefoot.engine.watch import CANARY_HOLD, inheritance
 from surefoot.engine.workspace import Workspace
 from surefoot.fleet.carryover import Carryover, identities, past, unproved_edits, unsettled, was_cut_short
@@ -277,7 +277,8 @@ class HostJob:
         except SurefootError as error:
             work.refusal = phrase("fleet.host_busy") if isinstance(error, Busy) else error.phrase
             work.did_harm = any(change.tried for session in self._sessions() for change in self._state(session).ledger)
-        changes = (change for session in self._sessions() for change in runbook_changes(self._state(session), step))
+        states = map(self._state, self._sessions())
+        changes = (c for state in states for c in without_idle(runbook_changes(state, step), state.info.variables))
         unshown = (each for each in changes if not (each.reverse or each.image if work.items else each.has_way_back))
         ending: dict[str, object] = {"commands": tuple(change.subject for change in unshown if change.stands)}
         ending |= {"preview": work.items} if consent is Consent.LOOK else {"undo_did_harm": work.did_harm}
